@@ -1,0 +1,280 @@
+package dev.pawl;
+
+import dev.pawl.core.Toast;
+import dev.pawl.debezium.Decoder;
+import dev.pawl.debezium.KeyFields;
+import dev.pawl.debezium.NameFormat;
+import dev.pawl.delivery.Settings;
+import dev.pawl.postgres.Commit;
+import dev.pawl.postgres.Db;
+import java.net.URL;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Consumer;
+import java.util.regex.Pattern;
+import org.apache.kafka.common.config.AbstractConfig;
+import org.apache.kafka.common.config.ConfigDef;
+import org.apache.kafka.common.config.ConfigDef.Importance;
+import org.apache.kafka.common.config.ConfigDef.Range;
+import org.apache.kafka.common.config.ConfigDef.ValidString;
+import org.apache.kafka.common.config.ConfigException;
+import org.apache.kafka.common.config.types.Password;
+import org.apache.kafka.connect.sink.SinkTask;
+import org.jspecify.annotations.Nullable;
+
+/** The connector's settings. docs/settings.md is generated from {@link #DEFINITION}. */
+final class PawlConfig extends AbstractConfig {
+  static final String URL = "connection.url";
+  static final String USER = "connection.user";
+  static final String PASSWORD = "connection.password";
+  static final String BROKERS = "kafka.bootstrap.servers";
+  static final String TRANSACTION_TOPIC = "transaction.topic";
+  static final String KAFKA_PREFIX = "kafka.";
+
+  /** Not for users: the connector numbers its tasks with it. */
+  static final String TASK_NUMBER = "pawl.task";
+
+  /** Settings of the JDBC sinks that mean the same as one of Pawl's. */
+  static final Map<String, String> SYNONYMS =
+      Map.of(
+          "connection.username",
+          USER,
+          "collection.name.format",
+          "table.name.format",
+          "primary.key.fields",
+          "key.fields",
+          "pk.fields",
+          "key.fields",
+          "flush.retry.delay.ms",
+          "retry.backoff.ms");
+
+  static final ConfigDef DEFINITION =
+      new ConfigDef()
+          .define(
+              URL,
+              ConfigDef.Type.STRING,
+              ConfigDef.NO_DEFAULT_VALUE,
+              Importance.HIGH,
+              "The target's JDBC URL, such as `jdbc:postgresql://host:5432/warehouse`. Driver options such as `sslmode` go here.")
+          .define(
+              USER, ConfigDef.Type.STRING, null, Importance.HIGH, "The role that Pawl connects as.")
+          .define(PASSWORD, ConfigDef.Type.PASSWORD, null, Importance.HIGH, "The role's password.")
+          .define(
+              BROKERS,
+              ConfigDef.Type.LIST,
+              ConfigDef.NO_DEFAULT_VALUE,
+              Importance.HIGH,
+              "The brokers that hold the topics, for Pawl's own clients. Any other client setting also takes the prefix `kafka.`.")
+          .define(
+              "kafka.sasl.jaas.config",
+              ConfigDef.Type.PASSWORD,
+              null,
+              Importance.LOW,
+              "The SASL login of Pawl's own clients.")
+          .define(
+              "kafka.ssl.key.password",
+              ConfigDef.Type.PASSWORD,
+              null,
+              Importance.LOW,
+              "The password of their private key.")
+          .define(
+              "kafka.ssl.keystore.key",
+              ConfigDef.Type.PASSWORD,
+              null,
+              Importance.LOW,
+              "Their private key, in PEM.")
+          .define(
+              "kafka.ssl.keystore.password",
+              ConfigDef.Type.PASSWORD,
+              null,
+              Importance.LOW,
+              "The password of their key store.")
+          .define(
+              "kafka.ssl.truststore.password",
+              ConfigDef.Type.PASSWORD,
+              null,
+              Importance.LOW,
+              "The password of their trust store.")
+          .define(
+              "table.name.format",
+              ConfigDef.Type.STRING,
+              "${source.schema}.${source.table}",
+              parsedBy(NameFormat::new),
+              Importance.MEDIUM,
+              "The target table, as `table` (in schema `public`) or `schema.table`. It can use `${source.schema}`, `${source.table}`, `${source.db}` and `${topic}`. The database's name stands in where a source has no schema. Case is kept.")
+          .define(
+              "key.fields",
+              ConfigDef.Type.STRING,
+              "",
+              parsedBy(KeyFields::new),
+              Importance.MEDIUM,
+              "The key of tables whose records have none: `id`, or `public.a:id;public.b:x,y`.")
+          .define(
+              "history.enabled",
+              ConfigDef.Type.BOOLEAN,
+              false,
+              Importance.MEDIUM,
+              "Whether to keep every real change in `<table>__history`.")
+          .define(
+              "snapshot.reconcile",
+              ConfigDef.Type.BOOLEAN,
+              false,
+              Importance.MEDIUM,
+              "Whether a key that a complete snapshot lacks is deleted. True declares that the source's snapshots are never filtered.")
+          .define(
+              TRANSACTION_TOPIC,
+              ConfigDef.Type.STRING,
+              null,
+              Importance.MEDIUM,
+              "Debezium's transaction topic. With it, readers see only whole source transactions.")
+          .define(
+              "transaction.timeout.ms",
+              ConfigDef.Type.LONG,
+              600_000,
+              Range.atLeast(1),
+              Importance.LOW,
+              "How long a source transaction may stay incomplete, with nothing more arriving, before the task stops.")
+          .define(
+              "toast.null.handling",
+              ConfigDef.Type.STRING,
+              "stop",
+              ValidString.in("stop", "keep", "clear"),
+              Importance.LOW,
+              "What to do when a large value arrives as a null that could also mean \"unchanged\".")
+          .define(
+              "unavailable.value.placeholder",
+              ConfigDef.Type.STRING,
+              "__debezium_unavailable_value",
+              new ConfigDef.NonEmptyString(),
+              Importance.LOW,
+              "The source's setting of the same name.")
+          .define(
+              "binary.handling.mode",
+              ConfigDef.Type.STRING,
+              "bytes",
+              ValidString.in("bytes", "hex", "base64", "base64-url-safe"),
+              Importance.LOW,
+              "The source's setting of the same name. It says how to read text into an existing `bytea` column.")
+          .define(
+              "decimal.handling.mode",
+              ConfigDef.Type.STRING,
+              "",
+              ValidString.in("", "precise", "string", "double"),
+              Importance.LOW,
+              "The source's setting of the same name. Only records without a schema need it, when a number reads both as digits and as base64.")
+          .define(
+              "batch.size",
+              ConfigDef.Type.INT,
+              10_000,
+              Range.atLeast(1),
+              Importance.LOW,
+              "The most records in one transaction of the target. A source transaction is never split.")
+          .define(
+              "buffer.bytes",
+              ConfigDef.Type.LONG,
+              48 << 20,
+              Range.atLeast(1 << 16),
+              Importance.LOW,
+              "About how much heap a task's decoded records may take. One poll can go over it.")
+          .define(
+              "retry.backoff.ms",
+              ConfigDef.Type.LONG,
+              200,
+              Range.atLeast(1),
+              Importance.LOW,
+              "The first wait in an outage. It doubles up to five seconds, and retries never end.")
+          .define(
+              "hold.grace.ms",
+              ConfigDef.Type.LONG,
+              10_000,
+              Range.atLeast(0),
+              Importance.LOW,
+              "How long the source may take to publish a record that an earlier-arriving one on another partition needs.");
+
+  private final Map<String, String> raw;
+
+  PawlConfig(Map<String, String> settings) {
+    super(DEFINITION, withSynonyms(settings), false);
+    raw = settings;
+  }
+
+  static Map<String, String> withSynonyms(Map<String, String> settings) {
+    Map<String, String> all = new HashMap<>(settings);
+    SYNONYMS.forEach(
+        (theirs, ours) ->
+            Optional.ofNullable(settings.get(theirs))
+                .ifPresent(value -> all.putIfAbsent(ours, value)));
+    return all;
+  }
+
+  private static ConfigDef.Validator parsedBy(Consumer<String> parser) {
+    return (name, value) -> {
+      try {
+        parser.accept(Objects.toString(value, ""));
+      } catch (IllegalArgumentException e) {
+        throw new ConfigException(name, value, e.getMessage());
+      }
+    };
+  }
+
+  Db.Address address() {
+    Password password = getPassword(PASSWORD);
+    return new Db.Address(
+        getString(URL), getString(USER), password == null ? null : password.value());
+  }
+
+  /** Pawl's own consumer must skip aborted records exactly when Connect's does. */
+  Map<String, Object> kafka() {
+    Map<String, Object> kafka = new HashMap<>(originalsWithPrefix(KAFKA_PREFIX));
+    Optional.ofNullable(raw.get("consumer.override.isolation.level"))
+        .ifPresent(level -> kafka.putIfAbsent("isolation.level", level));
+    return kafka;
+  }
+
+  @Nullable String transactionTopic() {
+    String topic = getString(TRANSACTION_TOPIC);
+    return topic == null || topic.isEmpty() ? null : topic;
+  }
+
+  String connector() {
+    return raw.getOrDefault("name", "");
+  }
+
+  Settings settings() {
+    String regex = Objects.toString(raw.get(SinkTask.TOPICS_REGEX_CONFIG), "").strip();
+    Set<String> topics =
+        Set.copyOf(
+            List.of(
+                Objects.toString(raw.get(SinkTask.TOPICS_CONFIG), "")
+                    .strip()
+                    .split("\\s*,\\s*", -1)));
+    return new Settings(
+        address(),
+        kafka(),
+        regex.isEmpty() ? topics::contains : Pattern.compile(regex).asMatchPredicate(),
+        new Decoder.Options(
+            new NameFormat(getString("table.name.format")),
+            new KeyFields(getString("key.fields")),
+            getString("unavailable.value.placeholder"),
+            getString("binary.handling.mode"),
+            getString("decimal.handling.mode")),
+        new Commit.Options(
+            connector(),
+            getBoolean("history.enabled"),
+            "all".equalsIgnoreCase(raw.get("errors.tolerance")),
+            Toast.DoubtfulNull.valueOf(getString("toast.null.handling").toUpperCase(Locale.ROOT))),
+        getBoolean("snapshot.reconcile"),
+        getInt("batch.size"),
+        getLong("buffer.bytes"),
+        Duration.ofMillis(getLong("retry.backoff.ms")),
+        Duration.ofMillis(getLong("hold.grace.ms")),
+        transactionTopic(),
+        Duration.ofMillis(getLong("transaction.timeout.ms")));
+  }
+}

@@ -1,0 +1,124 @@
+package dev.pawl;
+
+import dev.pawl.core.Stop;
+import dev.pawl.delivery.Log;
+import dev.pawl.postgres.Db;
+import dev.pawl.postgres.Format;
+import dev.pawl.postgres.SqlFailure;
+import java.time.Duration;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import org.apache.kafka.common.KafkaException;
+import org.apache.kafka.common.config.Config;
+import org.apache.kafka.common.config.ConfigException;
+import org.apache.kafka.common.config.ConfigValue;
+
+/** Finds what is wrong with a configuration, and pins each finding to the setting at fault. */
+final class Validation {
+  private static final Duration TIMEOUT = Duration.ofSeconds(5);
+
+  private final Map<String, String> settings;
+  private final Map<String, ConfigValue> values;
+
+  /** Makes the checks that need no connection. */
+  Validation(Map<String, String> settings) {
+    this.settings = settings;
+    values =
+        new LinkedHashMap<>(PawlConfig.DEFINITION.validateAll(PawlConfig.withSynonyms(settings)));
+    settings.forEach(
+        (name, value) ->
+            ForeignSettings.problem(name, Objects.toString(value, ""))
+                .ifPresent(problem -> fault(name, problem)));
+    checkConverter();
+    if (!text(PawlConfig.TRANSACTION_TOPIC).isEmpty() && !text("tasks.max").matches("1?")) {
+      fault(
+          PawlConfig.TRANSACTION_TOPIC,
+          "A source transaction spans partitions and commits once, so one task must read them all. Set tasks.max=1.");
+    }
+  }
+
+  private void checkConverter() {
+    String converter = text("value.converter");
+    if (converter.isEmpty()) {
+      fault(
+          "value.converter",
+          "Name the value converter here, because a task cannot see whether the worker's is safe. Use dev.pawl.PawlJsonConverter for JSON.");
+    } else if (converter.matches("(org\\.apache\\.kafka\\.connect\\.json\\.)?Json(Converter)?")
+        && !text("value.converter.replace.null.with.default").equalsIgnoreCase("false")) {
+      fault(
+          "value.converter",
+          "JsonConverter turns NULL into a column's default. Use dev.pawl.PawlJsonConverter, or set value.converter.replace.null.with.default=false.");
+    }
+  }
+
+  /** Adds the checks that connect, if the settings are well-formed. */
+  Validation withConnections() {
+    if (PawlConfig.DEFINITION.validate(PawlConfig.withSynonyms(settings)).stream()
+        .allMatch(value -> value.errorMessages().isEmpty())) {
+      PawlConfig config = new PawlConfig(settings);
+      checkTarget(config);
+      checkKafka(config);
+    }
+    return this;
+  }
+
+  private void checkTarget(PawlConfig config) {
+    try (Db db = Db.connect(config.address(), false, (int) TIMEOUT.toSeconds())) {
+      db.beginBatch();
+      Format.missingGrant(db)
+          .ifPresentOrElse(
+              grant -> fault(PawlConfig.USER, "The role lacks a right. Run: " + grant),
+              () -> Format.isInstalled(db));
+    } catch (SqlFailure e) {
+      String setting =
+          switch (e.state()) {
+            case "28P01", "08004" -> PawlConfig.PASSWORD;
+            case "28000", "42501" -> PawlConfig.USER;
+            default -> PawlConfig.URL;
+          };
+      fault(setting, "Cannot use the target: " + e.getMessage());
+    } catch (Stop e) {
+      fault(PawlConfig.URL, e.getMessage());
+    }
+  }
+
+  private void checkKafka(PawlConfig config) {
+    String topic = Objects.toString(config.transactionTopic(), "");
+    try (Log log = new Log(config.kafka(), TIMEOUT)) {
+      if (log.partitions(topic::equals).size() > 1) {
+        fault(
+            PawlConfig.TRANSACTION_TOPIC,
+            topic
+                + " has several partitions, so it shows no order of commits. Create it again with one.");
+      }
+    } catch (KafkaException e) {
+      fault(
+          PawlConfig.BROKERS,
+          "Cannot use the brokers: "
+              + (e.getCause() instanceof ConfigException cause ? cause : e).getMessage());
+    }
+  }
+
+  private String text(String name) {
+    return Objects.toString(settings.get(name), "").strip();
+  }
+
+  private void fault(String name, String problem) {
+    values.computeIfAbsent(name, ConfigValue::new).addErrorMessage(problem);
+  }
+
+  Config result() {
+    return new Config(List.copyOf(values.values()));
+  }
+
+  /** For a connector that is started without having been validated. */
+  void requireValid() {
+    List<String> problems =
+        values.values().stream().flatMap(value -> value.errorMessages().stream()).toList();
+    if (!problems.isEmpty()) {
+      throw new ConfigException(String.join(" ", problems));
+    }
+  }
+}

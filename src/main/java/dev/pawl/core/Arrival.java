@@ -1,0 +1,33 @@
+package dev.pawl.core;
+
+/**
+ * A change, placed against its partition's checkpoint.
+ *
+ * @param position the change's position in its epoch
+ * @param settled whether the other partitions have been waited for, so that holding is no use
+ */
+public record Arrival(
+    Change change,
+    Entry entry,
+    Checkpoint checkpoint,
+    Position position,
+    Standing standing,
+    boolean settled) {
+
+  /** Whether the target has met this offset before. Only a replay must have no effect. */
+  public enum Standing {
+    NEW,
+    REPLAY,
+    REBUILD,
+    /** Behind the checkpoint, but skipped or rejected the first time. */
+    EXCUSED
+  }
+
+  public Change.Op op() {
+    return change.op();
+  }
+
+  public long time() {
+    return change.stamp().time();
+  }
+}

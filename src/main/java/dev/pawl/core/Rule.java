@@ -1,0 +1,243 @@
+package dev.pawl.core;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.pawl.core.Change.Op;
+import dev.pawl.core.Version.Displaced;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Decides what one change does to one key.
+ *
+ * <ol type="A">
+ *   <li>A streamed change applies only above the mark, and the mark never goes down.
+ *   <li>A snapshot read never moves the mark, because a change can be newer than a read and still
+ *       lie below it.
+ *   <li>Source time never picks a winner among streamed changes. It only raises an alarm.
+ * </ol>
+ */
+public final class Rule {
+  /** What the rule needs beyond the key's own version. */
+  public interface Context {
+    /** Whether two rows hold the same values, however they are spelt. */
+    boolean sameRow(@Nullable String[] a, @Nullable String[] b);
+
+    /** The after-image with every unchanged value filled in from where it is kept. */
+    @Nullable String[] complete(Arrival arrival, @Nullable String[] after, Version version);
+
+    /** Keeps the row of a deleted key for the create that continues it under a new key. */
+    void handOver(Arrival arrival, Version version);
+  }
+
+  private final Floor floor;
+  private final Context context;
+
+  public Rule(Floor floor, Context context) {
+    this.floor = floor;
+    this.context = context;
+  }
+
+  /**
+   * Returns the key's next version, or null if the change has no effect.
+   *
+   * @param afterImage is asked only then, so that a stale record is never a bad one
+   */
+  public @Nullable Version apply(
+      Version version,
+      Arrival arrival,
+      Supplier<@Nullable String @Nullable []> afterImage,
+      @Nullable String @Nullable [] before) {
+    if (!applies(version, arrival)) {
+      return null;
+    }
+    if (arrival.standing() == Arrival.Standing.REPLAY) {
+      throw unseen();
+    }
+    Stop flaw = arrival.change().flaw();
+    if (flaw != null) {
+      throw flaw;
+    }
+    if (arrival.op() == Op.LONE_NULL) {
+      Position mark = version.mark().equals(Position.ZERO) ? Position.ZERO : version.mark().next();
+      return new Version(
+          mark,
+          version.txId(),
+          0,
+          version.seen().next(),
+          version.time(),
+          arrival.checkpoint().origin(),
+          arrival.entry().offset(),
+          null,
+          List.of());
+    }
+    @Nullable String[] after = afterImage.get();
+    @Nullable String[] row = after == null ? null : context.complete(arrival, after, version);
+    if (arrival.op() == Op.DELETE && arrival.change().keyChange()) {
+      context.handOver(arrival, version);
+    }
+    Position seen = version.seen().max(arrival.position());
+    List<Displaced> displaced =
+        isSameTransaction(version, arrival) ? version.displaced() : List.of();
+    if (displaces(version, arrival)) {
+      displaced = new ArrayList<>(displaced);
+      displaced.add(new Displaced(requireNonNull(version.row()), version.seen()));
+    } else if (!displaced.isEmpty()) {
+      return amongDisplaced(version, arrival, row, before);
+    }
+    return next(version, arrival, seen, row, displaced);
+  }
+
+  /** Whether a truncate raises the floor. */
+  public static boolean raises(Floor floor, Arrival truncate) {
+    if (floor.position().isBelow(truncate.position().withOrdinal(0))) {
+      if (truncate.standing() == Arrival.Standing.REPLAY) {
+        throw unseen();
+      }
+      return true;
+    }
+    if (Floor.isClearlyLater(truncate.time(), floor.time())) {
+      throw regressed();
+    }
+    return false;
+  }
+
+  private boolean applies(Version version, Arrival arrival) {
+    Position position = arrival.position();
+    if (arrival.op() == Op.LONE_NULL) {
+      return arrival.standing() != Arrival.Standing.REPLAY
+          && version.row() != null
+          && (version.origin() == 0
+              || (version.origin() == arrival.checkpoint().origin()
+                  && version.offset() < arrival.entry().offset()));
+    }
+    if (position.isBelow(floor.position())) {
+      if (arrival.op() != Op.READ && Floor.isClearlyLater(arrival.time(), floor.time())) {
+        throw regressed();
+      }
+      return false;
+    }
+    boolean overtaken = !version.seen().isBelow(position) && arrival.time() <= version.time();
+    if (arrival.op() == Op.READ) {
+      return !overtaken;
+    }
+    int order = compareWithMark(version, arrival);
+    if (order == 0 && arrival.change().hash() != version.hash()) {
+      throw new Stop(
+          Code.CONFLICTING_POSITION_PAYLOAD,
+          "one key has two different payloads at one source position",
+          "find what altered or doubled the change, skip the wrong record, and send the row again");
+    }
+    if (order < 0 && arrival.time() > version.time()) {
+      throw regressed();
+    }
+    // A change that comes late is not followed by the rest of what a later read already holds.
+    boolean late =
+        arrival.standing() == Arrival.Standing.REPLAY
+            || arrival.standing() == Arrival.Standing.EXCUSED;
+    return order > 0 && !(late && overtaken);
+  }
+
+  /** A second copy of a change can lack the last commit, so one transaction compares without it. */
+  private static int compareWithMark(Version version, Arrival arrival) {
+    Position mark = version.mark();
+    Position position = arrival.position();
+    if (isSameTransaction(version, arrival)) {
+      position = new Position(mark.epoch(), mark.log(), position.own(), position.ordinal());
+    }
+    return position.compareTo(mark);
+  }
+
+  private static boolean isSameTransaction(Version version, Arrival arrival) {
+    return version.txId() != 0
+        && version.txId() == arrival.change().stamp().txId()
+        && version.mark().epoch() == arrival.position().epoch();
+  }
+
+  /** An insert onto a live row is a deferred key, unless the row is from a later snapshot. */
+  private static boolean displaces(Version version, Arrival arrival) {
+    return arrival.op() == Op.CREATE
+        && version.row() != null
+        && arrival.change().stamp().txId() != 0
+        && version.origin() == arrival.checkpoint().origin()
+        && arrival.time() >= version.time();
+  }
+
+  /** Several rows share the key, and only the before-image says which one the change is about. */
+  private Version amongDisplaced(
+      Version version,
+      Arrival arrival,
+      @Nullable String @Nullable [] row,
+      @Nullable String @Nullable [] before) {
+    Position seen = version.seen().max(arrival.position());
+    List<Displaced> others = new ArrayList<>(version.displaced());
+    others.removeIf(other -> other.seen().isBelow(floor.position()));
+    if (before == null || version.row() == null) {
+      return next(version, arrival, seen, row, List.of());
+    }
+    for (int i = 0; i < others.size(); i++) {
+      if (context.sameRow(before, others.get(i).row())) {
+        others.remove(i);
+        if (row != null) {
+          others.add(new Displaced(row, seen));
+        }
+        return next(version, arrival, seen, version.row(), others);
+      }
+    }
+    if (others.isEmpty() || !context.sameRow(before, version.row())) {
+      return next(version, arrival, seen, row, List.of());
+    }
+    if (row != null) {
+      return next(version, arrival, seen, row, others);
+    }
+    // The row returns as old as it was, so that a truncate still on its way can remove it.
+    Displaced back = others.remove(others.size() - 1);
+    return next(version, arrival, back.seen(), back.row(), others);
+  }
+
+  private static Version next(
+      Version version,
+      Arrival arrival,
+      Position seen,
+      @Nullable String @Nullable [] row,
+      List<Displaced> displaced) {
+    long time = Math.max(version.time(), arrival.time());
+    long origin = arrival.checkpoint().origin();
+    long offset = arrival.entry().offset();
+    if (arrival.op() == Op.READ) {
+      return new Version(
+          version.mark(),
+          version.txId(),
+          version.hash(),
+          seen,
+          time,
+          origin,
+          offset,
+          row,
+          displaced);
+    }
+    Position mark = arrival.position();
+    if (mark.log() < version.mark().log() && isSameTransaction(version, arrival)) {
+      mark = new Position(mark.epoch(), version.mark().log(), mark.own(), mark.ordinal());
+    }
+    Change change = arrival.change();
+    return new Version(
+        mark, change.stamp().txId(), change.hash(), seen, time, origin, offset, row, displaced);
+  }
+
+  public static Stop regressed() {
+    return new Stop(
+        Code.SOURCE_POSITION_REGRESSED,
+        "a change is later in time and lower in position than what the target holds, so the source was restored or failed over",
+        "run `pawl accept` for this connector, restart the task, and take a new snapshot if the source lost changes");
+  }
+
+  private static Stop unseen() {
+    return new Stop(
+        Code.UNSEEN_CHANGE_BEHIND_CHECKPOINT,
+        "a replayed record would change the target, so the target was edited or the record was filtered out before",
+        "rebuild the table (drop its __versions with CASCADE and reset the offsets), or set the offsets to pawl.checkpoints");
+  }
+}

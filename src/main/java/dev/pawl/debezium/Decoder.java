@@ -1,0 +1,373 @@
+package dev.pawl.debezium;
+
+import dev.pawl.core.Change;
+import dev.pawl.core.Change.Op;
+import dev.pawl.core.Code;
+import dev.pawl.core.Entry;
+import dev.pawl.core.Image;
+import dev.pawl.core.Partition;
+import dev.pawl.core.Position;
+import dev.pawl.core.Shape;
+import dev.pawl.core.Source;
+import dev.pawl.core.Stamp;
+import dev.pawl.core.Stop;
+import io.debezium.data.Envelope.FieldName;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.function.Predicate;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.apache.kafka.connect.data.Struct;
+import org.apache.kafka.connect.header.Header;
+import org.apache.kafka.connect.sink.SinkRecord;
+import org.jspecify.annotations.Nullable;
+
+/** Turns the records of Debezium, whole or flattened, into entries. Not thread-safe. */
+public final class Decoder {
+  /** The settings that say how to read a record. */
+  public record Options(
+      NameFormat names,
+      KeyFields keyFields,
+      String placeholder,
+      String binaryMode,
+      String decimalMode) {}
+
+  /** For a partition whose previous record is not known: take a null to follow its delete. */
+  public static final long ANY_KEY = -1;
+
+  private static final Image NO_KEY = new Image(new Shape(List.of()), new String[0]);
+  private static final Predicate<String> ALL = Objects::nonNull;
+  private static final Predicate<String> NOT_ADDED_BY_FLATTENING =
+      Pattern.compile(
+              "__(deleted|op|ts_[mun]s|transaction_\\w+|(source_)?(version|connector|name|ts_[mun]s|snapshot|db|sequence|schema|table|txId|lsn|xmin|origin|origin_lsn|server_id|gtid|file|pos|row|thread|query))")
+          .asMatchPredicate()
+          .negate();
+
+  /** A change event in either form. A flattened one has a single image, in both places. */
+  private record Event(
+      String op,
+      SourceBlock block,
+      @Nullable Object before,
+      @Nullable Object after,
+      Predicate<String> columns) {}
+
+  private final Options options;
+  private final Images images;
+  private final Map<String, Source> lastOfTopic = new HashMap<>();
+
+  public Decoder(Options options) {
+    this.options = options;
+    images =
+        new Images(
+            new Placeholder(options.placeholder()),
+            new Adapters(options.binaryMode(), options.decimalMode()));
+  }
+
+  /**
+   * Decodes a record. One that cannot be decoded becomes an entry with a fault.
+   *
+   * @param deletedKey that of the partition's previous entry
+   */
+  public Entry decode(
+      SinkRecord record, Partition partition, long deletedKey, Entry.@Nullable Original original) {
+    List<Change> changes = List.of();
+    Stop fault = null;
+    long deleted = 0;
+    try {
+      Event event = event(record);
+      if (event != null) {
+        changes = changes(record, event);
+        if (event.op().equals("d") && Fields.isRow(record.key())) {
+          deleted = ownKey(record).hash();
+        }
+      } else if (record.value() == null && record.key() != null && deletedKey != ANY_KEY) {
+        changes = loneNull(record, deletedKey);
+      }
+    } catch (Stop e) {
+      fault = e;
+    }
+    long bytes = 300;
+    for (Change change : changes) {
+      bytes +=
+          change.key().bytes()
+              + (change.after() == null ? 0 : change.after().bytes())
+              + (change.before() == null ? 0 : change.before().bytes());
+    }
+    // The original holds the record's bytes, its schema's text included, and its struct.
+    bytes =
+        original == null
+            ? bytes
+            : 3 * bytes + 4000 + (fault == null ? 0 : 4L * original.json().length());
+    return new Entry(
+        partition,
+        record.originalKafkaOffset(),
+        changes,
+        fault,
+        deleted,
+        membership(record),
+        original,
+        bytes,
+        sentAt(record));
+  }
+
+  /** The record as JSON, for a person to read. */
+  public static String describe(SinkRecord record) {
+    return "{\"key\":"
+        + Literals.json(record.key())
+        + ",\"value\":"
+        + Literals.json(record.value())
+        + "}";
+  }
+
+  /** Returns null for a record that is not about a row, and for a null value with no position. */
+  private static @Nullable Event event(SinkRecord record) {
+    Object value = record.value();
+    Object source = Fields.get(value, FieldName.SOURCE);
+    if (Fields.isRow(source) && Fields.has(value, FieldName.OPERATION)) {
+      String op = Fields.text(Fields.get(value, FieldName.OPERATION));
+      // "m" is a logical decoding message.
+      return op.equals("m")
+          ? null
+          : new Event(
+              op,
+              name -> Fields.get(source, name),
+              Fields.get(value, FieldName.BEFORE),
+              Fields.get(value, FieldName.AFTER),
+              ALL);
+    }
+    if (isHousekeeping(value)) {
+      return null;
+    }
+    SourceBlock block =
+        name -> {
+          Object qualified = added(record, "__source_" + name);
+          // A bare __ts_ms is the time at which Debezium handled the change.
+          return qualified != null || name.startsWith("ts_")
+              ? qualified
+              : added(record, "__" + name);
+        };
+    if (Stream.of("lsn", "sequence", "pos", "connector")
+        .allMatch(name -> block.get(name) == null)) {
+      if (value == null) {
+        return null;
+      }
+      throw SourceBlock.noPosition();
+    }
+    String op = block.text("op");
+    if (op.isEmpty()) {
+      op = value == null || Fields.text(Fields.get(value, "__deleted")).equals("true") ? "d" : "u";
+    }
+    return op.equals("d")
+        ? new Event(op, block, value, null, NOT_ADDED_BY_FLATTENING)
+        : new Event(op, block, null, value, NOT_ADDED_BY_FLATTENING);
+  }
+
+  private static @Nullable Object added(SinkRecord record, String name) {
+    Object field = Fields.get(record.value(), name);
+    Header header = field == null ? record.headers().lastWithName(name) : null;
+    Object value = header == null ? field : header.value();
+    // The default header converter reads a sequence as a list.
+    return value instanceof List<?> ? Literals.json(value) : value;
+  }
+
+  /** Heartbeats, schema changes and transaction boundaries. */
+  private static boolean isHousekeeping(@Nullable Object value) {
+    int fields =
+        value instanceof Struct struct
+            ? struct.schema().fields().size()
+            : value instanceof Map<?, ?> map ? map.size() : 0;
+    return (fields == 1 && Fields.has(value, FieldName.TIMESTAMP))
+        || (Fields.has(value, "ddl") && Fields.isRow(Fields.get(value, FieldName.SOURCE)))
+        || (Fields.has(value, "status")
+            && Fields.has(value, "event_count")
+            && Fields.has(value, "data_collections"));
+  }
+
+  private List<Change> changes(SinkRecord record, Event event) {
+    Op op = operation(event);
+    Source source = source(record, event.block());
+    Stamp stamp = event.block().stamp(source.kind(), op, record.originalKafkaOffset());
+    if (op == Op.TRUNCATE) {
+      if (source.kind() == Source.Kind.OTHER) {
+        throw invalid(
+            "a truncate from this kind of source cannot be ordered against the other partitions",
+            "set skipped.operations=t at the source, and skip this record");
+      }
+      return List.of(new Change(op, source, stamp, NO_KEY, null, null, false, 0, null));
+    }
+    Object row = op == Op.DELETE ? event.before() : event.after();
+    boolean postgres = source.kind() == Source.Kind.POSTGRES;
+    // Only a deferred key, and the guard for nulls that hide TOAST, look at a before-image.
+    Image before =
+        event.before() != null && (postgres || op == Op.DELETE)
+            ? images.read(event.before(), source.kind(), event.columns())
+            : null;
+    Image after =
+        event.after() == null ? null : images.read(event.after(), source.kind(), event.columns());
+    Stop flaw = after == null ? null : images.flaw();
+    long hash = after == null ? 0 : after.hash();
+    Image key = key(record, source, row);
+    if (op == Op.UPDATE && !Fields.isRow(record.key()) && event.before() != null) {
+      Image oldKey = key(record, source, event.before());
+      if (!Arrays.equals(oldKey.values(), key.values())) {
+        return List.of(
+            new Change(
+                Op.DELETE,
+                source,
+                event.block().stamp(source.kind(), Op.DELETE, record.originalKafkaOffset()),
+                oldKey,
+                null,
+                before,
+                postgres,
+                0,
+                null),
+            new Change(Op.CREATE, source, stamp, key, after, null, postgres, hash, flaw));
+      }
+    }
+    boolean keyChange =
+        postgres
+            && op != Op.UPDATE
+            && record
+                    .headers()
+                    .lastWithName(op == Op.DELETE ? "__debezium.newkey" : "__debezium.oldkey")
+                != null;
+    return List.of(new Change(op, source, stamp, key, after, before, keyChange, hash, flaw));
+  }
+
+  private static Op operation(Event event) {
+    Op op =
+        switch (event.op()) {
+          case "c" -> Op.CREATE;
+          case "u" -> Op.UPDATE;
+          case "d" -> Op.DELETE;
+          case "r" -> Op.READ;
+          case "t" -> Op.TRUNCATE;
+          default -> throw invalid("the operation is none of c, u, d, r and t");
+        };
+    if (op == Op.DELETE && event.after() != null) {
+      throw invalid("a delete has an after-image");
+    }
+    if ((op != Op.DELETE && op != Op.TRUNCATE && !Fields.isRow(event.after()))
+        || (event.before() != null && !Fields.isRow(event.before()))) {
+      throw invalid("the change has no row image");
+    }
+    return op;
+  }
+
+  private Source source(SinkRecord record, SourceBlock block) {
+    List<String> feed = block.feed();
+    Source.Kind kind = block.kind();
+    Source last = lastOfTopic.get(record.topic());
+    if (last == null || last.kind() != kind || !last.feed().equals(feed)) {
+      last = new Source(kind, feed, options.names().target(feed, record.topic()));
+      lastOfTopic.put(record.topic(), last);
+    }
+    return last;
+  }
+
+  private Image key(SinkRecord record, Source source, @Nullable Object row) {
+    if (record.key() instanceof Map<?, ?> names && row instanceof Struct) {
+      // The row has the types that the key lacks.
+      return keyIn(
+          row,
+          source,
+          new KeyFields.Columns(
+              names.keySet().stream().map(String::valueOf).collect(Collectors.toSet())));
+    }
+    return Fields.isRow(record.key())
+        ? ownKey(record)
+        : keyIn(row, source, options.keyFields().of(source));
+  }
+
+  private Image keyIn(@Nullable Object row, Source source, KeyFields.Columns columns) {
+    Image key = row == null ? NO_KEY : images.read(row, source.kind(), columns);
+    if (key.values().length != columns.names().size()) {
+      throw KeyFields.missing(
+          "a record of " + source.target() + " lacks the key columns " + columns.names());
+    }
+    return whole(key);
+  }
+
+  private Image ownKey(SinkRecord record) {
+    return whole(images.read(record.key(), Source.Kind.OTHER, ALL));
+  }
+
+  private Image whole(Image key) {
+    Stop flaw = images.flaw();
+    if (flaw != null) {
+      throw flaw;
+    }
+    if (key.values().length == 0) {
+      throw KeyFields.missing("the record's key has no fields");
+    }
+    for (int i = 0; i < key.values().length; i++) {
+      if (key.values()[i] == null || Image.UNCHANGED.equals(key.values()[i])) {
+        throw invalid(
+            "key column " + key.shape().names().get(i) + " is null",
+            "use key columns that are never null and are in the source's replica identity, then skip this record");
+      }
+    }
+    return key;
+  }
+
+  private List<Change> loneNull(SinkRecord record, long deletedKey) {
+    if (!Fields.isRow(record.key())) {
+      if (deletedKey != 0) {
+        return List.of();
+      }
+      throw invalid(
+          "a null-valued record has a key without field names",
+          "read keys with dev.pawl.PawlJsonConverter");
+    }
+    Image key = ownKey(record);
+    if (key.hash() == deletedKey) {
+      return List.of();
+    }
+    long time = 1000 * sentAt(record);
+    return List.of(
+        new Change(
+            Op.LONE_NULL,
+            null,
+            new Stamp(Position.ZERO, time, 0, null),
+            key,
+            null,
+            null,
+            false,
+            0,
+            null));
+  }
+
+  /** Read apart from the change, because a record that is rejected still counts as seen. */
+  private static Entry.@Nullable Membership membership(SinkRecord record) {
+    Object block = Fields.get(record.value(), FieldName.TRANSACTION);
+    Object source = Fields.get(record.value(), FieldName.SOURCE);
+    if (Fields.get(block, "id") instanceof String id
+        && !"r".equals(Fields.get(record.value(), FieldName.OPERATION))) {
+      SourceBlock fields = name -> Fields.get(source, name);
+      return new Entry.Membership(
+          Boundary.transactionOf(id),
+          Source.collection(fields.feed()),
+          Fields.count(Fields.get(block, "total_order")));
+    }
+    return null;
+  }
+
+  private static long sentAt(SinkRecord record) {
+    long now = System.currentTimeMillis();
+    return Math.min(now, Objects.requireNonNullElse(record.timestamp(), now));
+  }
+
+  private static Stop invalid(String problem) {
+    return invalid(
+        problem,
+        "mend what wrote or transformed the record, then skip it or set errors.tolerance=all");
+  }
+
+  private static Stop invalid(String problem, String remedy) {
+    return new Stop(Code.INVALID_DELIVERY, problem, remedy);
+  }
+}

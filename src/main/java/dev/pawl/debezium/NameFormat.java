@@ -1,0 +1,66 @@
+package dev.pawl.debezium;
+
+import dev.pawl.core.Code;
+import dev.pawl.core.Stop;
+import dev.pawl.core.TableName;
+import java.util.List;
+import java.util.Map;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+
+/** `table.name.format`. Only a dot in the format itself separates a schema from a table. */
+public final class NameFormat {
+  private static final Pattern VARIABLE =
+      Pattern.compile("\\$\\{(source\\.schema|source\\.table|source\\.db|topic)}");
+
+  private final String schema;
+  private final String table;
+
+  /** Parses a format, or throws an {@link IllegalArgumentException} that says what is wrong. */
+  public NameFormat(String format) {
+    String literal =
+        VARIABLE.matcher(format).replaceAll(match -> "x".repeat(match.group().length()));
+    if (literal.contains("${")) {
+      throw new IllegalArgumentException(
+          "the variables are ${source.schema}, ${source.table}, ${source.db} and ${topic}");
+    }
+    if (!literal.matches("[^.]+(\\.[^.]+)?")) {
+      throw new IllegalArgumentException("write it as table or schema.table");
+    }
+    int dot = literal.indexOf('.');
+    schema = dot < 0 ? "public" : format.substring(0, dot);
+    table = format.substring(dot + 1);
+  }
+
+  TableName target(List<String> feed, String topic) {
+    Map<String, String> values =
+        Map.of(
+            "source.db",
+            feed.get(1),
+            "source.schema",
+            feed.get(2).isEmpty() ? feed.get(1) : feed.get(2),
+            "source.table",
+            feed.get(3),
+            "topic",
+            topic);
+    return new TableName(fill(schema, values), fill(table, values));
+  }
+
+  private static String fill(String part, Map<String, String> values) {
+    return VARIABLE
+        .matcher(part)
+        .replaceAll(
+            match -> {
+              String value = values.getOrDefault(match.group(1), "");
+              if (value.isEmpty() || value.indexOf('\0') >= 0) {
+                throw new Stop(
+                    Code.INVALID_DELIVERY,
+                    "table.name.format needs "
+                        + match.group()
+                        + ", which the record does not carry",
+                    "add db, schema and table to ExtractNewRecordState's add.fields, or use ${topic} in table.name.format");
+              }
+              return Matcher.quoteReplacement(value);
+            });
+  }
+}

@@ -1,0 +1,225 @@
+package dev.pawl.debezium;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.pawl.core.ColumnType;
+import dev.pawl.core.Source;
+import io.debezium.data.Bits;
+import io.debezium.data.EnumSet;
+import io.debezium.data.Uuid;
+import io.debezium.data.VariableScaleDecimal;
+import io.debezium.data.Xml;
+import io.debezium.data.geometry.Geography;
+import io.debezium.data.geometry.Geometry;
+import io.debezium.data.geometry.Point;
+import io.debezium.time.Interval;
+import io.debezium.time.IsoDate;
+import io.debezium.time.IsoTime;
+import io.debezium.time.IsoTimestamp;
+import io.debezium.time.MicroDuration;
+import io.debezium.time.MicroTime;
+import io.debezium.time.MicroTimestamp;
+import io.debezium.time.NanoDuration;
+import io.debezium.time.NanoTime;
+import io.debezium.time.NanoTimestamp;
+import io.debezium.time.Year;
+import io.debezium.time.ZonedTime;
+import io.debezium.time.ZonedTimestamp;
+import java.math.BigDecimal;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Objects;
+import java.util.function.Function;
+import org.apache.kafka.connect.data.Decimal;
+import org.apache.kafka.connect.data.Schema;
+import org.apache.kafka.connect.data.Struct;
+import org.apache.kafka.connect.data.Time;
+import org.apache.kafka.connect.data.Timestamp;
+
+/** The PostgreSQL type for a Connect schema, and how to write its values as that type's text. */
+record WireType(String type, Function<Object, String> encoder) {
+  private static final String TIMESTAMP = "timestamp without time zone";
+  private static final String TIME = "time without time zone";
+  private static final WireType TEXT = new WireType("text", Literals::text);
+  private static final WireType JSON = new WireType("jsonb", Literals::json);
+  private static final WireType GEOMETRY =
+      new WireType(
+          "bytea",
+          value ->
+              Literals.extendedWkb(
+                  ((Struct) value).getBytes("wkb"), ((Struct) value).getInt32("srid")));
+
+  /** By logical name, or else by Connect's type. docs/types.md is checked against this. */
+  static final Map<String, WireType> TABLE =
+      Map.ofEntries(
+          row("BOOLEAN", "boolean", Object::toString),
+          row("INT8", "smallint", Object::toString),
+          row("INT16", "smallint", Object::toString),
+          row("INT32", "integer", Object::toString),
+          row("INT64", "bigint", Object::toString),
+          row("FLOAT32", "real", Object::toString),
+          row("FLOAT64", "double precision", Object::toString),
+          Map.entry("STRING", TEXT),
+          row("BYTES", "bytea", Literals::bytea),
+          Map.entry("MAP", JSON),
+          Map.entry("STRUCT", JSON),
+          row(Decimal.LOGICAL_NAME, "numeric", value -> Literals.decimal((BigDecimal) value)),
+          row(
+              VariableScaleDecimal.LOGICAL_NAME,
+              "numeric",
+              value ->
+                  Literals.decimal(
+                      ((Struct) value).getBytes("value"), ((Struct) value).getInt32("scale"))),
+          row(Bits.LOGICAL_NAME, "bit varying", value -> Literals.bits(Literals.bytes(value), 1)),
+          row(io.debezium.data.Json.LOGICAL_NAME, "jsonb", Literals::text),
+          row(Uuid.LOGICAL_NAME, "uuid", Literals::text),
+          row(Xml.LOGICAL_NAME, "xml", Literals::text),
+          Map.entry(io.debezium.data.Enum.LOGICAL_NAME, TEXT),
+          Map.entry(EnumSet.LOGICAL_NAME, TEXT),
+          row(
+              Point.LOGICAL_NAME,
+              "point",
+              value -> "(" + ((Struct) value).get("x") + "," + ((Struct) value).get("y") + ")"),
+          Map.entry(Geometry.LOGICAL_NAME, GEOMETRY),
+          Map.entry(Geography.LOGICAL_NAME, GEOMETRY),
+          row(Year.SCHEMA_NAME, "integer", Object::toString),
+          row(io.debezium.time.Date.SCHEMA_NAME, "date", value -> Times.date(count(value))),
+          row(
+              org.apache.kafka.connect.data.Date.LOGICAL_NAME,
+              "date",
+              value -> Times.date(Math.floorDiv(count(value), 86_400_000))),
+          row(
+              IsoDate.SCHEMA_NAME,
+              "date",
+              value -> Times.iso(Times.withoutZone(Literals.text(value)))),
+          row(
+              io.debezium.time.Timestamp.SCHEMA_NAME,
+              TIMESTAMP,
+              value -> Times.timestamp(count(value), Times.MILLIS)),
+          row(
+              Timestamp.LOGICAL_NAME,
+              TIMESTAMP,
+              value -> Times.timestamp(count(value), Times.MILLIS)),
+          row(
+              MicroTimestamp.SCHEMA_NAME,
+              TIMESTAMP,
+              value -> Times.timestamp(count(value), Times.MICROS)),
+          row(
+              NanoTimestamp.SCHEMA_NAME,
+              TIMESTAMP,
+              value -> Times.timestamp(count(value), Times.NANOS)),
+          row(
+              IsoTimestamp.SCHEMA_NAME,
+              TIMESTAMP,
+              value -> Times.iso(Times.withoutZone(Literals.text(value)))),
+          row(
+              ZonedTimestamp.SCHEMA_NAME,
+              "timestamp with time zone",
+              value -> Times.iso(Literals.text(value))),
+          row(
+              io.debezium.time.Time.SCHEMA_NAME,
+              TIME,
+              value -> Times.clock(count(value), Times.MILLIS)),
+          row(Time.LOGICAL_NAME, TIME, value -> Times.clock(count(value), Times.MILLIS)),
+          row(MicroTime.SCHEMA_NAME, TIME, value -> Times.clock(count(value), Times.MICROS)),
+          row(NanoTime.SCHEMA_NAME, TIME, value -> Times.clock(count(value), Times.NANOS)),
+          row(
+              IsoTime.SCHEMA_NAME,
+              TIME,
+              value -> Times.exact(Times.withoutZone(Literals.text(value)))),
+          row(
+              ZonedTime.SCHEMA_NAME,
+              "time with time zone",
+              value -> Times.exact(Literals.text(value))),
+          row(
+              MicroDuration.SCHEMA_NAME,
+              "interval",
+              value -> Times.clock(count(value), Times.MICROS)),
+          row(
+              NanoDuration.SCHEMA_NAME,
+              "interval",
+              value -> Times.clock(count(value), Times.NANOS)),
+          row(Interval.SCHEMA_NAME, "interval", value -> Times.exact(Literals.text(value))));
+
+  static WireType of(Schema schema, Source.Kind source) {
+    if (schema.type() == Schema.Type.ARRAY) {
+      if (schema.valueSchema().type() == Schema.Type.ARRAY) {
+        return JSON;
+      }
+      WireType element = of(schema.valueSchema(), source);
+      return new WireType(
+          element.type + "[]", value -> Literals.array((List<?>) value, element.encoder));
+    }
+    String name = String.valueOf(schema.name());
+    WireType general = requireNonNull(TABLE.getOrDefault(name, TABLE.get(schema.type().name())));
+    Map<String, String> parameters = Objects.requireNonNullElse(schema.parameters(), Map.of());
+    if (name.equals(Decimal.LOGICAL_NAME)) {
+      return decimal(general, parameters);
+    }
+    if (name.equals(Bits.LOGICAL_NAME)) {
+      int length = Integer.parseInt(parameters.getOrDefault("length", "0"));
+      return length <= 0 || length == Integer.MAX_VALUE
+          ? general
+          : new WireType(general.type, value -> Literals.bits(Literals.bytes(value), length));
+    }
+    if (source == Source.Kind.BINLOG && general.type.equals(TIME)) {
+      return new WireType("interval", general.encoder);
+    }
+    return propagated(
+        general,
+        parameters.getOrDefault("__debezium.source.column.type", "").toLowerCase(Locale.ROOT),
+        source);
+  }
+
+  private static WireType decimal(WireType general, Map<String, String> parameters) {
+    int scale = Integer.parseInt(parameters.getOrDefault(Decimal.SCALE_FIELD, "0"));
+    int precision = Integer.parseInt(parameters.getOrDefault("connect.decimal.precision", "0"));
+    if (precision < 1 || precision > 1000) {
+      return general;
+    }
+    if (scale >= 0 && scale <= 1000) {
+      return new WireType("numeric(" + precision + "," + scale + ")", general.encoder);
+    }
+    // Debezium reads the eleven bits of a negative scale as unsigned.
+    int digits = precision + (scale < 0 ? -scale : 2048 - scale);
+    return new WireType(
+        digits < 1 || digits > 1000 ? "numeric" : "numeric(" + digits + ",0)",
+        value -> {
+          BigDecimal number = (BigDecimal) value;
+          boolean whole = number.remainder(BigDecimal.ONE).signum() == 0;
+          if (!whole) {
+            throw new IllegalArgumentException("has a fraction that its own schema rules out");
+          }
+          return number.toBigInteger().toString();
+        });
+  }
+
+  /** Uses the source's own type name, which `column.propagate.source.type` adds. */
+  private static WireType propagated(WireType general, String sourceType, Source.Kind source) {
+    if (general.type.equals("bigint") && sourceType.startsWith("bigint unsigned")) {
+      return new WireType("numeric(20,0)", value -> Long.toUnsignedString((Long) value));
+    }
+    if (general.type.equals("text")
+        && (sourceType.equals("numeric") || sourceType.startsWith("decimal"))) {
+      return new WireType("numeric", value -> Literals.spelledNumber(Literals.text(value)));
+    }
+    boolean lookAlike =
+        general.type.equals("text")
+            ? ColumnType.SENT_AS_TEXT.contains(sourceType)
+            : general.type.equals("jsonb") && sourceType.equals("json");
+    return lookAlike && source == Source.Kind.POSTGRES
+        ? new WireType(sourceType, general.encoder)
+        : general;
+  }
+
+  private static Map.Entry<String, WireType> row(
+      String name, String type, Function<Object, String> encoder) {
+    return Map.entry(name, new WireType(type, encoder));
+  }
+
+  @SuppressWarnings("JavaUtilDate") // Connect's own logical types are dates.
+  private static long count(Object value) {
+    return value instanceof java.util.Date date ? date.getTime() : ((Number) value).longValue();
+  }
+}

@@ -1,0 +1,130 @@
+package dev.pawl.delivery;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.pawl.core.Checkpoint;
+import dev.pawl.core.Entry;
+import dev.pawl.core.Extent;
+import dev.pawl.core.Partition;
+import dev.pawl.debezium.Decoder;
+import dev.pawl.postgres.Commit;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One assigned partition and its buffer. {@link Lanes} guards it.
+ *
+ * <p>Entries stay until they are applied, and are read again if that does not commit. The first
+ * {@link #taken} of them are with the writer.
+ */
+final class Lane {
+  enum State {
+    /** Paused until Connect shows where the consumer starts. */
+    OPENED,
+    /** Paused until the writer owns the checkpoint. */
+    STARTED,
+    OWNED,
+    /** Paused for good: a later owner has the checkpoint. */
+    FENCED
+  }
+
+  static final long NONE = -1;
+
+  final Partition partition;
+  final long openedAt = System.nanoTime();
+  State state = State.OPENED;
+  long fencedAt;
+
+  /** The writer's token, once it has one, and the checkpoint as it last knew it. */
+  long token;
+
+  @Nullable Checkpoint checkpoint;
+
+  /** The offset after the last one that is committed, or replayed to no effect. */
+  long done;
+
+  long doneDeletedKey;
+  final List<Entry> entries = new ArrayList<>();
+  int taken;
+  long bytes;
+
+  /** As {@link #done}, but counting the buffer and the records that a transform dropped. */
+  long received;
+
+  long deletedKey;
+  long receivedAtLastCheck = NONE;
+
+  /** Where the consumer must go, and whether it was told but has not polled since. */
+  long seekTo = NONE;
+
+  boolean seeking;
+  boolean paused = true;
+
+  /** Set while the first entry waits for another partition. */
+  Commit.@Nullable Hold hold;
+
+  Lane(Partition partition) {
+    this.partition = partition;
+  }
+
+  Checkpoint checkpoint() {
+    return requireNonNull(checkpoint);
+  }
+
+  boolean accepts() {
+    return state == State.OWNED && seekTo == NONE;
+  }
+
+  void add(Entry entry) {
+    entries.add(entry);
+    bytes += entry.bytes();
+    received = entry.offset() + 1;
+    deletedKey = entry.deletedKey();
+  }
+
+  /** The first entry that the writer does not have. */
+  @Nullable Entry head() {
+    return taken < entries.size() ? entries.get(taken) : null;
+  }
+
+  /** Lets go of the first entries, and takes the rest back from the writer. */
+  void release(int count) {
+    List<Entry> gone = entries.subList(0, count);
+    gone.forEach(entry -> bytes -= entry.bytes());
+    gone.clear();
+    taken = 0;
+  }
+
+  /** Keeps the first entries, and has the rest read again. */
+  void trim(int keep) {
+    List<Entry> tail = entries.subList(keep, entries.size());
+    tail.forEach(entry -> bytes -= entry.bytes());
+    tail.clear();
+    taken = 0;
+    received = keep == 0 ? done : entries.get(keep - 1).offset() + 1;
+    deletedKey = keep == 0 ? doneDeletedKey : entries.get(keep - 1).deletedKey();
+    seekTo = received;
+  }
+
+  /** A consumer that is past the checkpoint goes back to it. One that is before it replays. */
+  void own(Checkpoint claimed, Extent extent) {
+    checkpoint = claimed;
+    token = claimed.owner();
+    done = Math.max(extent.start(), Math.min(done, claimed.resume()));
+    doneDeletedKey =
+        done == claimed.resume()
+            ? claimed.deletedKey()
+            : done == extent.start() ? 0 : Decoder.ANY_KEY;
+    trim(0);
+    state = State.OWNED;
+  }
+
+  /** Empties the lane, to be claimed again or never again. */
+  void disown(State next) {
+    trim(0);
+    hold = null;
+    state = next;
+    fencedAt = System.nanoTime();
+  }
+}

@@ -1,0 +1,99 @@
+package dev.pawl.delivery;
+
+import dev.pawl.postgres.Commit;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.concurrent.atomic.LongAdder;
+import java.util.function.LongSupplier;
+import org.apache.kafka.common.MetricName;
+import org.apache.kafka.common.metrics.Gauge;
+import org.apache.kafka.common.metrics.JmxReporter;
+import org.apache.kafka.common.metrics.KafkaMetricsContext;
+import org.apache.kafka.common.metrics.MetricConfig;
+import org.apache.kafka.common.metrics.Metrics;
+import org.apache.kafka.common.metrics.PluginMetrics;
+import org.apache.kafka.connect.sink.SinkTaskContext;
+import org.jspecify.annotations.Nullable;
+
+/** A task's metrics. docs/operations.md lists them. */
+final class Meters implements AutoCloseable {
+  private final LongAdder applied = new LongAdder();
+  private final LongAdder stale = new LongAdder();
+  private final LongAdder replayed = new LongAdder();
+  private final LongAdder rejected = new LongAdder();
+  private final LongAdder commits = new LongAdder();
+  private final LongAdder commitNanos = new LongAdder();
+  private final LongAdder waitedNanos = new LongAdder();
+  private volatile long lagMillis;
+  private @Nullable Metrics own;
+
+  Meters(SinkTaskContext context, String connector, int task, LongSupplier bufferedBytes) {
+    Map<String, LongSupplier> gauges =
+        Map.of(
+            "changes-applied-total", applied::sum,
+            "changes-stale-total", stale::sum,
+            "changes-replayed-total", replayed::sum,
+            "records-rejected-total", rejected::sum,
+            "commits-total", commits::sum,
+            "commit-time-ms-total", () -> commitNanos.sum() / 1_000_000,
+            "database-wait-ms-total", () -> waitedNanos.sum() / 1_000_000,
+            "source-lag-ms", () -> lagMillis,
+            "buffered-bytes", bufferedBytes);
+    try {
+      InWorker.register(context, gauges);
+    } catch (NoSuchMethodError | NoClassDefFoundError beforeKafka41) {
+      Metrics metrics =
+          new Metrics(
+              new MetricConfig(),
+              List.of(new JmxReporter()),
+              org.apache.kafka.common.utils.Time.SYSTEM,
+              new KafkaMetricsContext("kafka.connect"));
+      Map<String, String> tags =
+          new TreeMap<>(Map.of("connector", connector, "task", Integer.toString(task)));
+      gauges.forEach(
+          (name, value) ->
+              metrics.addMetric(new MetricName(name, "plugins", name, tags), gauge(value)));
+      own = metrics;
+    }
+  }
+
+  /** The one class that names what older workers lack. */
+  private static final class InWorker {
+    static void register(SinkTaskContext context, Map<String, LongSupplier> gauges) {
+      PluginMetrics metrics = context.pluginMetrics();
+      gauges.forEach(
+          (name, value) ->
+              metrics.addMetric(
+                  metrics.metricName(name, name, new LinkedHashMap<>()), gauge(value)));
+    }
+  }
+
+  private static Gauge<Long> gauge(LongSupplier value) {
+    return (config, now) -> value.getAsLong();
+  }
+
+  void committed(Commit.Tally tally, long nanos) {
+    applied.add(tally.applied);
+    stale.add(tally.stale);
+    replayed.add(tally.replayed);
+    rejected.add(tally.rejected);
+    commits.increment();
+    commitNanos.add(nanos);
+    if (tally.applied > 0 && tally.sourceTime > 0) {
+      lagMillis = System.currentTimeMillis() - tally.sourceTime / 1000;
+    }
+  }
+
+  void waited(long nanos) {
+    waitedNanos.add(nanos);
+  }
+
+  @Override
+  public void close() {
+    if (own != null) {
+      own.close();
+    }
+  }
+}

@@ -1,0 +1,324 @@
+package dev.pawl.delivery;
+
+import dev.pawl.core.Checkpoint;
+import dev.pawl.core.Entry;
+import dev.pawl.core.Extent;
+import dev.pawl.core.Partition;
+import dev.pawl.postgres.Checkpoints;
+import dev.pawl.postgres.Commit;
+import dev.pawl.postgres.Db;
+import dev.pawl.postgres.Tables;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The writer's work over one connection. After any failure the next session starts from the
+ * checkpoints.
+ */
+final class Session implements AutoCloseable {
+  private static final long UPKEEP_NANOS = 1_000_000_000L;
+  private static final long UPKEEP_WHILE_SWEEP_WAITS_NANOS = 200_000_000L;
+  private static final int UPKEEPS_PER_LOG_CHECK = 2;
+  private static final long IDLE_MILLIS = 50;
+  private static final long GATE_MILLIS = 3;
+
+  private final Db db;
+  private final Log log;
+  private final Settings settings;
+  private final Lanes lanes;
+  private final Meters meters;
+  private final Tables tables;
+  private final Ownership ownership;
+  private final Holds holds;
+  private final Sweeper sweeper;
+  private @Nullable Gate gate;
+
+  /** Outlasts a step only for a source transaction that is larger than the buffer. */
+  private @Nullable Flush flush;
+
+  private long upkeepAt = System.nanoTime();
+  private int upkeeps;
+
+  Session(Db db, Log log, Settings settings, Lanes lanes, Meters meters) {
+    this.db = db;
+    this.log = log;
+    this.settings = settings;
+    this.lanes = lanes;
+    this.meters = meters;
+    tables = new Tables(settings.connector(), settings.writing().history());
+    ownership = new Ownership(db, log, settings, lanes);
+    holds = new Holds(db, log, settings, lanes);
+    sweeper = new Sweeper(db, log, settings, lanes);
+  }
+
+  void evictLockHolders() {
+    ownership.evictLockHolders();
+  }
+
+  /** Does the next piece of work, or waits a moment for some. Returns whether it committed any. */
+  boolean step() {
+    List<Lane> started = lanes.in(Lane.State.STARTED);
+    if (!started.isEmpty()) {
+      abandon();
+      db.beginBatch();
+      Runnable handOver = ownership.claim(started);
+      db.commit();
+      reviewSweeps();
+      handOver.run();
+      return true;
+    }
+    if (System.nanoTime() - upkeepAt
+        > (sweeper.isWaiting() ? UPKEEP_WHILE_SWEEP_WAITS_NANOS : UPKEEP_NANOS)) {
+      upkeep();
+    }
+    return settings.transactionTopic() == null ? writeBatch() : writeTransactions();
+  }
+
+  private boolean writeBatch() {
+    List<Lane> owned = lanes.in(Lane.State.OWNED);
+    List<Lane> retried = holds.review(owned);
+    List<Entry> entries;
+    List<Lane> members;
+    synchronized (lanes) {
+      long linger =
+          lanes.isFull(settings, 1) ? 0 : (lanes.lingerUntil - System.nanoTime()) / 1_000_000;
+      entries = linger > 0 ? new ArrayList<>() : take(owned, retried, entry -> true);
+      members =
+          owned.stream()
+              .filter(lane -> lane.taken > 0 || (linger <= 0 && hasDropped(lane)))
+              .toList();
+      if (members.isEmpty()) {
+        lanes.await(linger > 0 ? linger : IDLE_MILLIS);
+        return false;
+      }
+    }
+    Flush batch = begin(members);
+    if (batch == null) {
+      return false;
+    }
+    batch.apply(entries, holds::isSettled, true);
+    batch.passOverDropped();
+    commit(batch);
+    return true;
+  }
+
+  /** Held lanes come on top of a batch, or they could crowd out the records that they wait for. */
+  private List<Entry> take(List<Lane> owned, List<Lane> retried, Predicate<Entry> allowed) {
+    List<Entry> entries =
+        lanes.take(
+            owned.stream().filter(lane -> lane.hold == null).toList(),
+            settings.batchSize(),
+            settings.bufferBytes() / 2,
+            allowed);
+    entries.addAll(lanes.take(retried, settings.batchSize(), settings.bufferBytes() / 2, allowed));
+    return entries;
+  }
+
+  private static boolean hasDropped(Lane lane) {
+    return lane.entries.isEmpty() && lane.received > lane.done;
+  }
+
+  private boolean writeTransactions() {
+    List<Lane> owned = lanes.in(Lane.State.OWNED);
+    if (gate != null && !gate.isFor(owned)) {
+      abandon();
+    }
+    if (owned.isEmpty()
+        || !lanes.in(Lane.State.OPENED).isEmpty()
+        || !lanes.in(Lane.State.FENCED).isEmpty()) {
+      lanes.await(IDLE_MILLIS);
+      return false;
+    }
+    if (gate == null) {
+      db.beginBatch();
+      gate = new Gate(db, log, settings, lanes, owned, tables.collections(db));
+      db.commit();
+    }
+    gate.listen();
+    return writeWhole(gate, owned) || writeLoose(gate, owned);
+  }
+
+  /** Writes whole source transactions, or one more part of a large one. */
+  private boolean writeWhole(Gate open, List<Lane> owned) {
+    List<Entry> entries = open.release();
+    if (entries.isEmpty() && (flush == null || open.isMidTransaction())) {
+      return false;
+    }
+    if (flush == null) {
+      flush =
+          begin(
+              open.isMidTransaction()
+                  ? owned
+                  : owned.stream().filter(lane -> lane.taken > 0).toList());
+    }
+    if (flush == null) {
+      return false;
+    }
+    flush.applyAll(entries);
+    if (!open.isMidTransaction()) {
+      open.saveCursor(db);
+      commit(flush);
+    }
+    return true;
+  }
+
+  /** Writes what belongs to no awaited transaction: snapshot reads, replays and second copies. */
+  private boolean writeLoose(Gate open, List<Lane> owned) {
+    if (flush != null) {
+      db.ping();
+      lanes.await(GATE_MILLIS);
+      return false;
+    }
+    List<Lane> retried = holds.review(owned);
+    List<Entry> entries;
+    List<Lane> members;
+    boolean idle;
+    synchronized (lanes) {
+      entries = take(owned, retried, open::isLoose);
+      // What a transform dropped may be what a transaction lacks, and then it must be read again.
+      idle = open.isIdle();
+      members =
+          owned.stream().filter(lane -> lane.taken > 0 || (idle && hasDropped(lane))).toList();
+      if (members.isEmpty() && !open.isCursorStale()) {
+        lanes.await(idle ? IDLE_MILLIS : GATE_MILLIS);
+        return false;
+      }
+    }
+    Flush batch = begin(members.isEmpty() ? owned.subList(0, 1) : members);
+    if (batch == null) {
+      return false;
+    }
+    batch.apply(entries, holds::isSettled, true);
+    if (idle) {
+      batch.passOverDropped();
+    }
+    if (batch.hadReads()) {
+      open.awaitSnapshot();
+    }
+    open.saveCursor(db);
+    commit(batch);
+    return true;
+  }
+
+  /** Returns null, with everything put back, if a checkpoint is not as this task left it. */
+  private @Nullable Flush begin(List<Lane> members) {
+    db.beginBatch();
+    Map<Partition, Checkpoint> checkpoints =
+        Checkpoints.lock(
+            db, settings.connector(), members.stream().map(lane -> lane.partition).toList());
+    if (!ownership.verify(members, checkpoints)) {
+      abandon();
+      return null;
+    }
+    flush =
+        new Flush(
+            db,
+            log,
+            lanes,
+            members,
+            checkpoints,
+            new Commit(db, tables, settings.writing(), checkpoints));
+    return flush;
+  }
+
+  private void commit(Flush batch) {
+    Runnable tellLanes = batch.commit(meters);
+    if (batch.hadReads() || sweeper.isWaiting()) {
+      reviewSweeps();
+    }
+    tellLanes.run();
+    flush = null;
+  }
+
+  private void reviewSweeps() {
+    List<Lane> owned = lanes.in(Lane.State.OWNED);
+    db.beginBatch();
+    sweeper.review(
+        () -> {
+          Map<Partition, Checkpoint> locked =
+              Checkpoints.lock(
+                  db, settings.connector(), owned.stream().map(lane -> lane.partition).toList());
+          return !owned.isEmpty()
+              && owned.stream()
+                  .allMatch(
+                      lane ->
+                          locked.containsKey(lane.partition)
+                              && locked.get(lane.partition).owner() == lane.token);
+        });
+    db.commit();
+  }
+
+  /** Notices what no record would bring to light. */
+  private void upkeep() {
+    upkeepAt = System.nanoTime();
+    ownership.failIfFencedForLong();
+    List<Lane> owned = lanes.in(Lane.State.OWNED);
+    if (owned.isEmpty()) {
+      return;
+    }
+    if (flush == null) {
+      db.beginBatch();
+      boolean sound = ownership.verify(owned, Checkpoints.read(db, settings.connector()));
+      db.commit();
+      if (!sound) {
+        return;
+      }
+      reviewSweeps();
+    }
+    if (++upkeeps % UPKEEPS_PER_LOG_CHECK == 0) {
+      log.extents(owned.stream().map(lane -> lane.partition).toList())
+          .forEach(
+              (partition, extent) ->
+                  owned.stream()
+                      .filter(lane -> lane.partition.equals(partition))
+                      .forEach(lane -> checkLog(lane, extent)));
+    }
+  }
+
+  /**
+   * A lane that stands still may have been overtaken by retention, or stand before markers only.
+   */
+  private void checkLog(Lane lane, Extent extent) {
+    long received;
+    synchronized (lanes) {
+      received = lane.received;
+      if (received != lane.receivedAtLastCheck || !lane.accepts()) {
+        lane.receivedAtLastCheck = received;
+        return;
+      }
+    }
+    extent.requireSupplies(
+        lane.partition, lane.checkpoint(), Math.max(received, lane.checkpoint().resume()));
+    if (received < extent.end()
+        && !lane.paused
+        && log.isEmpty(lane.partition, received, extent.end())) {
+      synchronized (lanes) {
+        lane.received = Math.max(lane.received, extent.end());
+      }
+    }
+  }
+
+  private void abandon() {
+    db.rollback();
+    close();
+  }
+
+  /** Puts back whatever was not committed. */
+  @Override
+  public void close() {
+    synchronized (lanes) {
+      if (flush != null) {
+        flush.abandon();
+      }
+      lanes.byPartition.values().forEach(lane -> lane.taken = 0);
+    }
+    flush = null;
+    if (gate != null) {
+      gate.close();
+      gate = null;
+    }
+  }
+}

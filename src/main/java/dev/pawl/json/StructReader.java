@@ -1,0 +1,69 @@
+package dev.pawl.json;
+
+import com.fasterxml.jackson.core.JsonParser;
+import com.fasterxml.jackson.core.JsonToken;
+import com.fasterxml.jackson.core.io.SerializedString;
+import java.io.IOException;
+import java.util.stream.Stream;
+import org.apache.kafka.connect.data.Field;
+import org.apache.kafka.connect.data.Schema;
+import org.apache.kafka.connect.data.Struct;
+import org.apache.kafka.connect.errors.DataException;
+
+/** Reads a struct. It is fastest when the fields come in the schema's order, as they always do. */
+final class StructReader implements PayloadReader {
+  private final Schema schema;
+  private final Field[] fields;
+  private final SerializedString[] names;
+  private final PayloadReader[] readers;
+
+  StructReader(Schema schema) {
+    if (schema.fields().size() > JsonReader.MAX_FIELDS) {
+      throw new DataException("A struct has more than " + JsonReader.MAX_FIELDS + " fields");
+    }
+    this.schema = schema;
+    fields = schema.fields().toArray(Field[]::new);
+    names =
+        Stream.of(fields)
+            .map(field -> new SerializedString(field.name()))
+            .toArray(SerializedString[]::new);
+    readers =
+        Stream.of(fields)
+            .map(field -> PayloadReader.of(field.schema()))
+            .toArray(PayloadReader[]::new);
+  }
+
+  @Override
+  public Struct read(JsonParser in) throws IOException {
+    PayloadReader.expect(in, JsonToken.START_OBJECT, "an object");
+    Struct struct = new Struct(schema);
+    int next = 0;
+    while (next < fields.length && in.nextFieldName(names[next])) {
+      in.nextToken();
+      Object value = readers[next].read(in);
+      if (value != null) {
+        struct.put(fields[next], value);
+      }
+      next++;
+    }
+    if (next == fields.length) {
+      in.nextToken();
+    }
+    for (; !in.hasToken(JsonToken.END_OBJECT); in.nextToken()) {
+      Field field = schema.field(in.currentName());
+      in.nextToken();
+      if (field == null) {
+        in.skipChildren();
+      } else {
+        struct.put(field, readers[field.index()].read(in));
+      }
+    }
+    for (; next < fields.length; next++) {
+      if (!fields[next].schema().isOptional()
+          && struct.getWithoutDefault(fields[next].name()) == null) {
+        throw new DataException("The record lacks its required field " + fields[next].name());
+      }
+    }
+    return struct;
+  }
+}

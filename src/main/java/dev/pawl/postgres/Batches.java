@@ -1,0 +1,46 @@
+package dev.pawl.postgres;
+
+import dev.pawl.core.Partition;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/** `pawl.batches`: who changed what, and when. */
+final class Batches {
+  private Batches() {}
+
+  /** History rows name their batch before it is known what the batch did. */
+  static long nextId(Db db) {
+    return db.number("SELECT nextval('pawl.batches_id_seq')");
+  }
+
+  static void record(
+      Db db,
+      long id,
+      String actor,
+      String kind,
+      Counts counts,
+      @Nullable String offsets,
+      @Nullable String note) {
+    db.update(
+        "INSERT INTO pawl.batches (id, actor, kind, activated, changed, deactivated, offsets, note) VALUES (?, ?, ?, ?, ?, ?, ?::jsonb, ?)",
+        id,
+        actor,
+        kind,
+        counts.activated(),
+        counts.changed(),
+        counts.deactivated(),
+        offsets,
+        note);
+  }
+
+  static void recordAction(
+      Db db, String actor, String kind, @Nullable String offsets, String note) {
+    record(db, nextId(db), actor, kind, Counts.NONE, offsets, note);
+  }
+
+  /** One element of the `offsets` array. */
+  static Map<String, Object> range(Partition partition, long from, long to) {
+    return Map.of(
+        "topic", partition.topic(), "partition", partition.number(), "from", from, "to", to);
+  }
+}

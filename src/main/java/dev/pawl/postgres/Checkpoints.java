@@ -1,0 +1,152 @@
+package dev.pawl.postgres;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.pawl.core.Checkpoint;
+import dev.pawl.core.Partition;
+import dev.pawl.core.Position;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.util.Arrays;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+
+/** `pawl.checkpoints`: reads, locks and advances them. {@link Claims} hands them over. */
+public final class Checkpoints {
+  private static final String SELECT =
+      """
+      SELECT topic, partition, topic_id, origin, owner, next_offset, coalesce(rebuild_offset, next_offset),
+        deleted_key, skipped, epochs, reached, source_transaction, accepted
+      FROM pawl.checkpoints WHERE connector = ?
+      """;
+
+  private static final String AMONG =
+      " AND (topic, partition) IN (SELECT unnest(?::text[]), unnest(?::integer[]))";
+
+  private Checkpoints() {}
+
+  public static Map<Partition, Checkpoint> read(Db db, String connector) {
+    return query(db, SELECT, connector);
+  }
+
+  /** Locks checkpoints until the transaction ends. Those that do not exist are left out. */
+  public static Map<Partition, Checkpoint> lock(
+      Db db, String connector, Collection<Partition> partitions) {
+    return query(
+        db,
+        SELECT + AMONG + " ORDER BY topic, partition FOR UPDATE",
+        connector,
+        topics(partitions),
+        numbers(partitions));
+  }
+
+  /**
+   * Ends the transactions of earlier owners, and of this owner's lost connections, that still lock
+   * these checkpoints. A frozen worker would hold them for as long as it stays frozen.
+   */
+  public static void evict(Db db, String connector, Map<Partition, Long> tokens) {
+    List<Partition> partitions = List.copyOf(tokens.keySet());
+    db.update(
+        """
+        SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+        WHERE usename = current_user AND application_name = current_setting('application_name') AND pid <> pg_backend_pid()
+          AND xact_start < now() - interval '5 s' AND backend_xid IN (
+            SELECT c.xmax FROM pawl.checkpoints c JOIN unnest(?::text[], ?::integer[], ?::bigint[]) AS mine(topic, partition, token) USING (topic, partition)
+            WHERE connector = ? AND owner <= token)
+        """,
+        topics(partitions),
+        numbers(partitions),
+        partitions.stream().mapToLong(partition -> requireNonNull(tokens.get(partition))).toArray(),
+        connector);
+  }
+
+  /** Shows the other tasks where partitions are held, and returns where all of them are. */
+  public static Map<Partition, Position> announceHolds(
+      Db db, String connector, Map<Partition, Position> held) {
+    db.update(
+        """
+        UPDATE pawl.checkpoints c SET held = m.held FROM unnest(?::text[], ?::integer[], ?::bytea[]) AS m(topic, partition, held)
+        WHERE c.connector = ? AND c.topic = m.topic AND c.partition = m.partition AND c.held IS DISTINCT FROM m.held
+        """,
+        topics(held.keySet()),
+        numbers(held.keySet()),
+        held.values().stream().map(Position::bytes).toArray(byte[][]::new),
+        connector);
+    Map<Partition, Position> all = new HashMap<>();
+    db.each(
+        0,
+        "SELECT topic, partition, held FROM pawl.checkpoints WHERE connector = ? AND held IS NOT NULL",
+        row ->
+            all.put(new Partition(row.getString(1), row.getInt(2)), Position.of(row.getBytes(3))),
+        connector);
+    return all;
+  }
+
+  static void advance(Db db, String connector, Map<Partition, Progress> moved) {
+    if (moved.isEmpty()) {
+      return;
+    }
+    List<Checkpoint> results = moved.values().stream().map(Progress::result).toList();
+    db.update(
+        """
+        UPDATE pawl.checkpoints c SET next_offset = m.next, rebuild_offset = nullif(m.resume, m.next), deleted_key = m.deleted_key,
+          epochs = m.epochs::bigint[], reached = m.reached, source_transaction = m.transaction, committed_at = clock_timestamp(), held = NULL,
+          source_time = greatest(c.source_time, %s)
+        FROM unnest(?::text[], ?::integer[], ?::bigint[], ?::bigint[], ?::bigint[], ?::text[], ?::bytea[], ?::text[], ?::bigint[])
+          AS m(topic, partition, next, resume, deleted_key, epochs, reached, transaction, time)
+        WHERE c.connector = ? AND c.topic = m.topic AND c.partition = m.partition
+        """
+            .formatted(History.instant("nullif(m.time, 0)")),
+        topics(moved.keySet()),
+        numbers(moved.keySet()),
+        results.stream().mapToLong(Checkpoint::next).toArray(),
+        results.stream().mapToLong(Checkpoint::resume).toArray(),
+        results.stream().mapToLong(Checkpoint::deletedKey).toArray(),
+        results.stream()
+            .map(result -> Arrays.toString(result.epochs()).replace('[', '{').replace(']', '}'))
+            .toArray(String[]::new),
+        results.stream().map(result -> result.reached().bytes()).toArray(byte[][]::new),
+        results.stream().map(Checkpoint::transaction).toArray(String[]::new),
+        moved.values().stream().mapToLong(progress -> progress.sourceTime).toArray(),
+        connector);
+  }
+
+  private static Map<Partition, Checkpoint> query(Db db, String sql, Object... parameters) {
+    Map<Partition, Checkpoint> checkpoints = new HashMap<>();
+    db.each(
+        0,
+        sql,
+        row ->
+            checkpoints.put(
+                new Partition(row.getString(1), row.getInt(2)),
+                new Checkpoint(
+                    row.getString(3),
+                    row.getLong(4),
+                    row.getLong(5),
+                    row.getLong(6),
+                    row.getLong(7),
+                    row.getLong(8),
+                    longs(row, 9),
+                    longs(row, 10),
+                    StoredVersions.position(row.getBytes(11)),
+                    row.getString(12),
+                    row.getBoolean(13))),
+        parameters);
+    return checkpoints;
+  }
+
+  private static long[] longs(ResultSet row, int column) throws SQLException {
+    return Stream.of((Long[]) row.getArray(column).getArray()).mapToLong(Long::longValue).toArray();
+  }
+
+  private static String[] topics(Collection<Partition> partitions) {
+    return partitions.stream().map(Partition::topic).toArray(String[]::new);
+  }
+
+  private static int[] numbers(Collection<Partition> partitions) {
+    return partitions.stream().mapToInt(Partition::number).toArray();
+  }
+}

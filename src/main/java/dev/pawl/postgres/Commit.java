@@ -1,0 +1,253 @@
+package dev.pawl.postgres;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.pawl.core.Arrival;
+import dev.pawl.core.Arrival.Standing;
+import dev.pawl.core.Change;
+import dev.pawl.core.Checkpoint;
+import dev.pawl.core.Entry;
+import dev.pawl.core.Json;
+import dev.pawl.core.Partition;
+import dev.pawl.core.Position;
+import dev.pawl.core.Stop;
+import dev.pawl.core.Toast;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.LongSummaryStatistics;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.function.Predicate;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The work of one transaction: applies entries, and moves their checkpoints with them.
+ *
+ * <p>Entries are tried all at once. If that fails they are halved, in order, down to the one at
+ * fault, which is then held, rejected or the reason to stop. Halving also takes a mirror through
+ * the steps that its constraints need.
+ */
+public final class Commit {
+  /** The settings that bear on a write. */
+  public record Options(
+      String connector, boolean history, boolean tolerant, Toast.DoubtfulNull doubtfulNull) {}
+
+  /** The entry at which a partition waits for another, and what becomes of it if none helps. */
+  public record Hold(Entry entry, Position position, Stop reason) {}
+
+  /** How many changes met each end. */
+  public static final class Tally {
+    public long applied;
+    public long stale;
+    public long replayed;
+    public long rejected;
+    public long sourceTime;
+    public boolean hadReads;
+  }
+
+  private final Db db;
+  private final Tables tables;
+  private final Options options;
+  private final Map<Partition, Progress> progress = new HashMap<>();
+  private final Tally tally = new Tally();
+  private final List<Runnable> deadLetters = new ArrayList<>();
+  private final Snapshots.Streamed streamed = new Snapshots.Streamed();
+  private final Map<Partition, Hold> holds = new HashMap<>();
+  private final List<Entry> heldBack = new ArrayList<>();
+  private Predicate<Entry> settled = entry -> false;
+  private boolean checkDeferred;
+  private @Nullable Long batch;
+  private Counts counts = Counts.NONE;
+
+  /** Starts work on partitions whose checkpoints the open transaction has locked. */
+  public Commit(Db db, Tables tables, Options options, Map<Partition, Checkpoint> checkpoints) {
+    this.db = db;
+    this.tables = tables;
+    this.options = options;
+    checkpoints.forEach(
+        (partition, checkpoint) -> progress.put(partition, new Progress(checkpoint)));
+  }
+
+  /**
+   * Applies entries, each partition's in order, up to the first of a partition that must wait.
+   *
+   * @param isSettled tells the entries for which waiting is no use any more
+   * @param complete whether deferrable constraints must hold after these entries
+   */
+  public Map<Partition, Hold> apply(
+      List<Entry> entries, Predicate<Entry> isSettled, boolean complete) {
+    settled = isSettled;
+    checkDeferred = complete;
+    findRejected(entries);
+    List<Entry> pending = entries;
+    while (true) {
+      holds.clear();
+      heldBack.clear();
+      int from = 0;
+      for (int i = 0; i < pending.size(); i++) {
+        if (!pending.get(i).changes().isEmpty()
+            && pending.get(i).changes().get(0).op() == Change.Op.TRUNCATE) {
+          applyOrHalve(pending.subList(from, i));
+          applyOrHalve(pending.subList(i, i + 1));
+          from = i + 1;
+        }
+      }
+      applyOrHalve(pending.subList(from, pending.size()));
+      if (heldBack.isEmpty() || heldBack.size() == pending.size()) {
+        return Map.copyOf(holds);
+      }
+      pending = List.copyOf(heldBack);
+    }
+  }
+
+  private void applyOrHalve(List<Entry> run) {
+    if (run.stream().allMatch(entry -> holds.containsKey(entry.partition()))) {
+      heldBack.addAll(run);
+      return;
+    }
+    List<Entry> entries =
+        holds.isEmpty()
+            ? run
+            : run.stream().filter(entry -> !holds.containsKey(entry.partition())).toList();
+    try {
+      write(entries);
+      run.stream().filter(entry -> holds.containsKey(entry.partition())).forEach(heldBack::add);
+    } catch (Stop | Conflict e) {
+      if (run.size() > 1) {
+        applyOrHalve(run.subList(0, run.size() / 2));
+        applyOrHalve(run.subList(run.size() / 2, run.size()));
+      } else if (e instanceof Stop stop) {
+        resolve(run.get(0), stop.at(run.get(0).site()));
+      } else {
+        throw e;
+      }
+    }
+  }
+
+  private void write(List<Entry> entries) {
+    List<Arrival> arrivals = new ArrayList<>(entries.size());
+    int replayed = 0;
+    for (Entry entry : entries) {
+      if (entry.fault() != null) {
+        throw entry.fault();
+      }
+      Progress partition = progressOf(entry);
+      Standing standing = partition.standingOf(entry);
+      int epoch = partition.checkpoint.epochOf(entry.offset(), entry.time());
+      for (Change change : entry.changes()) {
+        arrivals.add(
+            new Arrival(
+                change,
+                entry,
+                partition.checkpoint,
+                change.stamp().position().inEpoch(epoch),
+                standing,
+                isSettled(entry)));
+        replayed += standing == Standing.REPLAY ? 1 : 0;
+      }
+    }
+    if (options.history() && batch == null && replayed < arrivals.size()) {
+      batch = Batches.nextId(db);
+    }
+    Attempt.Outcome outcome = new Attempt(db, tables, options, batch).run(arrivals, checkDeferred);
+    counts = counts.plus(outcome.counts());
+    tally.applied += outcome.applied();
+    tally.replayed += replayed;
+    tally.stale += arrivals.size() - replayed - outcome.applied();
+    for (Arrival arrival : arrivals) {
+      streamed.note(arrival);
+      tally.hadReads |= arrival.change().stamp().snapshot() != null;
+      tally.sourceTime = Math.max(tally.sourceTime, arrival.time());
+    }
+    entries.forEach(entry -> progressOf(entry).pass(entry, true));
+  }
+
+  private void resolve(Entry entry, Stop stop) {
+    Progress partition = progressOf(entry);
+    Checkpoint checkpoint = partition.checkpoint;
+    Position position = checkpoint.positionOf(entry);
+    int latest = checkpoint.latestEpochAt(entry.offset());
+    if (Stops.ACCEPTABLE.contains(stop.code())
+        && position.epoch() < latest
+        && entry.offset() >= checkpoint.next()) {
+      // The operator has accepted this change of feed; it began earlier here than where it was met.
+      partition.checkpoint = checkpoint.withEpoch(entry.offset(), entry.time(), latest);
+      applyOrHalve(List.of(entry));
+    } else if (stop.mayResolve() && !isSettled(entry)) {
+      holds.put(entry.partition(), new Hold(entry, position, stop));
+      heldBack.add(entry);
+    } else if (stop.code().isBadRecord() && partition.isExcused(entry)) {
+      partition.pass(entry, false);
+    } else if (stop.code().isBadRecord() && options.tolerant()) {
+      Entry.Original original = requireNonNull(entry.original());
+      Rejected.add(db, options.connector(), entry, position, stop, original.json());
+      deadLetters.add(() -> original.sendToDeadLetterQueue(stop));
+      tally.rejected++;
+      partition.pass(entry, false);
+    } else {
+      throw stop;
+    }
+  }
+
+  private void findRejected(List<Entry> entries) {
+    Map<Partition, LongSummaryStatistics> behind =
+        entries.stream()
+            .filter(entry -> entry.offset() < progressOf(entry).checkpoint.next())
+            .collect(
+                Collectors.groupingBy(Entry::partition, Collectors.summarizingLong(Entry::offset)));
+    behind.forEach(
+        (partition, offsets) ->
+            requireNonNull(progress.get(partition))
+                .rejected
+                .addAll(
+                    Rejected.offsets(
+                        db, options.connector(), partition, offsets.getMin(), offsets.getMax())));
+  }
+
+  /** The other partitions have long passed a record that was skipped or rejected. */
+  private boolean isSettled(Entry entry) {
+    return settled.test(entry) || progressOf(entry).isExcused(entry);
+  }
+
+  private Progress progressOf(Entry entry) {
+    return requireNonNull(progress.get(entry.partition()));
+  }
+
+  /** Moves a partition over offsets that hold nothing for the target. */
+  public void passOver(Partition partition, long next) {
+    requireNonNull(progress.get(partition)).passOver(next);
+  }
+
+  /** Writes the checkpoints, last, and returns them. The caller commits. */
+  public Map<Partition, Checkpoint> finish() {
+    deadLetters.forEach(Runnable::run);
+    streamed.write(db, options.connector());
+    List<Object> ranges = new ArrayList<>();
+    Map<Partition, Progress> moved = new TreeMap<>();
+    Map<Partition, Checkpoint> after = new HashMap<>();
+    progress.forEach(
+        (partition, state) -> {
+          if (!state.mended.isEmpty()) {
+            Rejected.remove(db, options.connector(), partition, state.mended);
+          }
+          if (state.first >= 0) {
+            ranges.add(Batches.range(partition, state.first, state.next));
+          }
+          if (state.next > state.checkpoint.resume()) {
+            moved.put(partition, state);
+          }
+          after.put(partition, state.result());
+        });
+    if (batch != null && !counts.isNothing()) {
+      Batches.record(db, batch, options.connector(), "changes", counts, Json.write(ranges), null);
+    }
+    Checkpoints.advance(db, options.connector(), moved);
+    return after;
+  }
+
+  public Tally tally() {
+    return tally;
+  }
+}

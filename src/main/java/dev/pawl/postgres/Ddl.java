@@ -1,0 +1,158 @@
+package dev.pawl.postgres;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.pawl.core.ColumnType;
+import dev.pawl.postgres.Table.Column;
+import java.util.List;
+import java.util.Map;
+import java.util.function.BiConsumer;
+import org.jspecify.annotations.Nullable;
+
+/** The statements that change a table's columns, in each of its relations at once. */
+final class Ddl {
+  private final Db db;
+  private final Table table;
+
+  Ddl(Db db, Table table) {
+    this.db = db;
+    this.table = table;
+  }
+
+  /** The room left on each page lets most updates stay there and leave the index alone. */
+  void createVersions(Map<String, ColumnType> columns) {
+    db.update(
+        """
+        CREATE TABLE %s (%s,
+          _pawl_deleted boolean NOT NULL DEFAULT false, _pawl_mark bytea, _pawl_seen bytea, _pawl_tx bigint, _pawl_hash bigint,
+          _pawl_time bigint, _pawl_origin bigint, _pawl_offset bigint, _pawl_displaced text,
+          PRIMARY KEY (%s)) WITH (fillfactor = 75)
+        """
+            .formatted(
+                table.sql(Names.VERSIONS),
+                Names.join(columns.keySet(), name -> Names.quote(name) + " " + columns.get(name)),
+                Names.join(table.state.key, Names::quote)));
+  }
+
+  void add(String column, ColumnType type, @Nullable String fill) {
+    add(table.dataSql(), column, type, fill, table.state.mirror ? null : "_pawl_deleted");
+    if (table.history != null && table.history.typeOf(column) == null) {
+      add(table.sql(Names.HISTORY), column, type, fill, "_pawl_op = 'D'");
+    }
+  }
+
+  /**
+   * A default fills the old rows without rewriting them. Only the deleted ones must not have it.
+   */
+  private void add(
+      String relation,
+      String column,
+      ColumnType type,
+      @Nullable String fill,
+      @Nullable String deleted) {
+    String name = Names.quote(column);
+    db.update(
+        "ALTER TABLE "
+            + relation
+            + " ADD COLUMN "
+            + name
+            + " "
+            + type
+            + (fill == null ? "" : " DEFAULT " + db.literal(fill)));
+    if (fill != null) {
+      db.update("ALTER TABLE " + relation + " ALTER COLUMN " + name + " DROP DEFAULT");
+      if (deleted != null) {
+        db.update("UPDATE " + relation + " SET " + name + " = NULL WHERE " + deleted);
+      }
+    }
+  }
+
+  /** Renames a column wherever the user has not done so already. */
+  void rename(String from, String to) {
+    BiConsumer<@Nullable Relation, String> rename =
+        (relation, suffix) -> {
+          if (relation != null && relation.typeOf(from) != null && relation.typeOf(to) == null) {
+            db.update(
+                "ALTER TABLE "
+                    + table.sql(suffix)
+                    + " RENAME COLUMN "
+                    + Names.quote(from)
+                    + " TO "
+                    + Names.quote(to));
+          }
+        };
+    rename.accept(table.versions, Names.VERSIONS);
+    rename.accept(table.named, "");
+    rename.accept(table.history, Names.HISTORY);
+  }
+
+  /** Returns what must run once the view is back. */
+  List<String> retype(Map<String, ColumnType> columns) {
+    List<String> restore = columns.isEmpty() ? List.of() : View.drop(db, table);
+    columns.forEach((column, type) -> retype(Names.VERSIONS, column, type));
+    return restore;
+  }
+
+  private void retype(String suffix, String column, ColumnType type) {
+    String name = Names.quote(column);
+    db.update(
+        "ALTER TABLE "
+            + table.sql(suffix)
+            + " ALTER COLUMN "
+            + name
+            + " TYPE "
+            + type
+            + " USING "
+            + name
+            + "::"
+            + type);
+  }
+
+  /** Whether the relations that follow from the table's columns do so. */
+  boolean isAligned() {
+    return (table.state.mirror ? follows(table.versions, table.key) : View.isCurrent(table))
+        && (table.history == null || follows(table.history, table.columns));
+  }
+
+  /** Brings those relations in line, after a change of shape or a user's own DDL. */
+  void align() {
+    if (table.state.mirror) {
+      follow(requireNonNull(table.versions), Names.VERSIONS, table.key);
+    } else if (!View.isCurrent(table)) {
+      View.create(db, table);
+    }
+    if (table.history != null) {
+      follow(table.history, Names.HISTORY, table.columns);
+      History.createFunction(db, table);
+    }
+  }
+
+  private static boolean follows(@Nullable Relation relation, List<Column> columns) {
+    return relation != null
+        && columns.stream()
+            .allMatch(column -> holds(relation.typeOf(column.name()), column.type()));
+  }
+
+  /** History can be wider than a table that is being rebuilt from its first records. */
+  private static boolean holds(@Nullable ColumnType stored, ColumnType wanted) {
+    return stored != null
+        && (stored.equals(wanted)
+            || stored.equals(wanted.unlimited())
+            || stored.equals(wanted.widenedTo(stored)));
+  }
+
+  private void follow(Relation relation, String suffix, List<Column> columns) {
+    for (Column column : columns) {
+      ColumnType stored = relation.typeOf(column.name());
+      if (stored == null) {
+        add(table.sql(suffix), column.name(), column.type(), null, null);
+      } else if (!holds(stored, column.type())) {
+        // Without a length, a value that no longer fits is kept and not cut.
+        retype(
+            suffix,
+            column.name(),
+            suffix.equals(Names.HISTORY) ? column.type().unlimited() : column.type());
+      }
+    }
+  }
+}

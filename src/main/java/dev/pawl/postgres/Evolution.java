@@ -1,0 +1,292 @@
+package dev.pawl.postgres;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.pawl.core.Arrival;
+import dev.pawl.core.Code;
+import dev.pawl.core.ColumnChanges;
+import dev.pawl.core.ColumnType;
+import dev.pawl.core.Position;
+import dev.pawl.core.Shape;
+import dev.pawl.core.Source;
+import dev.pawl.core.Stop;
+import dev.pawl.postgres.TableState.Known;
+import dev.pawl.postgres.TableState.Slot;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/** Takes a table to a new shape: decides what is safe, and has {@link Ddl} do it. */
+final class Evolution {
+  /** PostgreSQL allows 1,600 columns, and Pawl needs some for itself. */
+  private static final int MAX_COLUMNS = 1580;
+
+  /**
+   * A shape, and what is known of the record that has it.
+   *
+   * @param addsLast whether the source always puts a new column last
+   * @param rewritesAll whether it comes with a snapshot, which sends every row again
+   */
+  record Next(
+      Shape shape, Shape key, Position since, long time, boolean addsLast, boolean rewritesAll) {}
+
+  private final Db db;
+  private final Table table;
+  private final Next next;
+  private final Ddl ddl;
+  private final Map<String, ColumnType> widened = new LinkedHashMap<>();
+
+  private Evolution(Db db, Table table, Next next) {
+    this.db = db;
+    this.table = table;
+    this.next = next;
+    ddl = new Ddl(db, table);
+  }
+
+  static boolean isTyped(Shape shape) {
+    return shape.fields().stream().allMatch(field -> field.type() != null);
+  }
+
+  static boolean addsLast(Arrival arrival) {
+    return requireNonNull(arrival.change().source()).kind() == Source.Kind.POSTGRES;
+  }
+
+  /** Changes the relations and the state of a table that the caller holds exclusively. */
+  static Table advance(Db db, Table table, Next next, @Nullable String owner) {
+    if (next.shape().fields().size() > MAX_COLUMNS) {
+      throw new Stop(
+          Code.INCOMPATIBLE_COLUMN_TYPE,
+          table.name + " would have over " + MAX_COLUMNS + " columns",
+          "leave some out with the source's column.exclude.list");
+    }
+    if (!next.shape().names().containsAll(next.key().names())) {
+      throw new Stop(
+          Code.MISSING_KEY,
+          "the rows of " + table.name + " lack the key's fields " + next.key().names(),
+          "keep the key's columns in the source's column list and in any transform");
+    }
+    Evolution evolution = new Evolution(db, table, next);
+    if (table.isBuilt()) {
+      evolution.alter();
+    } else {
+      evolution.build();
+    }
+    List<String> restore = evolution.ddl.retype(evolution.widened);
+    table.state.keyOnly = next.shape().equals(next.key());
+    Table changed = table.save(db, owner);
+    new Ddl(db, changed).align();
+    restore.forEach(db::update);
+    return Table.load(db, table.name);
+  }
+
+  private void build() {
+    TableState state = table.state;
+    if (table.versions != null
+        || (table.named != null && !state.mirror)
+        || (table.history != null && !state.historyKept)) {
+      throw Table.unsound(
+          "a relation that Pawl did not make has a name that it needs for " + table.name,
+          "drop or rename it, or change table.name.format");
+    }
+    if (!state.mirror && !isTyped(next.shape())) {
+      throw new Stop(
+          Code.INCOMPATIBLE_COLUMN_TYPE,
+          "the records have no schema, and " + table.name + " does not exist to give their types",
+          "create the table yourself, or send schemas with schemas.enable=true on the source's converters");
+    }
+    state.key = next.key().names().stream().map(Names::column).toList();
+    Format.createSchema(db, Names.fit(table.name.schema(), ""));
+    Map<String, ColumnType> columns = new LinkedHashMap<>();
+    if (state.mirror) {
+      table.requireUnique(requireNonNull(table.named), "", state.key);
+      state.key.forEach(
+          column -> columns.put(column, requireNonNull(table.stored().get(column)).type()));
+    } else {
+      next.shape()
+          .fields()
+          .forEach(field -> columns.put(Names.column(field.name()), requireNonNull(field.type())));
+    }
+    ddl.createVersions(columns);
+    List<Slot> slots = new ArrayList<>();
+    for (Shape.Field field : next.shape().fields()) {
+      if (state.mirror && !table.stored().containsKey(Names.column(field.name()))) {
+        add(field);
+      }
+      slots.add(slot(field, field.fill()));
+    }
+    state.shapes.add(new Known(next.since(), next.time(), slots));
+  }
+
+  private void alter() {
+    Known last = requireNonNull(table.state.newest());
+    Map<String, String> formerNames = new HashMap<>();
+    if (!table.state.keyOnly && isTyped(next.shape())) {
+      renames(last).forEach((from, to) -> formerNames.put(to, from));
+    }
+    Set<String> key =
+        next.key().names().stream()
+            .map(name -> Names.column(formerNames.getOrDefault(name, name)))
+            .collect(Collectors.toSet());
+    if (!key.equals(Set.copyOf(table.state.key))) {
+      throw Mappings.keyChanged(table, next.key());
+    }
+    List<Slot> slots = new ArrayList<>();
+    for (Shape.Field field : next.shape().fields()) {
+      String column = Names.column(field.name());
+      Slot before = last.slot(formerNames.getOrDefault(field.name(), field.name()));
+      Relation.Attribute stored = table.stored().get(column);
+      if (before != null && !before.column().equals(column)) {
+        stored = stored != null ? stored : table.stored().get(before.column());
+        ddl.rename(before.column(), column);
+        table.state.renameColumn(before.column(), column);
+      }
+      if (stored == null) {
+        add(field);
+      } else if (field.type() != null) {
+        widen(column, stored.type(), before == null ? null : before.type(), field.type());
+      }
+      slots.add(slot(field, before != null && stored != null ? before.fill() : field.fill()));
+    }
+    if (table.state.keyOnly) {
+      table.state.shapes.clear();
+    }
+    table.state.shapes.add(new Known(next.since(), next.time(), slots));
+  }
+
+  /** What the user has already done to the table settles what the records leave open. */
+  private Map<String, String> renames(Known last) {
+    Map<String, String> managed = table.state.fieldsByColumn();
+    List<String> removedByUser = new ArrayList<>();
+    List<String> addedByUser = new ArrayList<>();
+    List<String> before = new ArrayList<>();
+    List<String> after = new ArrayList<>();
+    for (Slot slot : last.slots()) {
+      (table.stored().containsKey(slot.column()) ? before : removedByUser).add(slot.field());
+    }
+    for (String name : next.shape().names()) {
+      String column = Names.column(name);
+      if (last.slot(name) != null || !table.stored().containsKey(column)) {
+        after.add(name);
+      } else if (!managed.containsKey(column)) {
+        addedByUser.add(name);
+      } else if (!next.rewritesAll()) {
+        throw ambiguous(List.of(name), List.of(name));
+      }
+    }
+    after.removeAll(removedByUser);
+    removedByUser.removeAll(next.shape().names());
+    boolean placed = next.addsLast() && last.slots().stream().allMatch(slot -> slot.type() != null);
+    Map<String, String> renames = ColumnChanges.renames(before, after, placed, this::ambiguous);
+    for (int i = 0; i < Math.min(removedByUser.size(), addedByUser.size()); i++) {
+      renames.put(removedByUser.get(i), addedByUser.get(i));
+    }
+    return renames;
+  }
+
+  private Stop ambiguous(List<String> went, List<String> came) {
+    String alter = "ALTER TABLE " + table.dataSql();
+    String old = Names.quote(Names.column(went.get(0)));
+    if (went.equals(came)) {
+      return new Stop(
+          Code.AMBIGUOUS_COLUMN_CHANGE,
+          "columns "
+              + went
+              + " of "
+              + table.name
+              + " moved or came back, so their stored values may belong to other columns",
+          "set aside each column that the source dropped and added again, as in "
+              + alter
+              + " RENAME COLUMN "
+              + old
+              + " TO "
+              + Names.quote(Names.fit(went.get(0), "_old"))
+              + ", then restart the task");
+    }
+    String fresh = Names.quote(Names.column(came.get(0)));
+    return new Stop(
+        Code.AMBIGUOUS_COLUMN_CHANGE,
+        table.name
+            + " lost "
+            + went
+            + " and gained "
+            + came
+            + ", which could be a rename or a drop and an add",
+        "for a rename, run "
+            + alter
+            + " RENAME COLUMN "
+            + old
+            + " TO "
+            + fresh
+            + "; for a drop and an add, run "
+            + alter
+            + " ADD COLUMN "
+            + fresh
+            + " "
+            + next.shape().fields().get(next.shape().names().indexOf(came.get(0))).type()
+            + "; then try again");
+  }
+
+  private void add(Shape.Field field) {
+    if (field.type() == null) {
+      throw new Stop(
+          Code.INCOMPATIBLE_COLUMN_TYPE,
+          table.name
+              + " has no column "
+              + field.name()
+              + ", and the record has no schema to give its type",
+          "add or rename the column in "
+              + table.dataSql()
+              + ", or send schemas with schemas.enable=true on the source's converters");
+    }
+    ddl.add(Names.column(field.name()), field.type(), field.fill());
+  }
+
+  private void widen(
+      String column, ColumnType stored, @Nullable String sentBefore, ColumnType sent) {
+    boolean mirror = table.state.mirror;
+    if (sent.name().equals(sentBefore)
+        || sent.equals(stored)
+        || (mirror && (sentBefore == null || sent.base().equals(stored.base())))) {
+      return;
+    }
+    ColumnType before = sentBefore == null ? stored : ColumnType.of(sentBefore);
+    ColumnType needed = before.widenedTo(sent);
+    if (needed == null) {
+      throw new Stop(
+          Code.INCOMPATIBLE_COLUMN_TYPE,
+          "column "
+              + column
+              + " of "
+              + table.name
+              + " changed from "
+              + before
+              + " to "
+              + sent
+              + ", and the source did not send the converted values",
+          "convert it as the source did: "
+              + (mirror ? "" : "DROP VIEW " + table.sql("") + "; ")
+              + "ALTER TABLE "
+              + table.dataSql()
+              + " ALTER COLUMN "
+              + Names.quote(column)
+              + " TYPE "
+              + sent
+              + " USING ...; then restart the task");
+    }
+    ColumnType wider = stored.widenedTo(needed);
+    if (!mirror && wider != null && !wider.equals(stored)) {
+      widened.put(column, wider);
+    }
+  }
+
+  private static Slot slot(Shape.Field field, @Nullable String fill) {
+    return new Slot(
+        field.name(), Objects.toString(field.type(), null), Names.column(field.name()), fill);
+  }
+}

@@ -1,0 +1,93 @@
+package dev.pawl.postgres;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+
+import dev.pawl.core.Code;
+import dev.pawl.core.Stop;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
+import java.util.Optional;
+
+/** The `pawl` schema, and what Pawl needs of the server. */
+public final class Format {
+  static final int VERSION = 1;
+
+  private Format() {}
+
+  /** Starts a transaction in which the schema exists, creating it if need be. */
+  public static void install(Db db) {
+    if (isInstalled(db)) {
+      return;
+    }
+    lock(db, "pawl");
+    if (!isInstalled(db)) {
+      createSchema(db, "pawl");
+      try (InputStream script = requireNonNull(Format.class.getResourceAsStream("format-1.sql"))) {
+        db.update(new String(script.readAllBytes(), UTF_8));
+      } catch (IOException e) {
+        throw new UncheckedIOException(e);
+      }
+    }
+  }
+
+  /** Whether Pawl has written to this database. It stops if that was a newer Pawl. */
+  public static boolean isInstalled(Db db) {
+    if (db.number("SELECT current_setting('server_version_num')::int") < 160_000) {
+      throw new Stop(
+          Code.INVALID_TARGET_KEY_OR_STATE,
+          "the target is older than PostgreSQL 16",
+          "use PostgreSQL 16 or later");
+    }
+    if (!db.exists("SELECT FROM pg_tables WHERE schemaname = 'pawl' AND tablename = 'format'")) {
+      return false;
+    }
+    long stored = db.number("SELECT coalesce(max(version), 0) FROM pawl.format");
+    if (stored != VERSION) {
+      throw new Stop(
+          Code.INVALID_TARGET_KEY_OR_STATE,
+          "schema pawl has format " + stored + ", and this release knows format " + VERSION,
+          "install the newer release of Pawl that wrote it, or finish the restore");
+    }
+    return true;
+  }
+
+  /** Returns the statement that the role's owner must run before Pawl can work, if there is one. */
+  public static Optional<String> missingGrant(Db db) {
+    return db
+        .texts(
+            """
+            SELECT format(grant_sql, name, current_user) FROM (
+              SELECT 'GRANT CREATE ON DATABASE %I TO %I', current_database()::text
+              WHERE to_regnamespace('pawl') IS NULL AND NOT has_database_privilege(current_database(), 'CREATE')
+              UNION ALL
+              SELECT 'GRANT USAGE, CREATE ON SCHEMA %I TO %I', nspname FROM pg_namespace
+              WHERE nspname = 'pawl' AND NOT (has_schema_privilege(oid, 'USAGE') AND
+                (has_schema_privilege(oid, 'CREATE') OR EXISTS (SELECT FROM pg_tables WHERE schemaname = nspname)))
+              UNION ALL
+              SELECT 'GRANT ALL ON ALL TABLES IN SCHEMA %I TO %I', nspname
+              FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+              WHERE nspname = 'pawl' AND relname = 'checkpoints' AND NOT has_table_privilege(c.oid, 'UPDATE')
+            ) AS missing(grant_sql, name)
+            """)
+        .stream()
+        .findFirst();
+  }
+
+  /** Unlike IF NOT EXISTS, this needs no right to create a schema that is there. */
+  static void createSchema(Db db, String name) {
+    String exists = "SELECT FROM pg_namespace WHERE nspname = ?";
+    if (!db.exists(exists, name)) {
+      lock(db, "schema " + name);
+      if (!db.exists(exists, name)) {
+        db.update("CREATE SCHEMA " + Names.quote(name));
+      }
+    }
+  }
+
+  /** Takes turns with everyone else who names the same thing, until the transaction ends. */
+  static void lock(Db db, String what) {
+    db.update("SELECT pg_advisory_xact_lock(hashtextextended(?, 7))", what);
+  }
+}

@@ -1,0 +1,103 @@
+package dev.pawl.postgres;
+
+import dev.pawl.postgres.Table.Column;
+import java.util.List;
+import java.util.function.Function;
+
+/** A table's history and its as-of function. {@link Writes} adds the rows. */
+final class History {
+  private History() {}
+
+  /** The SQL for a count of microseconds as a point in time. */
+  static String instant(String micros) {
+    return "('epoch'::timestamptz + " + micros + " * interval '1 microsecond')";
+  }
+
+  /** Creates history if need be, and adds whatever changed while it was not kept. */
+  static void start(Db db, Table table, String actor) {
+    String history = table.sql(Names.HISTORY);
+    if (table.history == null) {
+      db.update(
+          """
+          CREATE TABLE %1$s (%2$s, _pawl_op text NOT NULL, _pawl_source_time timestamptz NOT NULL,
+            _pawl_batch bigint NOT NULL, _pawl_seq bigint GENERATED ALWAYS AS IDENTITY );
+          CREATE INDEX ON %1$s (%3$s, _pawl_seq)
+          """
+              .formatted(
+                  history,
+                  Names.join(table.columns, column -> column.sql() + " " + column.type()),
+                  Names.join(table.key, Column::sql)));
+      createFunction(db, table);
+    }
+    Writes.adopt(db, table);
+    Function<String, String> row =
+        alias ->
+            "ROW("
+                + Names.join(
+                    table.columns, column -> alias + "." + column.sql() + "::" + column.type())
+                + ")::text";
+    long batch = Batches.nextId(db);
+    List<Counts> counts =
+        db.list(
+            """
+            WITH added AS (
+              INSERT INTO %1$s (%2$s, _pawl_op, _pawl_source_time, _pawl_batch)
+              SELECT %3$s, CASE WHEN v._pawl_deleted THEN 'D' ELSE 'U' END, %4$s, ?
+              FROM %5$s v LEFT JOIN %6$s d ON %7$s
+              LEFT JOIN LATERAL (SELECT * FROM %1$s h WHERE %8$s ORDER BY _pawl_seq DESC LIMIT 1) h ON true
+              WHERE CASE WHEN v._pawl_deleted THEN h._pawl_op = 'U' ELSE h._pawl_op IS DISTINCT FROM 'U' OR %9$s <> %10$s END
+              RETURNING _pawl_op)
+            SELECT count(*) FILTER (WHERE _pawl_op = 'U'), 0, count(*) FILTER (WHERE _pawl_op = 'D') FROM added
+            """
+                .formatted(
+                    history,
+                    Names.join(table.columns, Column::sql),
+                    Names.join(
+                        table.columns, column -> (column.key() ? "v." : "d.") + column.sql()),
+                    instant("coalesce(v._pawl_time, 0)"),
+                    table.sql(Names.VERSIONS),
+                    table.dataSql(),
+                    table.sameKey("d", "v"),
+                    table.sameKey("h", "v"),
+                    row.apply("h"),
+                    row.apply("d")),
+            Counts::read,
+            batch);
+    if (!counts.get(0).isNothing()) {
+      Batches.record(
+          db,
+          batch,
+          actor,
+          "history",
+          counts.get(0),
+          null,
+          "history of " + table.name + " starts from its current rows");
+    }
+  }
+
+  /**
+   * The body is one plain query, so the planner inlines it and a filter on the key reaches the
+   * index.
+   */
+  static void createFunction(Db db, Table table) {
+    String body =
+        """
+        SELECT %1$s FROM %2$s h WHERE h._pawl_op = 'U' AND h._pawl_source_time <= $1
+        AND NOT EXISTS (SELECT FROM %2$s later WHERE %3$s AND later._pawl_seq > h._pawl_seq AND later._pawl_source_time <= $1)
+        """
+            .formatted(
+                Names.join(table.columns, column -> "h." + column.sql() + "::" + column.type()),
+                table.sql(Names.HISTORY),
+                table.sameKey("later", "h"));
+    String function = table.sql(Names.AS_OF) + "(timestamptz)";
+
+    db.update("DROP FUNCTION IF EXISTS " + function);
+    db.update(
+        "CREATE FUNCTION %s RETURNS TABLE (%s) LANGUAGE sql STABLE AS %s"
+            .formatted(
+                function,
+                Names.join(
+                    table.columns, column -> Names.quote(column.alias()) + " " + column.type()),
+                db.literal(body)));
+  }
+}

@@ -1,0 +1,192 @@
+package dev.pawl.postgres;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.pawl.core.Arrival;
+import dev.pawl.core.Change;
+import dev.pawl.core.Code;
+import dev.pawl.core.ColumnChanges;
+import dev.pawl.core.Floor;
+import dev.pawl.core.Position;
+import dev.pawl.core.Rule;
+import dev.pawl.core.Shape;
+import dev.pawl.core.Source;
+import dev.pawl.core.Stop;
+import dev.pawl.postgres.Table.Column;
+import dev.pawl.postgres.TableState.Known;
+import dev.pawl.postgres.TableState.Slot;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/** Finds the mapping of each shape onto a table, or finds that the table must change first. */
+final class Mappings {
+  private static final String FORMER_NAME = "formerly ";
+
+  private final Table table;
+  private final Map<Shape, Mapping> current = new HashMap<>();
+  private final Map<Shape, Mapping> older = new HashMap<>();
+  private final Map<Shape, Mapping> keys = new HashMap<>();
+
+  Mappings(Table table) {
+    this.table = table;
+  }
+
+  /** Offsets order nothing across partitions, so for a source with no position time has to do. */
+  static Position age(Arrival arrival) {
+    boolean positioned = requireNonNull(arrival.change().source()).kind() != Source.Kind.OTHER;
+    return positioned
+        ? arrival.position()
+        : new Position(arrival.position().epoch(), arrival.time(), 0, 0);
+  }
+
+  /** How many shapes are remembered. */
+  int size() {
+    return current.size() + older.size() + keys.size();
+  }
+
+  /** Returns null if the shape is new to the table. */
+  @Nullable Mapping find(Shape shape, Arrival arrival) {
+    Mapping mapping = current.get(shape);
+    Known newest = table.state.newest();
+    if (mapping != null || newest == null) {
+      return mapping;
+    }
+    if (newest.describes(shape) && !table.state.keyOnly) {
+      return newest.slots().stream().allMatch(slot -> table.stored().containsKey(slot.column()))
+          ? remember(current, shape, newest, Map.of())
+          : null;
+    }
+    // A delete needs only its key. A snapshot alone shows generated columns, each time it runs.
+    boolean isOlder = age(arrival).isBelow(newest.since());
+    boolean harmless =
+        arrival.op() == Change.Op.DELETE
+            ? newest.fields().containsAll(shape.names())
+            : arrival.op() == Change.Op.READ
+                && table.state.shapes.stream().anyMatch(known -> known.describes(shape));
+    if (arrival.op() != Change.Op.DELETE && table.state.keyOnly) {
+      return null;
+    }
+    if (isOlder
+        && arrival.change().isStreamed()
+        && Floor.isClearlyLater(arrival.time(), newest.time())
+        && !harmless) {
+      throw Rule.regressed();
+    }
+    if (!isOlder && !harmless) {
+      return null;
+    }
+    mapping = older.get(shape);
+    return mapping != null ? mapping : older(shape, arrival, harmless);
+  }
+
+  /** Maps an older shape through the first known one that follows it. */
+  private Mapping older(Shape shape, Arrival arrival, boolean harmless) {
+    List<Known> shapes = table.state.shapes;
+    Known same = shapes.stream().filter(known -> known.describes(shape)).findFirst().orElse(null);
+    if (same != null || harmless) {
+      return remember(older, shape, same != null ? same : shapes.get(shapes.size() - 1), Map.of());
+    }
+    Known next =
+        shapes.stream()
+            .filter(known -> age(arrival).isBelow(known.since()))
+            .findFirst()
+            .orElseThrow();
+    Map<String, String> renames = new HashMap<>();
+    for (Slot slot : next.slots()) {
+      Relation.Attribute attribute = table.stored().get(slot.column());
+      String comment = attribute == null ? null : attribute.comment();
+      if (comment != null && comment.startsWith(FORMER_NAME)) {
+        renames.put(comment.substring(FORMER_NAME.length()), slot.field());
+      }
+    }
+    // A name that has a column of its own was dropped, not renamed.
+    List<String> before =
+        shape.names().stream()
+            .map(name -> renames.getOrDefault(name, name))
+            .filter(
+                name -> next.slot(name) != null || !table.stored().containsKey(Names.column(name)))
+            .toList();
+    boolean typed =
+        next.slots().stream().allMatch(slot -> slot.type() != null) && Evolution.isTyped(shape);
+    if (typed) {
+      renames.putAll(
+          ColumnChanges.renames(
+              before, next.fields(), Evolution.addsLast(arrival), this::ambiguous));
+    }
+    return remember(older, shape, next, renames);
+  }
+
+  private Stop ambiguous(List<String> went, List<String> came) {
+    return new Stop(
+        Code.AMBIGUOUS_COLUMN_CHANGE,
+        "an older record of "
+            + table.name
+            + " has "
+            + went
+            + " where newer ones have "
+            + came
+            + ", which could be a rename or a drop and an add",
+        "for a rename, run COMMENT ON COLUMN "
+            + table.dataSql()
+            + "."
+            + Names.quote(Names.column(came.get(0)))
+            + " IS '"
+            + FORMER_NAME
+            + went.get(0).replace("'", "''")
+            + "'; for a drop and an add, run ALTER TABLE "
+            + table.dataSql()
+            + " ADD COLUMN "
+            + Names.quote(Names.column(went.get(0)))
+            + " text; then restart the task");
+  }
+
+  private Mapping remember(
+      Map<Shape, Mapping> cache, Shape shape, Known through, Map<String, String> renames) {
+    List<@Nullable Column> columns = new ArrayList<>();
+    for (String field : shape.names()) {
+      Slot slot = through.slot(renames.getOrDefault(field, field));
+      columns.add(table.column(slot != null ? slot.column() : table.state.columnOf(field)));
+    }
+    @Nullable String[] fills = new String[table.columns.size()];
+    for (Slot slot : requireNonNull(table.state.newest()).slots()) {
+      Column column = table.column(slot.column());
+      if (column != null) {
+        fills[column.index()] = slot.fill();
+      }
+    }
+    Mapping mapping = Mapping.of(table, shape, columns, fills);
+    cache.put(shape, mapping);
+    return mapping;
+  }
+
+  /** The mapping of a record's key, whose fields are those of {@code row} if it has one. */
+  Mapping key(Shape shape, @Nullable Mapping row) {
+    Mapping mapping = keys.get(shape);
+    if (mapping != null) {
+      return mapping;
+    }
+    List<@Nullable Column> columns = new ArrayList<>();
+    for (String field : shape.names()) {
+      int place = row == null ? -1 : row.placeOf(field);
+      columns.add(
+          place >= 0 ? table.columns.get(place) : table.column(table.state.columnOf(field)));
+    }
+    if (!new HashSet<>(columns).equals(new HashSet<>(table.key))) {
+      throw keyChanged(table, shape);
+    }
+    mapping = Mapping.of(table, shape, columns, new String[table.columns.size()]);
+    keys.put(shape, mapping);
+    return mapping;
+  }
+
+  static Stop keyChanged(Table table, Shape key) {
+    return new Stop(
+        Code.KEY_CHANGED,
+        table.name + " is keyed by " + table.state.key + ", and this record by " + key.names(),
+        "snapshot the table again into a new topic, and give it a new target table; or delete the topic's older records and rebuild the table");
+  }
+}

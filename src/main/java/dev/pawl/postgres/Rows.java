@@ -1,0 +1,27 @@
+package dev.pawl.postgres;
+
+import java.util.List;
+import java.util.Set;
+
+/**
+ * A query whose rows {@link Writes} stores, with its parameters.
+ *
+ * <p>Values are in {@link Table.Column#staged}. A version has {@code deleted}, {@code tuple} and
+ * {@code writer} (of the version that it replaces), {@code mark}, {@code seen}, {@code tx}, {@code
+ * hash}, {@code time}, {@code origin}, {@code kafka_offset} and {@code displaced}. For history
+ * there is a row per step, in the order of {@code n}, with {@code is_first} and {@code is_last} for
+ * its key, {@code logged} and {@code step_time}.
+ *
+ * @param kept the columns in which some row keeps the stored value; {@code kept} then has a "k" at
+ *     that column's place
+ */
+record Rows(String sql, List<Object> parameters, Set<Integer> kept) {
+  /** The value that a column of row {@code s} ends up with, given the stored row. */
+  String value(Table.Column column, String stored) {
+    String staged = "s." + column.staged();
+    return kept.contains(column.index())
+        ? "CASE WHEN substr(s.kept, %d, 1) = 'k' THEN %s.%s::%s ELSE %s END"
+            .formatted(column.index() + 1, stored, column.sql(), column.type(), staged)
+        : staged;
+  }
+}

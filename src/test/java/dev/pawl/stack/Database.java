@@ -1,0 +1,108 @@
+package dev.pawl.stack;
+
+import dev.pawl.postgres.Db;
+import java.sql.Connection;
+import java.sql.DriverManager;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.sql.Statement;
+import java.util.ArrayList;
+import java.util.List;
+
+/** One database, as its superuser sees it. */
+public record Database(String host, int port, String name) {
+  public String url() {
+    return "jdbc:postgresql://" + host + ":" + port + "/" + name;
+  }
+
+  public Db.Address address() {
+    return new Db.Address(url(), "postgres", Postgres.PASSWORD);
+  }
+
+  public Connection connect() throws SQLException {
+    Connection connection = DriverManager.getConnection(url(), "postgres", Postgres.PASSWORD);
+    try (Statement statement = connection.createStatement()) {
+      statement.execute("SET TimeZone = 'UTC'");
+    }
+    return connection;
+  }
+
+  public void run(String sql) {
+    Wait.unchecked(
+        () -> {
+          try (Connection connection = connect()) {
+            return run(connection, sql);
+          }
+        });
+  }
+
+  public static boolean run(Connection connection, String sql) throws SQLException {
+    try (Statement statement = connection.createStatement()) {
+      return statement.execute(sql);
+    }
+  }
+
+  public List<List<String>> table(String sql) {
+    return Wait.unchecked(
+        () -> {
+          try (Connection connection = connect()) {
+            return table(connection, sql);
+          }
+        });
+  }
+
+  public static List<List<String>> table(Connection connection, String sql) throws SQLException {
+    try (Statement statement = connection.createStatement();
+        ResultSet result = statement.executeQuery(sql)) {
+      List<List<String>> rows = new ArrayList<>();
+      while (result.next()) {
+        List<String> row = new ArrayList<>();
+        for (int i = 1; i <= result.getMetaData().getColumnCount(); i++) {
+          row.add(result.getString(i));
+        }
+        rows.add(row);
+      }
+      return rows;
+    }
+  }
+
+  /** Each row with its values joined by "|", and NULL as "null". */
+  public List<String> rows(String sql) {
+    return table(sql).stream().map(row -> String.join("|", row)).toList();
+  }
+
+  public String value(String sql) {
+    return table(sql).get(0).get(0);
+  }
+
+  public long count(String from) {
+    return Long.parseLong(value("SELECT count(*) FROM " + from));
+  }
+
+  public boolean has(String relation) {
+    return value("SELECT to_regclass('" + relation + "')") != null;
+  }
+
+  /** A digest of a relation's rows, in any order. */
+  public String digest(String relation) {
+    return value(
+        "SELECT count(*) || '/' || coalesce(sum(hashtextextended(t::text, 0)::numeric), 0) FROM "
+            + relation
+            + " t");
+  }
+
+  /**
+   * Differs whenever a row of data, history or batches has been written, even to the same values.
+   */
+  public List<String> tuples() {
+    return rows(
+            """
+            SELECT c.oid::regclass FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+            WHERE relkind = 'r' AND nspname NOT IN ('pg_catalog', 'information_schema')
+              AND (nspname <> 'pawl' OR relname IN ('batches', 'parked', 'tables')) ORDER BY 1
+            """)
+        .stream()
+        .map(table -> table + " " + digest("(SELECT ctid AS at, xmin AS by FROM " + table + ")"))
+        .toList();
+  }
+}

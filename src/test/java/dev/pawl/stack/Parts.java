@@ -1,0 +1,134 @@
+package dev.pawl.stack;
+
+import java.io.File;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.nio.file.FileSystem;
+import java.nio.file.FileSystems;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ThreadLocalRandom;
+import java.util.stream.Stream;
+
+/** The jars that the stack runs, and its scratch space. All of it lives under `target`. */
+public final class Parts {
+  private static final Path ROOT = Path.of("target", "stack").toAbsolutePath();
+  private static Path run;
+  private static Path pawl;
+
+  private Parts() {}
+
+  /** Fetches a profile of src/test/parts/pom.xml, and returns its folder. */
+  public static synchronized Path fetch(String profile) {
+    return Wait.unchecked(
+        () -> {
+          Path pom = Path.of("src", "test", "parts", "pom.xml");
+          Path folder =
+              ROOT.resolve("parts-" + Integer.toHexString(Files.readString(pom).hashCode()))
+                  .resolve(profile)
+                  .resolve(profile);
+          Path done = folder.getParent().resolveSibling(profile + ".done");
+          if (!Files.exists(done)) {
+            String script = File.separatorChar == '\\' ? "mvn.cmd" : "mvn";
+            String maven = Path.of(System.getProperty("maven.home"), "bin", script).toString();
+            Child.start(
+                    "fetch-" + profile,
+                    Map.of(),
+                    List.of(
+                        maven,
+                        "-B",
+                        "-q",
+                        "-f",
+                        pom.toString(),
+                        "-P" + profile,
+                        "-DoutputDirectory=" + folder))
+                .succeed();
+            Files.createFile(done);
+          }
+          return folder;
+        });
+  }
+
+  /** Unpacks the built zip, and returns the one folder that it holds. */
+  public static synchronized Path pawl() {
+    if (pawl == null) {
+      pawl =
+          Wait.unchecked(
+              () -> {
+                Path plugins = scratch("plugins");
+                try (FileSystem zip =
+                        FileSystems.newFileSystem(
+                            Path.of(System.getProperty("pawl.zip")),
+                            Map.of("enablePosixFileAttributes", true));
+                    Stream<Path> files = Files.walk(zip.getPath("/"))) {
+                  for (Path file : files.filter(Files::isRegularFile).toList()) {
+                    Path copy = plugins.resolve(file.toString().substring(1));
+                    Files.createDirectories(copy.getParent());
+                    Files.copy(file, copy);
+                    copy.toFile()
+                        .setExecutable(
+                            Files.getPosixFilePermissions(file)
+                                .contains(
+                                    java.nio.file.attribute.PosixFilePermission.OWNER_EXECUTE));
+                  }
+                }
+                try (Stream<Path> folders = Files.list(plugins)) {
+                  return folders
+                      .reduce(
+                          (a, b) -> {
+                            throw new IllegalStateException("the zip holds more than one folder");
+                          })
+                      .orElseThrow();
+                }
+              });
+    }
+    return pawl;
+  }
+
+  public static Path log(String name) {
+    return Wait.unchecked(
+        () -> Files.createDirectories(ROOT.resolve("logs")).resolve(name + ".log"));
+  }
+
+  /** A new folder outside the checkout, which is removed when the JVM ends. */
+  public static synchronized Path scratch(String name) {
+    return Wait.unchecked(
+        () -> {
+          if (run == null) {
+            run = Files.createTempDirectory("pawl-");
+            Runtime.getRuntime().addShutdownHook(new Thread(Parts::cleanUp));
+          }
+          return Files.createTempDirectory(run, name + "-");
+        });
+  }
+
+  private static void cleanUp() {
+    Child.killAll();
+    Postgres.stopAll();
+    try (Stream<Path> files = Files.walk(run)) {
+      files.sorted(Comparator.reverseOrder()).forEach(file -> file.toFile().delete());
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  public static int freePort() {
+    // Below the range from which the system gives out ports to clients.
+    while (true) {
+      try (ServerSocket socket =
+          new ServerSocket(
+              ThreadLocalRandom.current().nextInt(15_000, 32_000),
+              1,
+              InetAddress.getLoopbackAddress())) {
+        return socket.getLocalPort();
+      } catch (IOException taken) {
+        Thread.onSpinWait();
+      }
+    }
+  }
+}

@@ -1,0 +1,157 @@
+package dev.pawl.stack;
+
+import io.zonky.test.db.postgres.embedded.EmbeddedPostgres;
+import java.io.ByteArrayInputStream;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.Stream;
+import org.apache.commons.compress.archivers.tar.TarArchiveEntry;
+import org.apache.commons.compress.archivers.tar.TarArchiveOutputStream;
+import org.apache.commons.compress.compressors.xz.XZCompressorOutputStream;
+import org.testcontainers.postgresql.PostgreSQLContainer;
+
+/** A PostgreSQL server with durable commits and logical decoding. */
+public final class Postgres {
+  public static final String PASSWORD = "stack-secret";
+
+  private static final List<Postgres> ALL = new CopyOnWriteArrayList<>();
+  private static final AtomicInteger DATABASES = new AtomicInteger();
+  private static final Map<String, String> SETTINGS =
+      Map.of(
+          "wal_level",
+          "logical",
+          "fsync",
+          "on",
+          "synchronous_commit",
+          "on",
+          "max_replication_slots",
+          "30",
+          "max_wal_senders",
+          "30",
+          "max_connections",
+          "200");
+  private static Postgres shared;
+
+  private final Map<String, String> settings = new HashMap<>(SETTINGS);
+  private final Path data = Parts.scratch("postgres");
+  private String host = "127.0.0.1";
+  private int port = Parts.freePort();
+  private EmbeddedPostgres server;
+
+  private Postgres() {}
+
+  /** A server of its own, for a test that breaks it. */
+  public static Postgres start(Map<String, String> settings) {
+    Postgres postgres = new Postgres();
+    postgres.settings.putAll(settings);
+    postgres.restart();
+    postgres.admin().run("ALTER ROLE postgres PASSWORD '" + PASSWORD + "'");
+    ALL.add(postgres);
+    return postgres;
+  }
+
+  public static synchronized Postgres shared() {
+    if (shared == null && Boolean.getBoolean("pawl.containers")) {
+      PostgreSQLContainer container =
+          new PostgreSQLContainer("postgres:17").withUsername("postgres").withPassword(PASSWORD);
+      container.setCommand(
+          Stream.concat(
+                  Stream.of("postgres"),
+                  SETTINGS.entrySet().stream().map(setting -> "--" + setting))
+              .toArray(String[]::new));
+      container.start();
+      shared = new Postgres();
+      shared.host = container.getHost();
+      shared.port = container.getFirstMappedPort();
+    } else if (shared == null) {
+      shared = start(Map.of());
+    }
+    return shared;
+  }
+
+  public void restart() {
+    EmbeddedPostgres.Builder builder =
+        EmbeddedPostgres.builder()
+            .setPort(port)
+            .setDataDirectory(data)
+            .setCleanDataDirectory(false)
+            .setRegisterShutdownHook(false)
+            .setPGStartupWait(Duration.ofSeconds(60));
+    settings.forEach(builder::setServerConfig);
+    String home = System.getProperty("pawl.postgres.home", "");
+    if (!home.isEmpty()) {
+      builder.setPgBinaryResolver(
+          (system, hardware) -> linksTo(Path.of(home, "bin").toAbsolutePath()));
+    }
+    server = Wait.unchecked(builder::start);
+  }
+
+  /**
+   * The library takes its binaries from an archive only, so an installed server gets one of links.
+   */
+  private static InputStream linksTo(Path bin) throws IOException {
+    ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+    try (TarArchiveOutputStream tar =
+        new TarArchiveOutputStream(new XZCompressorOutputStream(bytes))) {
+      for (String program : List.of("initdb", "pg_ctl", "postgres")) {
+        TarArchiveEntry link = new TarArchiveEntry("bin/" + program, TarArchiveEntry.LF_SYMLINK);
+        link.setLinkName(bin.resolve(program).toString());
+        link.setModTime(0);
+        tar.putArchiveEntry(link);
+        tar.closeArchiveEntry();
+      }
+    }
+    return new ByteArrayInputStream(bytes.toByteArray());
+  }
+
+  /** Ends the server with no checkpoint, so that it must recover. */
+  public void crash() {
+    long pid =
+        Wait.unchecked(
+            () -> Long.parseLong(Files.readAllLines(data.resolve("postmaster.pid")).get(0)));
+    Child.signal("QUIT", pid);
+    Wait.until("PostgreSQL is down", () -> !Files.exists(data.resolve("postmaster.pid")));
+    stop();
+  }
+
+  public void stop() {
+    if (server != null) {
+      Wait.unchecked(
+          () -> {
+            server.close();
+            return true;
+          });
+      server = null;
+    }
+  }
+
+  static void stopAll() {
+    ALL.forEach(Postgres::stop);
+  }
+
+  public Database admin() {
+    return new Database(host, port, "postgres");
+  }
+
+  public Database newDatabase() {
+    return newDatabase("db" + DATABASES.incrementAndGet());
+  }
+
+  public Database newDatabase(String name) {
+    admin().run("CREATE DATABASE " + name + " ENCODING 'UTF8' TEMPLATE template0");
+    return new Database(host, port, name);
+  }
+
+  public Path dataDirectory() {
+    return data;
+  }
+}
