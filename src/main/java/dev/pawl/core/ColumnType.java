@@ -114,14 +114,18 @@ public record ColumnType(String name, String base, List<Integer> modifiers, bool
         // The source has most likely moved to decimal.handling.mode=string.
         return unlimited();
       }
-      boolean spellsOneWay = isInteger() || base.equals("uuid") || SENT_AS_TEXT.contains(base);
+      boolean spellsOneWay =
+          isInteger() || isText() || base.equals("uuid") || SENT_AS_TEXT.contains(base);
       return spellsOneWay ? next : null;
     }
     if (isExact() && next.isExact()) {
       return widenedNumber(next);
     }
-    if (base.equals("bit") && next.base.equals("bit")) {
-      return null;
+    if (base.equals(next.base) && !base.equals("bit")) {
+      return next.modifiers.isEmpty()
+              || (!modifiers.isEmpty() && modifiers.get(0) < next.modifiers.get(0))
+          ? next
+          : this;
     }
     return WIDER.contains(base + ">" + next.base) ? next : null;
   }

@@ -208,7 +208,7 @@ public final class Decoder {
             : null;
     Image after =
         event.after() == null ? null : images.read(event.after(), source.kind(), event.columns());
-    Stop flaw = after == null ? null : images.flaw();
+    Stop flaw = after == null ? null : images.flaw(source.target());
     long hash = after == null ? 0 : after.hash();
     Image key = key(record, source, row);
     if (op == Op.UPDATE && !Fields.isRow(record.key()) && event.before() != null) {
@@ -297,7 +297,7 @@ public final class Decoder {
   }
 
   private Image whole(Image key) {
-    Stop flaw = images.flaw();
+    Stop flaw = images.flaw("the key");
     if (flaw != null) {
       throw flaw;
     }

@@ -40,7 +40,8 @@ final class Images {
   private final IdentityHashMap<Schema, Map.Entry<Spec, Reader>> lastOfSchema =
       new IdentityHashMap<>();
   private int cachedFields;
-  private @Nullable Stop flaw;
+  private @Nullable String flawedColumn;
+  private String flaw = "";
 
   Images(Placeholder placeholder, Adapters adapters) {
     this.placeholder = placeholder;
@@ -49,7 +50,7 @@ final class Images {
 
   /** Reads the fields that {@code columns} accepts. One that cannot be stored is left null. */
   Image read(Object row, Source.Kind source, Predicate<String> columns) {
-    flaw = null;
+    flawedColumn = null;
     Reader reader = reader(row, source, columns);
     @Nullable String[] values = new String[reader.fields().size()];
     for (int i = 0; i < values.length; i++) {
@@ -68,23 +69,24 @@ final class Images {
                 ? Image.UNCHANGED
                 : reader.encoders().get(i).apply(value);
       } catch (IllegalArgumentException | DateTimeException | ClassCastException e) {
-        String why =
-            e.getClass() == IllegalArgumentException.class
-                ? e.getMessage()
-                : "does not fit its own schema";
+        flawedColumn = name;
         flaw =
-            new Stop(
-                Code.UNSTORABLE_VALUE,
-                "the value of column " + name + " " + why,
-                "mend the row at the source, then skip this record or set errors.tolerance=all");
+            e.getClass() == IllegalArgumentException.class
+                ? String.valueOf(e.getMessage())
+                : "does not fit its own schema";
       }
     }
     return new Image(reader.shape(), values);
   }
 
   /** Why a value of the last image cannot be stored, if one cannot. */
-  @Nullable Stop flaw() {
-    return flaw;
+  @Nullable Stop flaw(Object table) {
+    return flawedColumn == null
+        ? null
+        : new Stop(
+            Code.UNSTORABLE_VALUE,
+            "the value for column " + flawedColumn + " of " + table + " " + flaw,
+            "mend the row at the source, then skip this record or set errors.tolerance=all");
   }
 
   private Reader reader(Object row, Source.Kind source, Predicate<String> columns) {

@@ -143,11 +143,20 @@ record WireType(String type, Function<Object, String> encoder) {
           row(Interval.SCHEMA_NAME, "interval", value -> Times.exact(Literals.text(value))));
 
   static WireType of(Schema schema, Source.Kind source) {
+    String sourceType =
+        schema.parameters() == null
+            ? ""
+            : schema.parameters().getOrDefault("__debezium.source.column.type", "");
+    // PostgreSQL names an array type after its elements, with an underscore in front.
+    return of(schema, source, sourceType.toLowerCase(Locale.ROOT).replaceFirst("^_", ""));
+  }
+
+  private static WireType of(Schema schema, Source.Kind source, String sourceType) {
     if (schema.type() == Schema.Type.ARRAY) {
       if (schema.valueSchema().type() == Schema.Type.ARRAY) {
         return JSON;
       }
-      WireType element = of(schema.valueSchema(), source);
+      WireType element = of(schema.valueSchema(), source, sourceType);
       return new WireType(
           element.type + "[]", value -> Literals.array((List<?>) value, element.encoder));
     }
@@ -166,10 +175,7 @@ record WireType(String type, Function<Object, String> encoder) {
     if (source == Source.Kind.BINLOG && general.type.equals(TIME)) {
       return new WireType("interval", general.encoder);
     }
-    return propagated(
-        general,
-        parameters.getOrDefault("__debezium.source.column.type", "").toLowerCase(Locale.ROOT),
-        source);
+    return propagated(general, sourceType, source);
   }
 
   private static WireType decimal(WireType general, Map<String, String> parameters) {
@@ -200,8 +206,7 @@ record WireType(String type, Function<Object, String> encoder) {
     if (general.type.equals("bigint") && sourceType.startsWith("bigint unsigned")) {
       return new WireType("numeric(20,0)", value -> Long.toUnsignedString((Long) value));
     }
-    if (general.type.equals("text")
-        && (sourceType.equals("numeric") || sourceType.startsWith("decimal"))) {
+    if (general.type.equals("text") && sourceType.matches("numeric|money|decimal.*")) {
       return new WireType("numeric", value -> Literals.spelledNumber(Literals.text(value)));
     }
     boolean lookAlike =

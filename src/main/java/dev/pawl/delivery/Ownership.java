@@ -26,7 +26,7 @@ final class Ownership {
   private static final Logger LOG = LoggerFactory.getLogger(Ownership.class);
 
   /** A fenced task is normally told soon that its partition has moved. */
-  private static final long FENCED_PATIENCE_NANOS = 60_000_000_000L;
+  private static final long FENCED_PATIENCE_NANOS = 30_000_000_000L;
 
   private static final long SLOW_CLOCK_READ_NANOS = 1_000_000_000L;
 
@@ -49,7 +49,7 @@ final class Ownership {
     Map<Partition, Extent> extents =
         log.extents(started.stream().map(lane -> lane.partition).toList());
     Claims claims = new Claims(db, settings.connector());
-    giveTokens(claims, started);
+    giveTokens(started);
     Map<Partition, Checkpoint> won =
         claims.take(
             started.stream()
@@ -79,9 +79,9 @@ final class Ownership {
   }
 
   /** A token is the moment of the assignment on the database's clock, which all workers share. */
-  private void giveTokens(Claims claims, List<Lane> started) {
+  private void giveTokens(List<Lane> started) {
     long asked = System.nanoTime();
-    long now = claims.clock();
+    long now = db.clock();
     if (System.nanoTime() - asked > SLOW_CLOCK_READ_NANOS) {
       // A pause here must not make an old assignment look new.
       asked = System.nanoTime();
@@ -137,7 +137,7 @@ final class Ownership {
   void evictLockHolders() {
     db.beginBatch();
     List<Lane> started = lanes.in(Lane.State.STARTED);
-    giveTokens(new Claims(db, settings.connector()), started);
+    giveTokens(started);
     Checkpoints.evict(
         db,
         settings.connector(),

@@ -130,26 +130,19 @@ final class Attempt {
       return new Outcome(0, Counts.NONE);
     }
     Position floor = arrival.position().withOrdinal(0);
-    Counts[] counts = {Counts.NONE};
+
     boolean logged = arrival.standing() != Arrival.Standing.REBUILD || !table.state.historyKept;
-    db.inBulk(
-        () -> {
-          if (table.isBuilt()) {
-            Writes.adopt(db, table);
-            counts[0] =
-                Writes.bury(
+    Counts counts =
+        db.inBulk(
+            () ->
+                Writes.truncate(
                     db,
                     table,
                     batch != null && logged ? new Writes.Entry(batch, arrival.time()) : null,
-                    "_pawl_seen < ?",
-                    (Object) floor.bytes());
-          } else if (table.state.mirror) {
-            db.update("DELETE FROM " + table.dataSql());
-          }
-        });
+                    floor));
     table.state.floor = new Floor(floor, Math.max(arrival.time(), table.state.floor.time()));
     table.save(db, options.connector());
-    return new Outcome(1, counts[0]);
+    return new Outcome(1, counts);
   }
 
   private Map<TableName, List<Arrival>> byTable(List<Arrival> arrivals) {

@@ -39,10 +39,6 @@ public final class Claims {
     this.connector = connector;
   }
 
-  public long clock() {
-    return db.number("SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint");
-  }
-
   /**
    * Returns the checkpoints that were won. A task that was assigned its partition before the
    * present owner was, and slept since, does not win it back.
@@ -51,7 +47,7 @@ public final class Claims {
     Format.lock(db, "connector " + connector);
     Map<Partition, Checkpoint> before =
         lockOrCreate(claims.stream().collect(Collectors.toMap(Claim::partition, Claim::extent)));
-    long now = clock();
+    long now = db.clock();
     List<Claim> won = new ArrayList<>();
     for (Claim claim : claims) {
       Partition partition = claim.partition();
@@ -234,10 +230,7 @@ public final class Claims {
   }
 
   private void rebuild(Table table) {
-    TableState fresh = new TableState();
-    fresh.historyKept = table.history != null;
-    fresh.history = table.state.history && fresh.historyKept;
-    db.update("UPDATE pawl.tables SET state = ?::jsonb WHERE id = ?", Json.write(fresh), table.id);
+    table.startAgain(db);
     db.update(
         "DELETE FROM pawl.snapshots WHERE table_id = ?; DELETE FROM pawl.parked WHERE table_id = ?",
         table.id,

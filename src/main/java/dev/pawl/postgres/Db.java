@@ -10,6 +10,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Properties;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.postgresql.PGConnection;
 import org.postgresql.copy.PGCopyOutputStream;
@@ -141,17 +142,17 @@ public final class Db implements AutoCloseable {
   }
 
   /** Runs work on whole tables from within a batch. */
-  void inBulk(Runnable work) {
+  <T> T inBulk(Supplier<T> work) {
     if (!byKey) {
-      work.run();
-      return;
+      return work.get();
     }
     byKey = false;
     waitForServer(0);
     try {
       update("SELECT " + PLAN_FREELY);
-      work.run();
+      T result = work.get();
       update("SELECT " + PLAN_BY_KEY);
+      return result;
     } finally {
       byKey = true;
       waitForServer(patienceMillis);
@@ -173,6 +174,11 @@ public final class Db implements AutoCloseable {
 
   public void rollback() {
     run(connection::rollback);
+  }
+
+  /** The server's time, in microseconds since 1970. */
+  public long clock() {
+    return number("SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint");
   }
 
   /** Keeps an open transaction from timing out as idle. */

@@ -13,6 +13,7 @@ import org.jspecify.annotations.Nullable;
 final class Ddl {
   private final Db db;
   private final Table table;
+  private boolean viewIsStale;
 
   Ddl(Db db, Table table) {
     this.db = db;
@@ -36,9 +37,25 @@ final class Ddl {
 
   void add(String column, ColumnType type, @Nullable String fill) {
     add(table.dataSql(), column, type, fill, table.state.mirror ? null : "_pawl_deleted");
-    if (table.history != null && table.history.typeOf(column) == null) {
-      add(table.sql(Names.HISTORY), column, type, fill, "_pawl_op = 'D'");
+    // A name that the view or history has already is that of a column which the user set aside.
+    viewIsStale |= !table.state.mirror && table.named != null && table.named.typeOf(column) != null;
+    if (table.history == null) {
+      return;
     }
+    if (table.history.typeOf(column) != null) {
+      if (table.state.historyKept && !table.state.fieldsByColumn().containsKey(column)) {
+        return;
+      }
+      String aside = Names.fit(column, "_" + table.history.columns().size());
+      db.update(
+          "ALTER TABLE "
+              + table.sql(Names.HISTORY)
+              + " RENAME COLUMN "
+              + Names.quote(column)
+              + " TO "
+              + Names.quote(aside));
+    }
+    add(table.sql(Names.HISTORY), column, type, fill, "_pawl_op = 'D'");
   }
 
   /**
@@ -88,7 +105,7 @@ final class Ddl {
 
   /** Returns what must run once the view is back. */
   List<String> retype(Map<String, ColumnType> columns) {
-    List<String> restore = columns.isEmpty() ? List.of() : View.drop(db, table);
+    List<String> restore = columns.isEmpty() && !viewIsStale ? List.of() : View.drop(db, table);
     columns.forEach((column, type) -> retype(Names.VERSIONS, column, type));
     return restore;
   }

@@ -1,7 +1,6 @@
 package dev.pawl.postgres;
 
 import dev.pawl.postgres.Table.Column;
-import java.util.List;
 import java.util.function.Function;
 
 /** A table's history and its as-of function. {@link Writes} adds the rows. */
@@ -14,7 +13,7 @@ final class History {
   }
 
   /** Creates history if need be, and adds whatever changed while it was not kept. */
-  static void start(Db db, Table table, String actor) {
+  static Counts start(Db db, Table table, long batch) {
     String history = table.sql(Names.HISTORY);
     if (table.history == null) {
       db.update(
@@ -30,23 +29,11 @@ final class History {
       createFunction(db, table);
     }
     Writes.adopt(db, table);
-    Function<String, String> row =
-        alias ->
-            "ROW("
-                + Names.join(
-                    table.columns, column -> alias + "." + column.sql() + "::" + column.type())
-                + ")::text";
-    long batch = Batches.nextId(db);
-    List<Counts> counts =
-        db.list(
+    return db.list(
             """
             WITH added AS (
-              INSERT INTO %1$s (%2$s, _pawl_op, _pawl_source_time, _pawl_batch)
-              SELECT %3$s, CASE WHEN v._pawl_deleted THEN 'D' ELSE 'U' END, %4$s, ?
-              FROM %5$s v LEFT JOIN %6$s d ON %7$s
-              LEFT JOIN LATERAL (SELECT * FROM %1$s h WHERE %8$s ORDER BY _pawl_seq DESC LIMIT 1) h ON true
-              WHERE CASE WHEN v._pawl_deleted THEN h._pawl_op = 'U' ELSE h._pawl_op IS DISTINCT FROM 'U' OR %9$s <> %10$s END
-              RETURNING _pawl_op)
+              INSERT INTO %s (%s, _pawl_op, _pawl_source_time, _pawl_batch)
+              SELECT %s, CASE WHEN v._pawl_deleted THEN 'D' ELSE 'U' END, %s, ? FROM %s RETURNING _pawl_op)
             SELECT count(*) FILTER (WHERE _pawl_op = 'U'), 0, count(*) FILTER (WHERE _pawl_op = 'D') FROM added
             """
                 .formatted(
@@ -55,24 +42,35 @@ final class History {
                     Names.join(
                         table.columns, column -> (column.key() ? "v." : "d.") + column.sql()),
                     instant("coalesce(v._pawl_time, 0)"),
-                    table.sql(Names.VERSIONS),
-                    table.dataSql(),
-                    table.sameKey("d", "v"),
-                    table.sameKey("h", "v"),
-                    row.apply("h"),
-                    row.apply("d")),
+                    outOfStep(table)),
             Counts::read,
-            batch);
-    if (!counts.get(0).isNothing()) {
-      Batches.record(
-          db,
-          batch,
-          actor,
-          "history",
-          counts.get(0),
-          null,
-          "history of " + table.name + " starts from its current rows");
-    }
+            batch)
+        .get(0);
+  }
+
+  /**
+   * A FROM clause of the versions {@code v}, with values {@code d}, that history does not end on.
+   */
+  static String outOfStep(Table table) {
+    Function<String, String> row =
+        alias ->
+            "ROW("
+                + Names.join(
+                    table.columns, column -> alias + "." + column.sql() + "::" + column.type())
+                + ")::text";
+    return """
+        %s v LEFT JOIN %s d ON %s
+        LEFT JOIN LATERAL (SELECT * FROM %s h WHERE %s ORDER BY _pawl_seq DESC LIMIT 1) h ON true
+        WHERE CASE WHEN v._pawl_deleted THEN h._pawl_op = 'U' ELSE h._pawl_op IS DISTINCT FROM 'U' OR %s <> %s END
+        """
+        .formatted(
+            table.sql(Names.VERSIONS),
+            table.dataSql(),
+            table.sameKey("d", "v"),
+            table.sql(Names.HISTORY),
+            table.sameKey("h", "v"),
+            row.apply("h"),
+            row.apply("d"));
   }
 
   /**

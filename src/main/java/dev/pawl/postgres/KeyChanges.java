@@ -51,8 +51,8 @@ final class KeyChanges {
     return new Position(arrival.position().epoch(), 0, arrival.position().own(), 0);
   }
 
-  boolean hasDeleteOf(Arrival create) {
-    return parked.containsKey(place(create));
+  boolean hasOtherHalf(Arrival arrival) {
+    return parked.containsKey(place(arrival));
   }
 
   void delete(Arrival arrival, @Nullable String @Nullable [] row) {

@@ -158,7 +158,7 @@ final class StoredVersions {
     return bytes == null ? Position.ZERO : Position.of(bytes);
   }
 
-  private static String anySet(String alias, List<Column> columns) {
+  static String anySet(String alias, List<Column> columns) {
     return columns.stream()
         .map(column -> alias + "." + column.sql() + " IS NOT NULL")
         .collect(Collectors.joining(" OR ", "(", ")"));

@@ -107,20 +107,19 @@ public final class Sweeps {
     if (isDue(snapshot)) {
       Table table = open(snapshot.table());
       long batch = Batches.nextId(db);
-      Counts[] counts = {Counts.NONE};
-      db.inBulk(
-          () ->
-              counts[0] =
+      Counts counts =
+          db.inBulk(
+              () ->
                   needsReconcile(snapshot)
                       ? buryMissing(table, snapshot, batch)
                       : buryUnfinished(table, snapshot, batch));
-      if (!counts[0].isNothing()) {
+      if (!counts.isNothing()) {
         Batches.record(
             db,
             batch,
             connector,
             "sweep",
-            counts[0],
+            counts,
             null,
             "keys missing from a snapshot of " + table.name);
       }

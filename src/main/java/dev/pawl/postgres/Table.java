@@ -123,6 +123,14 @@ final class Table {
     return load(db, name);
   }
 
+  /** Forgets the key, shapes and floor of a table whose versions were dropped. History stays. */
+  void startAgain(Db db) {
+    TableState fresh = new TableState();
+    fresh.historyKept = history != null;
+    fresh.history = state.history && fresh.historyKept;
+    db.update("UPDATE pawl.tables SET state = ?::jsonb WHERE id = ?", Json.write(fresh), id);
+  }
+
   boolean isBuilt() {
     return !state.key.isEmpty();
   }

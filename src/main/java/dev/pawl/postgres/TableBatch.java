@@ -192,7 +192,7 @@ final class TableBatch implements Rule.Context {
     boolean hasPlaceholder = Image.hasUnchanged(after);
     if (change.keyChange()) {
       if ((hasPlaceholder || doubts.length > 0)
-          && !keyChanges.hasDeleteOf(arrival)
+          && !keyChanges.hasOtherHalf(arrival)
           && !arrival.settled()) {
         throw Toast.awaited();
       }
@@ -207,9 +207,7 @@ final class TableBatch implements Rule.Context {
     if (hasPlaceholder && followsRejected(arrival, version)) {
       throw toast.missing(after, "an earlier record of its key was rejected");
     }
-    // After partitions were added, the key's old partition may still hold a later value.
-    boolean moved = version.origin() != 0 && version.origin() != arrival.checkpoint().origin();
-    if (hasPlaceholder && moved && !arrival.settled()) {
+    if (hasPlaceholder && hasMoved(arrival, version) && !arrival.settled()) {
       throw Toast.awaited();
     }
     return toast.fill(after, doubts, arrival.op() == Op.CREATE ? null : version.row());
@@ -217,7 +215,17 @@ final class TableBatch implements Rule.Context {
 
   @Override
   public void handOver(Arrival arrival, Version version) {
+    if ((version.row() == null || hasMoved(arrival, version))
+        && !keyChanges.hasOtherHalf(arrival)
+        && !arrival.settled()) {
+      throw Toast.awaited();
+    }
     keyChanges.delete(arrival, followsRejected(arrival, version) ? null : version.row());
+  }
+
+  /** After partitions were added, the key's old partition may still hold a later value. */
+  private static boolean hasMoved(Arrival arrival, Version version) {
+    return version.origin() != 0 && version.origin() != arrival.checkpoint().origin();
   }
 
   private boolean followsRejected(Arrival arrival, Version version) {

@@ -141,21 +141,31 @@ public final class Tables {
       throw new NeedsExclusive();
     }
     Table current = table;
-    db.inBulk(() -> finish(db, current, history, connector));
+    long batch = Batches.nextId(db);
+    Counts seeded = db.inBulk(() -> finish(db, current, history, batch));
+    if (!seeded.isNothing()) {
+      Batches.record(
+          db,
+          batch,
+          connector,
+          "history",
+          seeded,
+          null,
+          "history of " + table.name + " starts from its current rows");
+    }
     return table.save(db, connector);
   }
 
   /** Aligns the relations, and starts or stops history. The caller saves the table. */
-  static void finish(Db db, Table table, boolean history, String actor) {
+  static Counts finish(Db db, Table table, boolean history, long batch) {
     Ddl ddl = new Ddl(db, table);
     if (!ddl.isAligned()) {
       ddl.align();
     }
-    if (history && (table.history == null || !table.state.history)) {
-      table.state.historyKept &= table.history != null;
-      History.start(db, table, actor);
-    }
+    boolean starts = history && (table.history == null || !table.state.history);
+    table.state.historyKept &= table.history != null;
     table.state.history = history;
+    return starts ? History.start(db, table, batch) : Counts.NONE;
   }
 
   /** Whether the table has met this topic and feed. Another feed in the same epoch is a stop. */
@@ -218,8 +228,7 @@ public final class Tables {
             arrival.time(),
             Evolution.addsLast(arrival),
             arrival.op() == Change.Op.READ);
-    db.inBulk(() -> Evolution.advance(db, table, next, connector));
-    return Table.load(db, table.name);
+    return db.inBulk(() -> Evolution.advance(db, table, next, connector));
   }
 
   /** A table's name comes from a record, so it must not lead to anything but that table. */

@@ -179,6 +179,18 @@ final class Writes {
     return new Counts(0, 0, db.number(sql + " SELECT count(*) FROM gone", parameters.toArray()));
   }
 
+  static Counts truncate(Db db, Table table, @Nullable Entry entry, Position floor) {
+    if (table.isBuilt()) {
+      adopt(db, table);
+      return bury(db, table, entry, "_pawl_seen < ?", (Object) floor.bytes());
+    }
+    // No record has named the key yet, so every row of a mirror is older than the truncate.
+    if (table.state.mirror) {
+      db.update("DELETE FROM " + table.dataSql());
+    }
+    return Counts.NONE;
+  }
+
   /** Gives each row of a mirror that no change has reached a version, below every position. */
   static void adopt(Db db, Table table) {
     if (table.state.mirror) {

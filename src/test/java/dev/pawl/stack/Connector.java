@@ -2,6 +2,7 @@ package dev.pawl.stack;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -155,11 +156,19 @@ public final class Connector implements AutoCloseable {
 
   /** Waits until Connect has committed the end of every partition. */
   public void awaitCaughtUp() {
+    awaitCaughtUp(Duration.ofSeconds(90));
+  }
+
+  public void awaitCaughtUp(Duration limit) {
+    AtomicInteger polls = new AtomicInteger();
     Map<TopicPartition, Long> ends = worker.broker().ends(this::reads);
     Wait.until(
         name + " has caught up",
+        limit,
         () -> {
-          requireHealthy();
+          if (polls.incrementAndGet() % 10 == 0) {
+            requireHealthy();
+          }
           Map<TopicPartition, Long> committed = worker.broker().committed(group());
           return ends.keySet().stream()
               .allMatch(partition -> committed.getOrDefault(partition, 0L) >= ends.get(partition));

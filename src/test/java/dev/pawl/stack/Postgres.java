@@ -3,6 +3,7 @@ package dev.pawl.stack;
 import io.zonky.test.db.postgres.embedded.EmbeddedPostgres;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
+import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
@@ -38,7 +39,9 @@ public final class Postgres {
           "max_wal_senders",
           "30",
           "max_connections",
-          "200");
+          "200",
+          "track_commit_timestamp",
+          "on");
   private static Postgres shared;
 
   private final Map<String, String> settings = new HashMap<>(SETTINGS);
@@ -135,7 +138,9 @@ public final class Postgres {
   }
 
   static void stopAll() {
-    ALL.forEach(Postgres::stop);
+    ALL.stream()
+        .filter(postgres -> postgres.server != null)
+        .forEach(File.separatorChar == '/' ? Postgres::crash : Postgres::stop);
   }
 
   public Database admin() {

@@ -31,14 +31,32 @@ public final class Worker {
 
   /** How to run a worker. Those with one group form a cluster. */
   public record Spec(
-      String name, String group, String kafka, List<String> plugins, List<String> jvmOptions) {
+      String name,
+      String group,
+      String kafka,
+      List<String> plugins,
+      List<String> jvmOptions,
+      int commitMillis) {
     public static Spec of(String name, String... jvmOptions) {
       return new Spec(
           name,
           name,
           "kafka",
           List.of("debezium-postgres"),
-          Stream.concat(QUICK_START.stream(), Stream.of(jvmOptions)).toList());
+          Stream.concat(QUICK_START.stream(), Stream.of(jvmOptions)).toList(),
+          60_000);
+    }
+
+    public Spec inGroup(String other) {
+      return new Spec(name, other, kafka, plugins, jvmOptions, commitMillis);
+    }
+
+    public Spec committingEvery(int millis) {
+      return new Spec(name, group, kafka, plugins, jvmOptions, millis);
+    }
+
+    public Spec running(String otherKafka, String... otherPlugins) {
+      return new Spec(name, group, otherKafka, List.of(otherPlugins), jvmOptions, commitMillis);
     }
   }
 
@@ -58,6 +76,9 @@ public final class Worker {
               "-Duser.timezone=America/New_York",
               "-Duser.language=de",
               "-Duser.country=DE");
+      if (MySql.isInstalled()) {
+        spec = spec.running("kafka", "debezium-postgres", "debezium-mysql");
+      }
       shared = new Worker(Broker.shared(), spec).start();
     }
     return shared;
@@ -96,8 +117,9 @@ public final class Worker {
         consumer.session.timeout.ms=6000
         consumer.heartbeat.interval.ms=1000
         consumer.fetch.max.wait.ms=100
+        offset.flush.interval.ms=%5$s
         """
-            .formatted(broker.address(), spec.group(), port, pluginPath);
+            .formatted(broker.address(), spec.group(), port, pluginPath, spec.commitMillis());
     Wait.unchecked(() -> Files.writeString(config, settings));
   }
 

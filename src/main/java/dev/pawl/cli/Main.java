@@ -1,0 +1,62 @@
+package dev.pawl.cli;
+
+import dev.pawl.core.Refusal;
+import dev.pawl.core.Release;
+import dev.pawl.core.Stop;
+import dev.pawl.postgres.SqlFailure;
+import picocli.CommandLine;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.ScopeType;
+
+/** `bin/pawl`. */
+@Command(
+    name = "pawl",
+    description = "Looks after the PostgreSQL tables that Pawl keeps.",
+    mixinStandardHelpOptions = true,
+    scope = ScopeType.INHERIT,
+    versionProvider = Main.class,
+    subcommands = {
+      StatusCommand.class,
+      VerifyCommand.class,
+      SyncCommand.class,
+      ReconcileCommand.class,
+      AcceptCommand.class
+    },
+    footerHeading = "%nExamples:%n",
+    footer = {
+      "  pawl status --url \"$URL\"",
+      "  pawl sync --url \"$URL\" --table emails --key email emails.csv",
+      "  pawl verify --url \"$URL\" --table orders --source-url \"$SOURCE_URL\"",
+      "",
+      "A URL is jdbc:postgresql://host:5432/database?user=pawl. The password comes",
+      "from PAWL_PASSWORD, PGPASSWORD or ~/.pgpass."
+    })
+public final class Main implements CommandLine.IVersionProvider {
+  private static final int ERROR = 2;
+
+  public static void main(String[] arguments) {
+    System.exit(
+        new CommandLine(new Main())
+            .setCaseInsensitiveEnumValuesAllowed(true)
+            .setExpandAtFiles(false)
+            .setExecutionExceptionHandler(Main::report)
+            .execute(arguments));
+  }
+
+  private static int report(
+      Exception failure, CommandLine command, CommandLine.ParseResult parsed) {
+    if (failure instanceof Refusal || failure instanceof Stop) {
+      System.err.println("pawl: " + failure.getMessage().replaceAll("\\.$", "") + ".");
+    } else if (failure instanceof SqlFailure) {
+      System.err.println("pawl: PostgreSQL refused: " + failure.getMessage());
+    } else {
+      System.err.println("pawl: " + failure);
+    }
+    return ERROR;
+  }
+
+  @Override
+  public String[] getVersion() {
+    return new String[] {"pawl " + Release.version()};
+  }
+}

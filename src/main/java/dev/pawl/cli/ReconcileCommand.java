@@ -1,0 +1,58 @@
+package dev.pawl.cli;
+
+import dev.pawl.core.Refusal;
+import dev.pawl.core.TableName;
+import dev.pawl.postgres.Counts;
+import dev.pawl.postgres.Db;
+import dev.pawl.postgres.Sweeps;
+import java.util.Optional;
+import java.util.concurrent.Callable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+
+@Command(
+    name = "reconcile",
+    description =
+        "Deletes the keys that a table's last complete snapshot lacks. That snapshot must be unfiltered.",
+    footer = "  pawl reconcile --url \"$URL\" --table orders --dry-run")
+final class ReconcileCommand implements Callable<Integer> {
+  private static final int TRIES = 20;
+
+  @Mixin Target target = new Target();
+  @Mixin Actor actor = new Actor();
+
+  @Option(
+      names = "--table",
+      required = true,
+      paramLabel = "TABLE",
+      description = "The table, as name or schema.name.")
+  String table = "";
+
+  @Option(names = "--dry-run", description = "Show the count, and write nothing.")
+  boolean dryRun;
+
+  @Override
+  public Integer call() throws InterruptedException {
+    try (Db db = target.openInstalled()) {
+      for (int tries = 0; tries < TRIES; tries++) {
+        Optional<Counts> counts = Sweeps.reconcile(db, TableName.parse(table), actor.name);
+        if (counts.isPresent()) {
+          if (!dryRun) {
+            db.commit();
+          }
+          System.out.println(
+              counts.get().deactivated()
+                  + " deactivated"
+                  + (dryRun ? "\nDry run: nothing was written." : ""));
+          return 0;
+        }
+        Thread.sleep(250);
+      }
+    }
+    throw new Refusal(
+        "rows of the last snapshot of "
+            + table
+            + " may still be on their way. Let the connector catch up, and try again");
+  }
+}

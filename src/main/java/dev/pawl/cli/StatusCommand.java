@@ -1,0 +1,152 @@
+package dev.pawl.cli;
+
+import dev.pawl.core.Json;
+import dev.pawl.core.Partition;
+import dev.pawl.delivery.Log;
+import dev.pawl.postgres.Db;
+import dev.pawl.postgres.Status;
+import java.io.IOException;
+import java.io.StringReader;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Properties;
+import java.util.Set;
+import java.util.concurrent.Callable;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+
+@Command(
+    name = "status",
+    description = "Shows each connector's tables, checkpoints, rejected records and stops.",
+    footer = {
+      "  pawl status --url \"$URL\"",
+      "  pawl status --url \"$URL\" --bootstrap-servers kafka:9092 --json"
+    })
+final class StatusCommand implements Callable<Integer> {
+  @Mixin Target target = new Target();
+
+  @Option(
+      names = {"--bootstrap-servers", "--bootstrap-server"},
+      paramLabel = "HOST:PORT",
+      description = "The brokers, to show lag.")
+  @Nullable String brokers;
+
+  @Option(
+      names = "--command-config",
+      paramLabel = "FILE",
+      description = "A properties file of further Kafka client settings.")
+  @Nullable Path clientSettings;
+
+  @Option(names = "--json", description = "Print JSON.")
+  boolean json;
+
+  @Override
+  public Integer call() throws IOException {
+    Properties kafka = new Properties();
+    if (clientSettings != null) {
+      kafka.load(new StringReader(Files.readString(clientSettings)));
+    }
+    Optional.ofNullable(brokers).ifPresent(servers -> kafka.put("bootstrap.servers", servers));
+    try (Db db = target.open(true)) {
+      List<Status.Connector> connectors =
+          Status.read(db, partitions -> kafka.isEmpty() ? Map.of() : ends(kafka, partitions));
+      if (json) {
+        System.out.println(Json.write(Map.of("connectors", connectors)));
+      } else if (connectors.isEmpty()) {
+        System.out.println("Pawl keeps nothing in this database.");
+      } else {
+        connectors.forEach(StatusCommand::print);
+      }
+    }
+    return 0;
+  }
+
+  private static Map<Partition, Long> ends(Properties kafka, Set<Partition> partitions) {
+    Set<String> topics = partitions.stream().map(Partition::topic).collect(Collectors.toSet());
+    try (Log log =
+        new Log(
+            kafka.stringPropertyNames().stream()
+                .collect(Collectors.toMap(name -> name, kafka::getProperty)),
+            Duration.ofSeconds(10))) {
+      return log.extents(log.partitions(topics::contains)).entrySet().stream()
+          .collect(Collectors.toMap(Map.Entry::getKey, extent -> extent.getValue().end()));
+    }
+  }
+
+  private static void print(Status.Connector connector) {
+    System.out.println(connector.name() == null ? "pawl sync" : "connector " + connector.name());
+    connector.stops().forEach(stop -> System.out.println("  STOPPED " + stop));
+    print(
+        List.of("TABLE", "KIND", "HISTORY", "REJECTED", "SWEEP", "TOPICS"),
+        connector.tables().stream()
+            .map(
+                table ->
+                    Arrays.<@Nullable Object>asList(
+                        table.table(),
+                        table.mirror() ? "mirror" : "view",
+                        table.history() ? "on" : "off",
+                        table.rejected(),
+                        table.sweepWaiting() ? "waiting" : null,
+                        String.join(",", table.topics())))
+            .toList());
+    print(
+        List.of(
+            "TOPIC",
+            "PARTITION",
+            "CHECKPOINT",
+            "LAG",
+            "LAST COMMIT",
+            "SOURCE TIME",
+            "REJECTED",
+            "STATE"),
+        connector.partitions().stream()
+            .map(
+                at ->
+                    Arrays.<@Nullable Object>asList(
+                        at.topic(),
+                        at.partition(),
+                        at.checkpoint(),
+                        at.lag(),
+                        at.lastCommit(),
+                        at.sourceTime(),
+                        at.rejected(),
+                        at.held() ? "held" : at.rebuilding() ? "rebuilding" : null))
+            .toList());
+  }
+
+  private static void print(List<String> header, List<List<@Nullable Object>> rows) {
+    if (rows.isEmpty()) {
+      return;
+    }
+    List<List<String>> lines =
+        Stream.concat(
+                Stream.of(header),
+                rows.stream()
+                    .map(row -> row.stream().map(cell -> Objects.toString(cell, "-")).toList()))
+            .toList();
+    String format =
+        IntStream.range(0, header.size())
+            .mapToObj(
+                column ->
+                    "  %-"
+                        + lines.stream()
+                            .mapToInt(line -> line.get(column).length())
+                            .max()
+                            .orElseThrow()
+                        + "s")
+            .collect(Collectors.joining());
+    lines.forEach(line -> System.out.println(format.formatted(line.toArray()).stripTrailing()));
+    System.out.println();
+  }
+}

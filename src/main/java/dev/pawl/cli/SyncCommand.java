@@ -1,0 +1,225 @@
+package dev.pawl.cli;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.pawl.core.ColumnType;
+import dev.pawl.core.Listing;
+import dev.pawl.core.Refusal;
+import dev.pawl.core.TableName;
+import dev.pawl.postgres.Counts;
+import dev.pawl.postgres.Db;
+import dev.pawl.postgres.SourceTable;
+import dev.pawl.postgres.SyncTarget;
+import dev.pawl.sync.CsvFile;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.nio.charset.Charset;
+import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
+import java.nio.file.Path;
+import java.time.ZoneId;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+
+@Command(
+    name = "sync",
+    description = "Makes a table's live rows equal to a file or another table, with history.",
+    footer = {
+      "  pawl sync --url \"$URL\" --table emails --key email --lowercase email list.csv",
+      "  cut -d, -f1 x.csv | pawl sync --url \"$URL\" --table t --key a --columns a -",
+      "  pawl sync --url \"$URL\" --table products --source-url \"$SOURCE_URL\""
+    },
+    sortOptions = false)
+final class SyncCommand implements Runnable {
+  @Mixin Target target = new Target();
+
+  @Option(
+      names = "--table",
+      required = true,
+      paramLabel = "TABLE",
+      description = "The table, as name or schema.name.")
+  String table = "";
+
+  @Option(
+      names = "--key",
+      split = ",",
+      paramLabel = "COLUMN",
+      description = "The key's columns. A source table has its own.")
+  List<String> key = new ArrayList<>();
+
+  @Option(
+      names = "--lowercase",
+      split = ",",
+      paramLabel = "COLUMN",
+      description = "Fold a column's values to lower case.")
+  List<String> lowercase = new ArrayList<>();
+
+  @Option(
+      names = "--columns",
+      split = ",",
+      paramLabel = "COLUMN",
+      description = "The columns of a file that has no header.")
+  List<String> columns = new ArrayList<>();
+
+  @Option(
+      names = "--encoding",
+      paramLabel = "NAME",
+      description = "The file's encoding. Default: UTF-8.")
+  Charset encoding = UTF_8;
+
+  @Option(
+      names = "--decimal",
+      paramLabel = "point|comma",
+      description = "The decimal mark, if the file leaves it open.")
+  CsvFile.@Nullable DecimalMark decimal;
+
+  @Option(
+      names = "--date-order",
+      paramLabel = "dmy|mdy",
+      description = "The order in dates, if the file leaves it open.")
+  CsvFile.@Nullable DateOrder dateOrder;
+
+  @Option(
+      names = "--time-zone",
+      paramLabel = "ZONE",
+      description = "The zone of times that have none, such as Europe/Paris.")
+  @Nullable String zone;
+
+  @Option(
+      names = "--source-url",
+      paramLabel = "JDBC",
+      description =
+          "Read a PostgreSQL table instead of a file. Its password comes from PAWL_SOURCE_PASSWORD.")
+  @Nullable String sourceUrl;
+
+  @Option(
+      names = "--source-table",
+      paramLabel = "TABLE",
+      description = "That table. Default: as --table.")
+  @Nullable String sourceTable;
+
+  @Option(
+      names = "--allow-mass-delete",
+      description = "Accept an empty list, or one that lacks over half of the live rows.")
+  boolean allowMassDelete;
+
+  @Option(
+      names = "--dry-run",
+      description = "Show the counts and some examples, and write nothing.")
+  boolean dryRun;
+
+  @Mixin Actor actor = new Actor();
+
+  @Parameters(
+      arity = "0..1",
+      paramLabel = "FILE",
+      description = "The complete list of live rows, or - for standard input.")
+  @Nullable String file;
+
+  @Override
+  public void run() {
+    if (file != null && sourceUrl == null && sourceTable == null) {
+      syncFile(file);
+    } else if (file == null && sourceUrl != null && lowercase.isEmpty() && columns.isEmpty()) {
+      try (Db source = Target.source(sourceUrl)) {
+        sync(
+            existing ->
+                new SourceTable(
+                    source, TableName.parse(Objects.requireNonNullElse(sourceTable, table)), key));
+      }
+    } else {
+      throw new Refusal(
+          "give either a file or --source-url. --lowercase and --columns are for a file, --source-table for --source-url");
+    }
+  }
+
+  private void syncFile(String name) {
+    if (key.isEmpty()) {
+      throw new Refusal("name the file's key with --key");
+    }
+    // PostgreSQL reads the sign of an offset in a zone's name the other way round.
+    if (zone != null && !ZoneId.getAvailableZoneIds().contains(zone)) {
+      throw new Refusal("--time-zone takes a name such as UTC or Europe/Paris");
+    }
+    CsvFile.Options options =
+        new CsvFile.Options(
+            key,
+            columns,
+            lowercase,
+            encoding,
+            decimal,
+            dateOrder,
+            zone == null ? null : ZoneId.of(zone));
+    Path path =
+        name.equals("-") || !Files.isRegularFile(Path.of(name)) ? spool(name) : Path.of(name);
+    sync(existing -> new CsvFile(path, name, options, existing));
+  }
+
+  /** A file is read more than once, and a pipe cannot be. */
+  private static Path spool(String name) {
+    try (InputStream in = name.equals("-") ? System.in : Files.newInputStream(Path.of(name))) {
+      Path copy = Files.createTempFile("pawl-", ".csv");
+      copy.toFile().deleteOnExit();
+      try (OutputStream out = Files.newOutputStream(copy)) {
+        in.transferTo(out);
+      }
+      return copy;
+    } catch (IOException e) {
+      throw new Refusal(
+          "cannot read "
+              + name
+              + ": "
+              + (e instanceof NoSuchFileException ? "there is no such file" : e.getMessage()));
+    }
+  }
+
+  private void sync(Function<Map<String, ColumnType>, Listing> open) {
+    try (Db db = target.open(false);
+        Progress progress = new Progress()) {
+      SyncTarget sync = new SyncTarget(db, TableName.parse(table));
+      SyncTarget.Result result = sync.apply(open.apply(sync.columns()), actor.name, progress::rows);
+      Counts counts = result.counts();
+      boolean massDelete =
+          !allowMassDelete && (result.listed() == 0 || 2 * counts.deactivated() > result.live());
+      String warning =
+          (result.listed() == 0 ? "the list is empty, and" : "the list")
+              + " would deactivate "
+              + counts.deactivated()
+              + " of "
+              + result.live()
+              + " live rows. If that is right, add --allow-mass-delete";
+      if (massDelete && !dryRun) {
+        throw new Refusal(warning);
+      }
+      List<String> examples = dryRun ? sync.examples(result.batch()) : List.of();
+      if (!dryRun) {
+        db.commit();
+      }
+      progress.clear();
+      System.out.println(
+          counts.activated()
+              + " activated, "
+              + counts.changed()
+              + " changed, "
+              + counts.deactivated()
+              + " deactivated, "
+              + result.unchanged()
+              + " unchanged");
+      if (dryRun) {
+        examples.forEach(example -> System.out.println("  " + example));
+        System.out.println(
+            "Dry run: nothing was written."
+                + (massDelete ? " A real run would be refused: " + warning + "." : ""));
+      }
+    }
+  }
+}

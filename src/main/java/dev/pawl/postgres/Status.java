@@ -1,0 +1,118 @@
+package dev.pawl.postgres;
+
+import dev.pawl.core.Partition;
+import dev.pawl.core.TableName;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Function;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/** What the `pawl` schema says of each connector, for a person or a script. */
+public final class Status {
+  /** One connector, or with a null name the tables that `pawl sync` keeps. */
+  public record Connector(
+      @Nullable String name,
+      List<TableStatus> tables,
+      List<PartitionStatus> partitions,
+      List<String> stops) {}
+
+  /**
+   * {@code sweepWaiting} is true from a snapshot's end marker until every partition has caught up.
+   */
+  public record TableStatus(
+      String table,
+      List<String> topics,
+      boolean mirror,
+      boolean history,
+      long rejected,
+      boolean sweepWaiting) {}
+
+  /** Times are ISO 8601. {@code lag} counts offsets, and is null unless Kafka was asked. */
+  public record PartitionStatus(
+      String topic,
+      int partition,
+      long checkpoint,
+      @Nullable String lastCommit,
+      @Nullable String sourceTime,
+      long rejected,
+      boolean held,
+      boolean rebuilding,
+      @Nullable Long lag) {}
+
+  private Status() {}
+
+  /** Reads the status; {@code ends} gives the end offsets of those partitions that it knows. */
+  public static List<Connector> read(Db db, Function<Set<Partition>, Map<Partition, Long>> ends) {
+    if (!Format.isInstalled(db)) {
+      return List.of();
+    }
+    List<Connector> connectors = new ArrayList<>();
+    for (String name :
+        db.texts(
+            "SELECT connector FROM pawl.checkpoints UNION SELECT connector FROM pawl.tables UNION SELECT connector FROM pawl.stops ORDER BY 1")) {
+      connectors.add(
+          new Connector(
+              name,
+              tables(db, name),
+              name == null ? List.of() : partitions(db, name, ends),
+              db.texts(
+                  "SELECT message FROM pawl.stops WHERE connector = ? ORDER BY topic, partition",
+                  name)));
+    }
+    return connectors;
+  }
+
+  private static List<TableStatus> tables(Db db, @Nullable String connector) {
+    Set<TableName> waiting =
+        connector == null
+            ? Set.of()
+            : new Sweeps(db, connector, false)
+                .waiting().stream().map(Sweeps.Snapshot::table).collect(Collectors.toSet());
+    return db.list(
+        """
+        SELECT schema_name, table_name, topics, (state->'mirror')::boolean, (state->'history')::boolean,
+          (SELECT count(*) FROM pawl.rejected r WHERE (r.schema_name, r.table_name) = (t.schema_name, t.table_name))
+        FROM pawl.tables t WHERE connector IS NOT DISTINCT FROM ? ORDER BY 1, 2
+        """,
+        row -> {
+          TableName name = new TableName(row.getString(1), row.getString(2));
+          return new TableStatus(
+              name.toString(),
+              List.of((String[]) row.getArray(3).getArray()),
+              row.getBoolean(4),
+              row.getBoolean(5),
+              row.getLong(6),
+              waiting.contains(name));
+        },
+        connector);
+  }
+
+  private static List<PartitionStatus> partitions(
+      Db db, String connector, Function<Set<Partition>, Map<Partition, Long>> ends) {
+    Map<Partition, Long> known = ends.apply(Checkpoints.read(db, connector).keySet());
+    return db.list(
+        """
+        SELECT topic, partition, next_offset, to_json(date_trunc('milliseconds', committed_at)) #>> '{}', to_json(source_time) #>> '{}',
+          (SELECT count(*) FROM pawl.rejected r WHERE (r.connector, r.topic, r.partition) = (c.connector, c.topic, c.partition)),
+          held IS NOT NULL, rebuild_offset IS NOT NULL, coalesce(rebuild_offset, next_offset)
+        FROM pawl.checkpoints c WHERE connector = ? ORDER BY 1, 2
+        """,
+        row -> {
+          Long end = known.get(new Partition(row.getString(1), row.getInt(2)));
+          return new PartitionStatus(
+              row.getString(1),
+              row.getInt(2),
+              row.getLong(3),
+              row.getString(4),
+              row.getString(5),
+              row.getLong(6),
+              row.getBoolean(7),
+              row.getBoolean(8),
+              end == null ? null : Math.max(0, end - row.getLong(9)));
+        },
+        connector);
+  }
+}

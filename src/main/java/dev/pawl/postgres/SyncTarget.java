@@ -1,0 +1,233 @@
+package dev.pawl.postgres;
+
+import dev.pawl.core.ColumnType;
+import dev.pawl.core.Listing;
+import dev.pawl.core.Position;
+import dev.pawl.core.Refusal;
+import dev.pawl.core.Shape;
+import dev.pawl.core.TableName;
+import dev.pawl.postgres.Table.Column;
+import java.util.Collection;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Function;
+import java.util.function.LongConsumer;
+import java.util.function.UnaryOperator;
+import java.util.stream.Collectors;
+
+/**
+ * A table that is being made equal to a listing, within the caller's transaction.
+ *
+ * <p>A listing is a snapshot that is newer than everything stored, because syncs take turns. So the
+ * rule lets each of its rows apply, and all that is left to decide is which of them differ.
+ */
+public final class SyncTarget {
+  /** What a sync did. {@code live} counts the rows before it. */
+  public record Result(long batch, Counts counts, long unchanged, long listed, long live) {}
+
+  private final Db db;
+  private Table table;
+
+  /** Waits for other syncs of the table to end. */
+  public SyncTarget(Db db, TableName name) {
+    this.db = db;
+    Format.install(db);
+    Tables.lock(db, List.of(name), true);
+    table = Table.load(db, name);
+    if (table.connector != null) {
+      throw new Refusal(
+          name
+              + " is fed by connector "
+              + table.connector
+              + ", whose changes a sync would undo. Sync into another table");
+    }
+    if (table.id == 0) {
+      Tables.requireFreeName(db, name);
+    } else if (table.versions == null) {
+      // With no checkpoints to contradict it, dropping the versions simply starts the table again.
+      table.startAgain(db);
+      table = Table.load(db, name);
+    }
+    table.requireSound();
+  }
+
+  /** The columns that the table has, under the names that its readers see. */
+  public Map<String, ColumnType> columns() {
+    Map<String, ColumnType> columns = new LinkedHashMap<>();
+    if (table.state.mirror) {
+      table.stored().forEach((name, attribute) -> columns.put(name, attribute.type()));
+    } else {
+      table.columns.forEach(column -> columns.put(column.alias(), column.type()));
+    }
+    return columns;
+  }
+
+  public Result apply(Listing listing, String actor, LongConsumer progress) {
+    long batch = Batches.nextId(db);
+    takeShape(listing, batch);
+    Stage stage =
+        new Stage(
+            db,
+            table,
+            listing.columns().keySet().stream()
+                .map(name -> table.column(Names.column(name)))
+                .toList());
+    Listing.Origin origin =
+        stage.fill(
+            sink ->
+                listing.read(
+                    (line, values) -> {
+                      sink.accept(line, values);
+                      progress.accept(stage.rows());
+                    }));
+    listing
+        .columns()
+        .forEach(
+            (name, type) ->
+                Optional.ofNullable(table.column(Names.column(name)))
+                    .ifPresent(column -> stage.requireFit(column, type)));
+    stage.collapseRepeats();
+
+    long time = db.clock();
+    if (table.state.mirror) {
+      Writes.adopt(db, table);
+      db.update(
+          "UPDATE %s v SET _pawl_deleted = false FROM %s m WHERE _pawl_deleted AND %s; SET CONSTRAINTS ALL DEFERRED"
+              .formatted(table.sql(Names.VERSIONS), table.dataSql(), table.sameKey("v", "m")));
+    }
+    long live =
+        db.number("SELECT count(*) FROM " + table.dataSql() + " d WHERE " + table.live("d"));
+    Counts counts =
+        Writes.bury(
+            db,
+            table,
+            new Writes.Entry(batch, time),
+            "NOT EXISTS (SELECT FROM " + stage.typed() + " WHERE " + table.stagedKey("v") + ")");
+    Rows differing = differing(stage, time);
+    counts = counts.plus(Writes.versions(db, table, differing, batch));
+    if (table.state.mirror) {
+      Writes.mirrorUpserts(db, table, differing);
+      db.update("SET CONSTRAINTS ALL IMMEDIATE");
+    }
+
+    long unchanged = stage.rows() - counts.activated() - counts.changed();
+    Batches.record(db, batch, actor, "sync", counts, null, table.name.toString());
+    db.update(
+        "UPDATE pawl.batches SET unchanged = ?, file_name = ?, file_size = ?, file_sha256 = ? WHERE id = ?",
+        unchanged,
+        origin.name(),
+        origin.size(),
+        origin.sha256(),
+        batch);
+    return new Result(batch, counts, unchanged, stage.rows(), live);
+  }
+
+  private void takeShape(Listing listing, long batch) {
+    Function<Collection<String>, Shape> shapeOf =
+        names ->
+            new Shape(
+                names.stream()
+                    .map(
+                        name ->
+                            new Shape.Field(
+                                name,
+                                listing.columns().get(name),
+                                null,
+                                false,
+                                column -> UnaryOperator.identity()))
+                    .toList());
+    Shape shape = shapeOf.apply(listing.columns().keySet());
+    if (table.isBuilt()
+        && !Set.copyOf(table.state.key)
+            .equals(listing.key().stream().map(Names::column).collect(Collectors.toSet()))
+        && !listing.isTable()) {
+      throw new Refusal(
+          table.name
+              + " is keyed by "
+              + table.state.key
+              + ". Give that as --key, or sync into another table");
+    }
+    List<String> unknown =
+        shape.names().stream().filter(name -> table.column(Names.column(name)) == null).toList();
+    if (table.state.mirror && !listing.isTable() && !table.stored().keySet().containsAll(unknown)) {
+      throw new Refusal(
+          table.name
+              + " has no column "
+              + unknown.stream().filter(name -> !table.stored().containsKey(name)).toList()
+              + ". Add it to the table, or mend the file's header");
+    }
+    TableState.Known newest = table.state.newest();
+    if (newest == null || !unknown.isEmpty() || (listing.isTable() && !newest.describes(shape))) {
+      table =
+          Evolution.advance(
+              db,
+              table,
+              new Evolution.Next(
+                  shape, shapeOf.apply(listing.key()), Position.ZERO, 0, listing.isTable(), true),
+              null);
+    }
+    if (!table.state.history || table.history == null || !new Ddl(db, table).isAligned()) {
+      Tables.finish(db, table, true, batch);
+      table = table.save(db, null);
+    }
+  }
+
+  /** The staged rows that are new or changed. A column that the listing lacks keeps its value. */
+  private Rows differing(Stage stage, long time) {
+    boolean mirror = table.state.mirror;
+    String data = mirror ? "m" : "v";
+    List<Column> listed = stage.columns.stream().filter(column -> !column.key()).toList();
+    String differs =
+        listed.isEmpty()
+            ? ""
+            : " OR ROW(%s)::record *<> ROW(%s)::record"
+                .formatted(
+                    Names.join(listed, column -> "s." + column.staged()),
+                    Names.join(listed, column -> data + "." + column.sql() + "::" + column.type()));
+    String sql =
+        """
+        SELECT %s, s.line AS n, true AS is_first, true AS is_last, true AS logged, false AS deleted, v.ctid AS tuple, v.xmin AS writer,
+          NULL::bytea AS mark, ?::bytea AS seen, NULL::bigint AS tx, NULL::bigint AS hash, ?::bigint AS time, ?::bigint AS step_time,
+          NULL::bigint AS origin, NULL::bigint AS kafka_offset, NULL::text AS displaced
+        FROM %s LEFT JOIN %s v ON %s %s WHERE %s%s
+        """
+            .formatted(
+                Names.join(
+                    table.columns,
+                    column ->
+                        (stage.columns.contains(column)
+                                ? "s." + column.staged()
+                                : data + "." + column.sql() + "::" + column.type())
+                            + " AS "
+                            + column.staged()),
+                stage.typed(),
+                table.sql(Names.VERSIONS),
+                table.stagedKey("v"),
+                mirror ? "LEFT JOIN " + table.dataSql() + " m ON " + table.stagedKey("m") : "",
+                mirror ? "m.ctid IS NULL" : "v._pawl_deleted IS NOT false",
+                differs);
+    return new Rows(sql, List.of(Position.ZERO.bytes(), time, time), Set.of());
+  }
+
+  /** A few keys of each kind of change, as "activated (key)" and the like. */
+  public List<String> examples(long batch) {
+    return db.texts(
+        """
+        SELECT kind || ' ' || key FROM (
+          SELECT *, row_number() OVER (PARTITION BY kind ORDER BY _pawl_seq) AS n FROM (
+            SELECT _pawl_seq, concat_ws(', ', %1$s) AS key, CASE WHEN _pawl_op = 'D' THEN 'deactivated'
+              WHEN (SELECT _pawl_op FROM %2$s e WHERE %3$s AND e._pawl_seq < h._pawl_seq ORDER BY _pawl_seq DESC LIMIT 1) = 'U' THEN 'changed'
+              ELSE 'activated' END AS kind
+            FROM %2$s h WHERE _pawl_batch = ? AND _pawl_source_time > 'epoch') AS changes) AS numbered
+        WHERE n <= 5 ORDER BY kind, n
+        """
+            .formatted(
+                Names.join(table.key, Column::sql),
+                table.sql(Names.HISTORY),
+                table.sameKey("e", "h")),
+        batch);
+  }
+}

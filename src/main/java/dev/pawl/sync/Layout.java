@@ -1,0 +1,122 @@
+package dev.pawl.sync;
+
+import dev.pawl.core.Refusal;
+import java.io.IOException;
+import java.io.StringReader;
+import java.io.UncheckedIOException;
+import java.util.Comparator;
+import java.util.List;
+import java.util.function.ToLongFunction;
+import java.util.stream.IntStream;
+import org.apache.commons.csv.CSVFormat;
+import org.apache.commons.csv.CSVParser;
+import org.apache.commons.csv.CSVRecord;
+import org.apache.commons.csv.QuoteMode;
+
+/**
+ * Where a file's rows start, what separates their cells, and what the cells are called.
+ *
+ * @param skippedLines the header and whatever is above it
+ * @param names empty text for a column without a name
+ */
+record Layout(char separator, int skippedLines, List<String> names) {
+  static final int MAX_LINES_ABOVE_HEADER = 100;
+
+  private static final List<Character> SEPARATORS = List.of(',', ';', '\t');
+
+  /** The header is the line that names every key column; of several, the one that names most. */
+  static Layout withHeader(List<String> firstLines, List<String> key) {
+    Layout best = null;
+    for (int line = 0; line < firstLines.size(); line++) {
+      for (char separator : SEPARATORS) {
+        Layout layout = new Layout(separator, line + 1, cells(firstLines.get(line), separator));
+        if (key.stream().allMatch(column -> layout.placeOf(column) >= 0)) {
+          if (best != null && best.skippedLines == layout.skippedLines && layout.named() > 1) {
+            throw new Refusal(
+                line + 1,
+                "the header can be split in two ways. Quote the names that contain a comma, semicolon or tab");
+          }
+          best = best == null || layout.named() > best.named() ? layout : best;
+        }
+      }
+    }
+    if (best == null) {
+      throw new Refusal(
+          1,
+          "no header in the first "
+              + MAX_LINES_ABOVE_HEADER
+              + " lines names "
+              + key
+              + ". Check --key, or give --columns for a file with no header");
+    }
+    return best;
+  }
+
+  static Layout withoutHeader(List<String> firstLines, List<String> names) {
+    List<String> rows = firstLines.stream().filter(line -> !line.matches("[\\s,;]*")).toList();
+    ToLongFunction<Character> fitting =
+        separator ->
+            rows.stream().filter(row -> cells(row, separator).size() == names.size()).count();
+    List<Character> ranked =
+        SEPARATORS.stream().sorted(Comparator.comparingLong(fitting).reversed()).toList();
+    if (names.size() > 1 && fitting.applyAsLong(ranked.get(1)) == rows.size() && !rows.isEmpty()) {
+      throw new Refusal(
+          1,
+          "the rows can be split in two ways. Add a header, or quote the cells that contain a comma, semicolon or tab");
+    }
+    return new Layout(names.size() == 1 ? ',' : ranked.get(0), 0, names);
+  }
+
+  /** Tells an empty cell, which is NULL, from a quoted one, which is empty text. */
+  static CSVFormat format(char separator) {
+    return CSVFormat.RFC4180
+        .builder()
+        .setDelimiter(separator)
+        .setQuoteMode(QuoteMode.ALL_NON_NULL)
+        .get();
+  }
+
+  private static List<String> cells(String line, char separator) {
+    try (CSVParser parser =
+        format(separator)
+            .builder()
+            .setIgnoreSurroundingSpaces(true)
+            .get()
+            .parse(new StringReader(line))) {
+      return parser.stream()
+          .flatMap(CSVRecord::stream)
+          .map(cell -> cell == null ? "" : trim(cell))
+          .toList();
+    } catch (IOException | UncheckedIOException notThisSeparator) {
+      return List.of();
+    }
+  }
+
+  /** Also takes off the no-break spaces that come with text pasted from a web page. */
+  static String trim(String text) {
+    int from = 0;
+    int to = text.length();
+    while (from < to && isSpace(text.charAt(from))) {
+      from++;
+    }
+    while (from < to && isSpace(text.charAt(to - 1))) {
+      to--;
+    }
+    return text.substring(from, to);
+  }
+
+  private static boolean isSpace(char c) {
+    return Character.isWhitespace(c) || Character.isSpaceChar(c);
+  }
+
+  int placeOf(String column) {
+    return IntStream.range(0, names.size())
+        .filter(place -> names.get(place).equalsIgnoreCase(trim(column)))
+        .findFirst()
+        .orElse(-1);
+  }
+
+  private long named() {
+    return names.stream().filter(name -> !name.isEmpty()).count();
+  }
+}

@@ -1,0 +1,202 @@
+package dev.pawl;
+
+import static dev.pawl.stack.Events.INT;
+import static dev.pawl.stack.Events.TEXT;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.pawl.stack.Events;
+import java.math.BigDecimal;
+import java.util.List;
+import java.util.Locale;
+import java.util.stream.Stream;
+import org.apache.kafka.connect.data.Schema;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.Arguments;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/** Plain tables that were there before Pawl. */
+class MirrorTest extends PipeTest {
+  private final Events parent = new Events("z_parent", "id", INT);
+  private final Events child = new Events("a_child", "id", INT, "parent", INT);
+
+  private void createFamily() {
+    target.run(
+        "CREATE TABLE z_parent (id int PRIMARY KEY); CREATE TABLE a_child (id int PRIMARY KEY, parent int REFERENCES z_parent)");
+  }
+
+  @Test
+  void keepsItsTypesDefaultsTriggersAndEarlierRows() {
+    target.run(
+        """
+        CREATE TABLE t (id uuid PRIMARY KEY, v jsonb NOT NULL, n serial, mine text DEFAULT 'default', size int GENERATED ALWAYS AS (length(v::text)) STORED);
+        INSERT INTO t VALUES ('00000000-0000-0000-0000-000000000001', '"before"', 7, 'mine'), ('00000000-0000-0000-0000-000000000002', '2', 8, 'mine');
+        CREATE TABLE seen (op text);
+        CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO seen VALUES (TG_OP); RETURN NULL; END';
+        CREATE TRIGGER note AFTER INSERT OR UPDATE OR DELETE ON t FOR EACH ROW EXECUTE FUNCTION note()
+        """);
+    Events texts = new Events("t", "id", TEXT, "v", TEXT, "size", INT);
+    String id = "00000000-0000-0000-0000-00000000000";
+    pipe.apply(
+        texts.update(1, id + 1, Events.TOAST, 0),
+        texts.delete(2, id + 2),
+        texts.create(3, id + 3, "[1]", 0));
+    assertThat(pipe.rows("t"))
+        .containsExactly(id + "1|\"before\"|7|mine|8", id + "3|[1]|1|default|3");
+    assertThat(pipe.rows("seen")).containsExactly("DELETE", "INSERT", "UPDATE");
+    assertThat(
+            target.rows(
+                "SELECT attname FROM pg_attribute WHERE attrelid = 't__versions'::regclass AND attnum > 0 AND attname !~ '^_pawl_'"))
+        .containsExactly("id");
+    pipe.assertReplayChangesNothing();
+  }
+
+  @Test
+  void earlierRowsGoWithATruncateOrAReconcile() {
+    target.run("CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (8, 'before')");
+    pipe.apply(t.read(1, "last", 1, "a"));
+    assertThat(pipe.rows("t")).containsExactly("1|a", "8|before");
+    pipe.with("snapshot.reconcile", "true").drain();
+    assertThat(pipe.rows("t")).containsExactly("1|a");
+    target.run("INSERT INTO t VALUES (9, 'before')");
+    pipe.apply(t.truncate(2), t.create(3, 2, "b"));
+    assertThat(pipe.rows("t")).containsExactly("2|b");
+  }
+
+  @Test
+  void parentsComeFirstAndGoLast() {
+    createFamily();
+    pipe.apply(parent.create(1, 1), child.create(2, 1, 1), child.create(3, 2, 1));
+    pipe.apply(parent.create(4, 2), child.update(5, 1, 2), child.delete(6, 2), parent.delete(7, 1));
+    assertThat(pipe.rows("a_child")).containsExactly("1|2");
+    pipe.add(1, child.truncate(8)).apply(parent.truncate(8));
+    assertThat(pipe.rows("z_parent")).isEmpty();
+  }
+
+  @Test
+  void aChildWaitsForItsParentAndThenNamesTheRemedy() {
+    createFamily();
+    pipe.add(1, child.create(2, 1, 1));
+    assertThat(pipe.drainOnly(1)).as("held").isTrue();
+    pipe.apply(parent.create(1, 1));
+    assertThat(pipe.rows("a_child")).containsExactly("1|1");
+    assertThat(pipe.stopOn(child.create(3, 2, 99)))
+        .startsWith("unstorable_value")
+        .contains("transaction.topic", "a_child_parent_fkey")
+        .doesNotContain("99");
+  }
+
+  @Test
+  void aUniqueValueMovesBetweenRows() {
+    target.run("CREATE TABLE t (id int PRIMARY KEY, v text UNIQUE)");
+    pipe.apply(t.create(1, 1, "a"), t.create(2, 2, "b"));
+    pipe.add(1, t.update(4, 2, "a")).apply(t.update(3, 1, "spare"), t.update(5, 1, "b"));
+    pipe.apply(t.delete(6, 1), t.create(7, 3, "b"));
+    assertThat(pipe.rows("t")).containsExactly("2|a", "3|b");
+  }
+
+  @Test
+  void keysThatTheMirrorTakesForEqualAreOneKey() {
+    target.run("CREATE TABLE t (id uuid PRIMARY KEY, v text)");
+    Events texts = new Events("t", "id", TEXT, "v", TEXT);
+    String id = "0000000a-0000-0000-0000-000000000000";
+    pipe.apply(
+        texts.create(1, id, "first"), texts.update(2, id.toUpperCase(Locale.ROOT), "second"));
+    assertThat(pipe.rows("t")).containsExactly(id + "|second");
+  }
+
+  static Stream<Arguments> valuesThatWouldBeAltered() {
+    return Stream.of(
+        Arguments.of("varchar(5)", TEXT, "secret text"),
+        Arguments.of("varchar(5)", TEXT, "five.   "),
+        Arguments.of("varchar(5)[]", Events.array(TEXT), List.of("secret text")),
+        Arguments.of("short", TEXT, "secret text"),
+        Arguments.of("uuid", TEXT, "secret text"),
+        Arguments.of("numeric(5,1)", Events.decimal(6, 2), new BigDecimal("1.25")),
+        Arguments.of("numeric(5,1)", TEXT, "1.25"),
+        Arguments.of("money", Events.decimal(6, 3), new BigDecimal("1.255")),
+        Arguments.of("int", Events.decimal(6, 2), new BigDecimal("1.50")),
+        Arguments.of("smallint", INT, 70_000),
+        Arguments.of("real", Schema.OPTIONAL_FLOAT64_SCHEMA, 0.123456789012),
+        Arguments.of("float8", Events.LONG, (1L << 60) + 1),
+        Arguments.of("date", Events.named(Schema.Type.INT64, "time.MicroTimestamp"), 1L),
+        Arguments.of("timestamp(3)", Events.named(Schema.Type.INT64, "time.MicroTimestamp"), 1L),
+        Arguments.of("timestamp", Events.named(Schema.Type.INT64, "time.NanoTimestamp"), 1L),
+        Arguments.of(
+            "timestamp",
+            Events.named(Schema.Type.STRING, "time.ZonedTimestamp"),
+            "2024-03-10T02:30:00+05:30"),
+        Arguments.of("bytea", TEXT, "abcd"));
+  }
+
+  @ParameterizedTest
+  @MethodSource("valuesThatWouldBeAltered")
+  void nothingIsRoundedOrCut(String type, Schema schema, Object value) {
+    target.run(
+        "CREATE DOMAIN short AS varchar(5); CREATE TABLE t (id int PRIMARY KEY, amount "
+            + type
+            + ")");
+    assertThat(pipe.stopOn(new Events("t", "id", INT, "amount", schema).create(1, 1, value)))
+        .startsWith("unstorable_value")
+        .contains("column amount")
+        .doesNotContain("secret");
+    assertThat(pipe.rows("t")).isEmpty();
+  }
+
+  @Test
+  void aKeyThatIsTooLongDeletesNoOtherRow() {
+    target.run("CREATE TABLE t (id varchar(3) PRIMARY KEY); INSERT INTO t VALUES ('abc')");
+    assertThat(pipe.stopOn(new Events("t", "id", TEXT).delete(1, "abcd")))
+        .startsWith("unstorable_value");
+    assertThat(pipe.rows("t")).containsExactly("abc");
+  }
+
+  @Test
+  void needsAUniqueKeyAndGainsMissingColumns() {
+    target.run("CREATE TABLE t (id int)");
+    assertThat(pipe.stopOn(t.create(1, 1, "a")))
+        .startsWith("invalid_target_key_or_state")
+        .contains("no unique key");
+    target.run("ALTER TABLE t ADD UNIQUE (id) DEFERRABLE");
+    pipe.drain();
+    assertThat(pipe.rows("t")).containsExactly("1|a");
+  }
+
+  @Test
+  void recordsWithoutSchemasNeedATableWhoseTypesSayHowToReadThem() {
+    Events typed =
+        new Events(
+            "t",
+            "id",
+            INT,
+            "at",
+            Events.LONG,
+            "price",
+            Events.decimal(8, 2),
+            "bits",
+            Schema.OPTIONAL_BYTES_SCHEMA);
+    assertThat(
+            pipe.stopOn(
+                typed.create(1, 1, 1500L, new BigDecimal("12.34"), new byte[] {3}).schemaless()))
+        .contains("create the table", "schemas.enable=true");
+    target.run(
+        "CREATE TABLE t (id int PRIMARY KEY, at timestamp(3), price numeric(8,2), bits bit(4))");
+    pipe.drain();
+    assertThat(pipe.rows("t")).containsExactly("1|1970-01-01 00:00:01.5|12.34|0011");
+    assertThat(
+            pipe.stopOn(
+                new Events("t", "id", INT, "price", TEXT).update(2, 1, "1234").schemaless()))
+        .contains("decimal.handling.mode");
+    pipe.with("decimal.handling.mode", "string").drain();
+    assertThat(target.value("SELECT price FROM t")).isEqualTo("1234.00");
+  }
+
+  @ParameterizedTest
+  @CsvSource({"hex,00fbff", "base64,APv/", "base64-url-safe,APv_"})
+  void binaryTextIsDecodedAsTheSettingSays(String mode, String text) {
+    target.run("CREATE TABLE t (id int PRIMARY KEY, v bytea)");
+    pipe.with("binary.handling.mode", mode).apply(t.create(1, 1, text));
+    assertThat(target.value("SELECT encode(v, 'hex') FROM t")).isEqualTo("00fbff");
+  }
+}

@@ -1,0 +1,202 @@
+package dev.pawl;
+
+import static dev.pawl.stack.Events.INT;
+import static dev.pawl.stack.Events.LONG;
+import static dev.pawl.stack.Events.TEXT;
+import static dev.pawl.stack.Events.decimal;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.pawl.stack.Events;
+import java.math.BigDecimal;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.apache.kafka.connect.data.Schema;
+import org.apache.kafka.connect.data.SchemaBuilder;
+import org.apache.kafka.connect.data.Struct;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+class SchemaChangeTest extends PipeTest {
+  private final Events priced = new Events("t", "id", INT, "price", INT, "note", TEXT);
+
+  @BeforeEach
+  void keepHistory() {
+    pipe.with("history.enabled", "true");
+  }
+
+  @AfterEach
+  void historyHasFollowed() {
+    if (target.has("t__history") && target.has("t")) {
+      assertThat(pipe.rows("t__as_of('infinity')")).isEqualTo(pipe.rows("t"));
+    }
+  }
+
+  @Test
+  void anAddedColumnFillsOldRowsAndOlderRecordsButNoTombstone() {
+    Schema now =
+        SchemaBuilder.string()
+            .name("io.debezium.time.ZonedTimestamp")
+            .defaultValue("1970-01-01T00:00:00.000000Z")
+            .optional()
+            .build();
+    Events wider =
+        new Events(
+            "t",
+            "id",
+            INT,
+            "v",
+            TEXT,
+            "n",
+            Schema.INT32_SCHEMA,
+            "s",
+            SchemaBuilder.string().optional().defaultValue("it's \\ ?").build(),
+            "at",
+            now);
+    pipe.apply(t.create(1, 1, "a"), t.delete(2, 9));
+    target.run("CREATE VIEW mine AS SELECT v FROM t");
+    pipe.apply(wider.create(10, 2, "b", 5, null, null));
+    pipe.add(1, t.create(3, 3, "late")).drain();
+    assertThat(pipe.rows("t"))
+        .containsExactly(
+            "1|a|null|it's \\ ?|null", "2|b|5|null|null", "3|late|null|it's \\ ?|null");
+    assertThat(target.value("SELECT s FROM t__versions WHERE id = 9")).isNull();
+    pipe.assertReplayChangesNothing();
+  }
+
+  @Test
+  void aDroppedColumnStaysAndIsNullInNewVersions() {
+    pipe.apply(priced.create(1, 1, 5, "x"), priced.create(2, 2, 6, "y"));
+    pipe.apply(new Events("t", "id", INT, "price", INT).update(3, 1, 7));
+    assertThat(pipe.rows("t")).containsExactly("1|7|null", "2|6|y");
+    runRemedy(pipe.stopOn(priced.create(4, 3, 1, "added again")), "as in (.*), then");
+    assertThat(target.rows("SELECT id, note FROM t ORDER BY 1"))
+        .containsExactly("1|null", "2|null", "3|added again");
+  }
+
+  @Test
+  void aRenameIsFollowedWhicheverShapeComesFirst() {
+    Events renamed = new Events("t", "id", INT, "cost", INT, "note", TEXT);
+    pipe.add(1, renamed.create(10, 2, 6, "new")).drain();
+    pipe.apply(priced.create(1, 1, 5, "old"));
+    pipe.apply(
+        new Events("t", "pk", INT, "cost", INT, "note", TEXT).update(11, 2, 7, "key renamed"));
+    pipe.apply(priced.delete(2, 1), priced.create(3, 3, 8, "old"));
+    assertThat(target.rows("SELECT pk, cost FROM t ORDER BY 1")).containsExactly("2|7", "3|8");
+    pipe.assertReplayChangesNothing();
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '#',
+      value = {
+        "for a rename, run (.*?);#1|5|x,2|6|y,3|7|z",
+        "an add, run (.*?);#1|5|x|null,2|6|null|y,3|7|z|null"
+      })
+  void bothRemediesForALastColumnWork(String remedy, String rows) {
+    pipe.apply(priced.create(1, 1, 5, "x"));
+    runRemedy(
+        pipe.stopOn(new Events("t", "id", INT, "price", INT, "remark", TEXT).create(10, 2, 6, "y")),
+        remedy);
+    pipe.add(1, priced.create(2, 3, 7, "z")).drain();
+    assertThat(pipe.rows("t")).containsExactly(rows.split(",", -1));
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '#',
+      value = {"for a rename, run (.*?);#x", "an add, run (.*?);#"})
+  void bothRemediesWorkWhenTheOlderShapeComesLater(String remedy, String remark) {
+    pipe.add(1, new Events("t", "id", INT, "price", INT, "remark", TEXT).create(10, 2, 6, "y"))
+        .drain();
+    runRemedy(pipe.stopOn(priced.create(1, 1, 5, "x")), remedy);
+    assertThat(target.value("SELECT remark FROM t WHERE id = 1")).isEqualTo(remark);
+  }
+
+  @Test
+  void mySqlCanAddAnywhereSoNoRenameIsGuessed() {
+    pipe.apply(priced.create(1, 1, 5, "x").fromMySql());
+    assertThat(
+            pipe.stopOn(
+                new Events("t", "id", INT, "cost", INT, "note", TEXT)
+                    .create(2, 2, 6, "y")
+                    .fromMySql()))
+        .startsWith("ambiguous_column_change");
+  }
+
+  @Test
+  void wideningKeepsGrantsKeysAndOlderRecords() {
+    Events narrow =
+        new Events("t", "id", decimal(5, 1), "n", INT, "f", Schema.OPTIONAL_FLOAT32_SCHEMA);
+    Events wide =
+        new Events("t", "id", decimal(12, 4), "n", LONG, "f", Schema.OPTIONAL_FLOAT64_SCHEMA);
+    pipe.apply(narrow.create(1, new BigDecimal("1.5"), 1, 0.5f));
+    target.run(
+        "GRANT SELECT ON t TO pg_monitor WITH GRANT OPTION; GRANT SELECT (n) ON t TO PUBLIC");
+    pipe.apply(
+        narrow.update(2, new BigDecimal("1.5"), 2, 0.5f),
+        wide.update(10, new BigDecimal("1.5000"), 1L << 40, 0.25));
+    pipe.add(1, narrow.create(3, new BigDecimal("2.5"), 3, 0.1f)).drain();
+    assertThat(pipe.rows("t"))
+        .containsExactly("1.5000|1099511627776|0.25", "2.5000|3|0.10000000149011612");
+    assertThat(
+            target.rows(
+                "SELECT has_table_privilege('pg_monitor', 't', 'SELECT WITH GRANT OPTION'), has_column_privilege('public', 't', 'n', 'SELECT')"))
+        .containsExactly("t|t");
+  }
+
+  @Test
+  void aUsersViewThatBlocksAChangeIsNamed() {
+    pipe.apply(priced.create(1, 1, 5, "x"));
+    target.run("CREATE VIEW my_report AS SELECT price FROM t");
+    assertThat(
+            pipe.stopOn(
+                new Events("t", "id", INT, "price", LONG, "note", TEXT).create(2, 2, 6L, "y")))
+        .contains("my_report");
+  }
+
+  @Test
+  void aChangeThatCouldLoseDataStopsUntilTheUserConverts() {
+    pipe.apply(t.create(1, 1, "5"));
+    String stop = pipe.stopOn(new Events("t", "id", INT, "v", INT).create(2, 2, 6));
+    assertThat(stop).startsWith("incompatible_column_type").contains("column v of public.t");
+    runRemedy(stop.replace("USING ...", "USING v::int"), "source did: (.*); then");
+    assertThat(target.value("SELECT sum(v) FROM t")).isEqualTo("11");
+  }
+
+  @Test
+  void aSmallerScaleStops() {
+    pipe.apply(
+        new Events("t", "id", INT, "n", decimal(8, 4)).create(1, 1, new BigDecimal("1.2345")));
+    assertThat(
+            pipe.stopOn(
+                new Events("t", "id", INT, "n", decimal(8, 2))
+                    .create(2, 2, new BigDecimal("1.00"))))
+        .startsWith("incompatible_column_type");
+  }
+
+  @Test
+  void aTableCanStartFromADeleteThatHasOnlyAKey() {
+    pipe.applyEach(t.delete(1, 1).with("before", null), t.create(2, 2, "b"));
+    assertThat(pipe.rows("t")).containsExactly("2|b");
+  }
+
+  @Test
+  void aNewKeyStopsUntilTheTableGetsANewTarget() {
+    pipe.apply(t.create(1, 1, "a"));
+    Events.Event rekeyed = t.create(2, 2, "b");
+    rekeyed.key = new Struct(Events.struct("v", TEXT)).put("v", "b");
+    assertThat(pipe.stopOn(rekeyed)).startsWith("key_changed");
+    pipe.with("table.name.format", "t2").drain();
+    assertThat(pipe.rows("t2")).containsExactly("2|b");
+  }
+
+  private void runRemedy(String stop, String pattern) {
+    Matcher sql = Pattern.compile(pattern).matcher(stop);
+    assertThat(sql.find()).as(stop).isTrue();
+    target.run(sql.group(1));
+    pipe.with("history.enabled", "true").drain();
+  }
+}

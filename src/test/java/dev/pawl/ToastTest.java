@@ -1,0 +1,140 @@
+package dev.pawl;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.pawl.stack.Events;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.IntStream;
+import org.apache.kafka.connect.data.Schema;
+import org.apache.kafka.connect.data.SchemaBuilder;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+class ToastTest extends PipeTest {
+  private static final String BIG = "{\"k\": \"" + "x".repeat(100_000) + "\"}";
+
+  private final Events docs =
+      new Events(
+          "t",
+          "id",
+          Events.INT,
+          "n",
+          Events.INT,
+          "doc",
+          Events.named(Schema.Type.STRING, "data.Json"));
+  private final Events vectors =
+      new Events(
+          "t",
+          "id",
+          Events.INT,
+          "n",
+          Events.INT,
+          "e",
+          Events.array(Schema.OPTIONAL_FLOAT64_SCHEMA));
+
+  @Test
+  void theValueStaysWithinABatchAndAcrossBatches() {
+    pipe.apply(docs.create(1, 1, 0, BIG), docs.update(2, 1, 1, Events.TOAST));
+    pipe.apply(docs.update(3, 1, 2, Events.TOAST));
+    assertThat(pipe.rows("t")).containsExactly("1|2|" + BIG);
+  }
+
+  @Test
+  void aPlaceholderWithNothingToKeepStops() {
+    assertThat(pipe.stopOn(docs.update(2, 1, 1, Events.TOAST)))
+        .startsWith("missing_toast_value")
+        .contains("column doc of public.t");
+  }
+
+  @Test
+  void aKeyChangeWaitsForItsDeleteAndLeavesNothingParked() {
+    pipe.apply(docs.create(1, 1, 0, BIG), docs.create(2, 5, 0, "1"));
+    pipe.add(0, docs.delete(3, 1).ofKeyChange(), docs.delete(4, 5).ofKeyChange());
+    pipe.add(1, docs.create(3, 2, 0, Events.TOAST).ofKeyChange())
+        .add(2, docs.create(4, 6, 0, "1").ofKeyChange());
+    assertThat(pipe.drainOnly(1)).as("held").isTrue();
+    assertThat(pipe.drainOnly(2)).as("held").isFalse();
+    pipe.drain();
+    assertThat(pipe.rows("t")).containsExactly("2|0|" + BIG, "6|0|1");
+    assertThat(target.count("pawl.parked")).isZero();
+  }
+
+  @Test
+  void aKeyThatMovedPartitionWaitsForTheValueLeftBehind() {
+    pipe.apply(docs.create(1, 1, 0, "1"));
+    pipe.add(0, docs.update(2, 1, 0, "2")).add(1, docs.update(3, 1, 9, Events.TOAST));
+    assertThat(pipe.drainOnly(1)).as("held").isTrue();
+    pipe.drain();
+    assertThat(pipe.rows("t")).containsExactly("1|9|2");
+  }
+
+  @ParameterizedTest
+  @CsvSource({"keep,400", "clear,"})
+  void aNullThatMayHideAValueStopsUntilTheUserChooses(String choice, String length) {
+    pipe.apply(
+        vectors.create(1, 1, 0, Collections.nCopies(400, 0.0)),
+        vectors.create(2, 2, 0, List.of(1.0)));
+    pipe.apply(vectors.update(3, 2, 1, null));
+    assertThat(pipe.stopOn(vectors.update(4, 1, 1, null)))
+        .startsWith("missing_toast_value")
+        .contains("REPLICA IDENTITY FULL", "toast.null.handling");
+    pipe.with("toast.null.handling", choice).drain();
+    assertThat(target.rows("SELECT n, cardinality(e) FROM t ORDER BY id"))
+        .containsExactly("1|" + length, "1|null");
+  }
+
+  @Test
+  void aNullWithABeforeImageIsANull() {
+    Events.Event create = vectors.create(1, 1, 0, Collections.nCopies(400, 0.0));
+    pipe.applyEach(create, vectors.update(2, 1, 1, null).with("before", create.value.get("after")));
+    assertThat(pipe.rows("t")).containsExactly("1|1|null");
+  }
+
+  @Test
+  void theDoubtFollowsAKeyChange() {
+    pipe.apply(vectors.create(1, 1, 0, Collections.nCopies(400, 0.0)));
+    assertThat(
+            pipe.stopOn(
+                vectors.delete(2, 1).ofKeyChange(), vectors.create(2, 2, 0, null).ofKeyChange()))
+        .startsWith("missing_toast_value");
+  }
+
+  @Test
+  void everyFormOfThePlaceholderIsKnown() {
+    byte[] bytes = Events.TOAST.getBytes(UTF_8);
+    Events wide =
+        new Events(
+            "t",
+            "id",
+            Events.INT,
+            "blobs",
+            Events.array(Schema.OPTIONAL_BYTES_SCHEMA),
+            "longs",
+            Events.array(Events.LONG),
+            "days",
+            Events.array(Events.named(Schema.Type.INT32, "time.Date")),
+            "tags",
+            SchemaBuilder.map(Schema.STRING_SCHEMA, Events.TEXT).optional().build(),
+            "page",
+            Events.named(Schema.Type.STRING, "data.Xml"));
+    pipe.apply(
+        wide.create(
+            1, 1, List.of(new byte[] {1}), List.of(2L), List.of(3), Map.of("a", "b"), "<a/>"));
+    List<String> before = pipe.rows("t");
+    List<Integer> numbers = IntStream.range(0, bytes.length).mapToObj(i -> (int) bytes[i]).toList();
+    pipe.apply(
+        wide.update(
+            2,
+            1,
+            List.of(bytes),
+            numbers.stream().map(Long::valueOf).toList(),
+            numbers,
+            Map.of(Events.TOAST, Events.TOAST),
+            Events.TOAST));
+    assertThat(pipe.rows("t")).isEqualTo(before);
+  }
+}

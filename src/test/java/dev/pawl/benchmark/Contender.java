@@ -1,0 +1,114 @@
+package dev.pawl.benchmark;
+
+import dev.pawl.stack.Connector;
+import dev.pawl.stack.Database;
+import dev.pawl.stack.Postgres;
+import dev.pawl.stack.Worker;
+import java.time.Duration;
+import java.util.List;
+import java.util.stream.Stream;
+
+/** A sink as it is set up for one run. Every one has the example config's fetch settings. */
+record Contender(String name, boolean peer, boolean mirror, List<String> settings) {
+  static final Contender PAWL = pawl("Pawl");
+  static final Contender PEER = new Contender("Debezium JDBC sink", true, true, List.of());
+
+  private static final String STOCK = "org.apache.kafka.connect.json.JsonConverter";
+  static final Contender STOCK_CONVERTER =
+      pawl(
+          "Pawl, stock converter",
+          "key.converter",
+          STOCK,
+          "value.converter",
+          STOCK,
+          "value.converter.replace.null.with.default",
+          "false");
+
+  static Contender pawl(String name, String... settings) {
+    return new Contender(name, false, false, List.of(settings));
+  }
+
+  Contender with(String suffix, String... more) {
+    return new Contender(
+        name + suffix, peer, mirror, Stream.concat(settings.stream(), Stream.of(more)).toList());
+  }
+
+  /** The peer names a table after its topic. */
+  String tablePrefix(Backlog backlog) {
+    return peer ? backlog.prefix() + "_public_" : "";
+  }
+
+  Connector connector(Worker worker, Backlog backlog, Database target) {
+    Connector sink =
+        Connector.sink(worker, backlog.prefix(), target)
+            .with(
+                "topics.regex",
+                backlog.prefix() + "\\.public\\..*",
+                "hold.grace.ms",
+                null,
+                "consumer.override.metadata.max.age.ms",
+                "10000");
+    if (peer) {
+      sink.with(
+              "connector.class",
+              "io.debezium.connector.jdbc.JdbcSinkConnector",
+              "key.converter",
+              STOCK,
+              "value.converter",
+              STOCK,
+              "connection.username",
+              "postgres")
+          .with(
+              "insert.mode",
+              "upsert",
+              "primary.key.mode",
+              "record_key",
+              "delete.enabled",
+              "true",
+              "batch.size",
+              "5000",
+              "use.reduction.buffer",
+              "true");
+    }
+    return sink.with(
+        settings.stream()
+            .map(setting -> setting.replace("PREFIX", backlog.prefix()))
+            .toArray(String[]::new));
+  }
+
+  Database newTarget(Backlog backlog) {
+    Database target = Postgres.shared().newDatabase();
+    if (mirror) {
+      backlog.createTables(target, tablePrefix(backlog));
+    }
+    return target;
+  }
+
+  /** Drains a backlog into a fresh target, and returns changes per second. */
+  double drain(Worker worker, Backlog backlog) {
+    Database target = newTarget(backlog);
+    double rate = drain(connector(worker, backlog, target), backlog, target);
+    requireEqual(backlog, target);
+    Postgres.shared().admin().run("DROP DATABASE " + target.name() + " WITH (FORCE)");
+    return rate;
+  }
+
+  /** The clock runs from the task's start until Connect has committed the last offset. */
+  static double drain(Connector sink, Backlog backlog, Database target) {
+    target.run("CHECKPOINT");
+    try (sink) {
+      sink.deploy().awaitRunning();
+      long began = System.nanoTime();
+      sink.awaitCaughtUp(Duration.ofMinutes(20));
+      return backlog.changes() * 1e9 / (System.nanoTime() - began);
+    }
+  }
+
+  void requireEqual(Backlog backlog, Database target) {
+    for (String table : backlog.tables()) {
+      if (!backlog.source().digest(table).equals(target.digest(tablePrefix(backlog) + table))) {
+        throw new AssertionError(name + " ended unequal to the source in " + table);
+      }
+    }
+  }
+}

@@ -1,0 +1,28 @@
+package dev.pawl.stack;
+
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.regex.Pattern;
+
+/** Reads the manual, so that tests can run what it says. */
+public final class Docs {
+  private Docs() {}
+
+  public static String text(String page) {
+    return Wait.unchecked(() -> Files.readString(Path.of(page)));
+  }
+
+  /** A page's code blocks of one language. */
+  public static List<String> blocks(String page, String language) {
+    return Pattern.compile("```" + language + "\n(.*?)```", Pattern.DOTALL)
+        .matcher(text(page))
+        .results()
+        .map(block -> block.group(1))
+        .toList();
+  }
+
+  public static String block(String page, String language) {
+    return blocks(page, language).get(0);
+  }
+}

@@ -1,0 +1,230 @@
+package dev.pawl.stack;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.pawl.PawlJsonConverter;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.stream.IntStream;
+import org.apache.kafka.clients.producer.ProducerRecord;
+import org.apache.kafka.connect.data.Decimal;
+import org.apache.kafka.connect.data.Schema;
+import org.apache.kafka.connect.data.SchemaBuilder;
+import org.apache.kafka.connect.data.Struct;
+
+/**
+ * Writes the records that Debezium would for one PostgreSQL table. The first column is the key. A
+ * position is an LSN, and by default also a transaction of its own and a source time in seconds.
+ */
+public final class Events {
+  public static final String TOAST = "__debezium_unavailable_value";
+  public static final Schema INT = Schema.OPTIONAL_INT32_SCHEMA;
+  public static final Schema LONG = Schema.OPTIONAL_INT64_SCHEMA;
+  public static final Schema TEXT = Schema.OPTIONAL_STRING_SCHEMA;
+
+  private static final ThreadLocal<PawlJsonConverter> CONVERTER =
+      ThreadLocal.withInitial(
+          () -> {
+            PawlJsonConverter converter = new PawlJsonConverter();
+            converter.configure(Map.of(), false);
+            return converter;
+          });
+
+  private static final Schema SOURCE =
+      struct(
+          "connector",
+          TEXT,
+          "name",
+          TEXT,
+          "db",
+          TEXT,
+          "schema",
+          TEXT,
+          "table",
+          TEXT,
+          "snapshot",
+          TEXT,
+          "sequence",
+          TEXT,
+          "lsn",
+          LONG,
+          "txId",
+          LONG,
+          "ts_us",
+          LONG,
+          "file",
+          TEXT,
+          "pos",
+          LONG);
+  private static final Schema TRANSACTION = struct("id", TEXT, "total_order", LONG);
+
+  private final String table;
+  private final Schema row;
+  private final Schema key;
+  private final Schema envelope;
+
+  /** Takes the name and the schema of each column in turn. */
+  public Events(String table, Object... columns) {
+    this.table = table;
+    row = struct(columns);
+    key = struct(columns[0], columns[1]);
+    envelope =
+        struct(
+            "before", row, "after", row, "source", SOURCE, "transaction", TRANSACTION, "op", TEXT);
+  }
+
+  public static Schema struct(Object... fields) {
+    SchemaBuilder builder = SchemaBuilder.struct().optional();
+    for (int i = 0; i < fields.length; i += 2) {
+      builder.field((String) fields[i], (Schema) fields[i + 1]);
+    }
+    return builder.build();
+  }
+
+  public static Schema named(Schema.Type type, String name) {
+    return SchemaBuilder.type(type).optional().name("io.debezium." + name).build();
+  }
+
+  public static Schema decimal(int precision, int scale) {
+    return Decimal.builder(scale)
+        .parameter("connect.decimal.precision", Integer.toString(precision))
+        .optional()
+        .build();
+  }
+
+  public static Schema array(Schema element) {
+    return SchemaBuilder.array(element).optional().build();
+  }
+
+  public Event create(long position, Object... values) {
+    return event("c", position, values[0], null, values);
+  }
+
+  public Event update(long position, Object... values) {
+    return event("u", position, values[0], null, values);
+  }
+
+  /** Takes the key, or the whole before-image. */
+  public Event delete(long position, Object... values) {
+    return event("d", position, values[0], values, null);
+  }
+
+  /** A read of a start-up snapshot, with Debezium's marker. */
+  public Event read(long position, String marker, Object... values) {
+    return event("r", position, values[0], null, values)
+        .source("snapshot", marker)
+        .source("sequence", "[null,\"" + position + "\"]");
+  }
+
+  public Event truncate(long position) {
+    return event("t", position, null, null, null).keyless();
+  }
+
+  public Event nullValue(Object id) {
+    return new Event(new Struct(key).put(key.fields().get(0), id), null);
+  }
+
+  private Event event(String op, long position, Object id, Object[] before, Object[] after) {
+    Struct source =
+        new Struct(SOURCE)
+            .put("connector", "postgresql")
+            .put("name", "src")
+            .put("db", "shop")
+            .put("schema", "public")
+            .put("table", table)
+            .put("sequence", "[\"" + position + "\",\"" + position + "\"]")
+            .put("lsn", position)
+            .put("txId", position)
+            .put("ts_us", position * 1_000_000);
+    return new Event(
+        nullValue(id).key,
+        new Struct(envelope)
+            .put("before", image(before))
+            .put("after", image(after))
+            .put("source", source)
+            .put("op", op));
+  }
+
+  private Struct image(Object[] values) {
+    if (values == null) {
+      return null;
+    }
+    Struct struct = new Struct(row);
+    IntStream.range(0, values.length).forEach(i -> struct.put(row.fields().get(i), values[i]));
+    return struct;
+  }
+
+  /** One record. Its methods change it and return it. */
+  public static final class Event {
+    public Struct key;
+    public final Struct value;
+    private final Map<String, String> headers = new HashMap<>();
+    private boolean schemas = true;
+
+    private Event(Struct key, Struct value) {
+      this.key = key;
+      this.value = value;
+    }
+
+    public Event source(String field, Object to) {
+      value.getStruct("source").put(field, to);
+      return this;
+    }
+
+    public Event with(String field, Object to) {
+      value.put(field, to);
+      return this;
+    }
+
+    public Event at(long seconds) {
+      return source("ts_us", seconds * 1_000_000);
+    }
+
+    public Event fromMySql() {
+      return source("connector", "mysql")
+          .source("file", "binlog.000001")
+          .source("pos", value.getStruct("source").get("lsn"));
+    }
+
+    public Event inTransaction(long id, long order) {
+      return source("txId", id)
+          .with(
+              "transaction",
+              new Struct(TRANSACTION).put("id", id + ":" + order).put("total_order", order));
+    }
+
+    /** Marks the delete or the create of a key change. */
+    public Event ofKeyChange() {
+      headers.put(value.get("op").equals("d") ? "__debezium.newkey" : "__debezium.oldkey", "{}");
+      return this;
+    }
+
+    public Event keyless() {
+      key = null;
+      return this;
+    }
+
+    public Event schemaless() {
+      schemas = false;
+      return this;
+    }
+
+    public ProducerRecord<byte[], byte[]> to(String topic, int partition) {
+      ProducerRecord<byte[], byte[]> record =
+          new ProducerRecord<>(topic, partition, bytes(key), bytes(value));
+      headers.forEach((name, text) -> record.headers().add(name, text.getBytes(UTF_8)));
+      return record;
+    }
+
+    private byte[] bytes(Struct struct) {
+      if (struct == null) {
+        return null;
+      }
+      byte[] json = CONVERTER.get().fromConnectData("", struct.schema(), struct);
+      return schemas
+          ? json
+          : Wait.unchecked(
+              () -> Worker.JSON.writeValueAsBytes(Worker.JSON.readTree(json).get("payload")));
+    }
+  }
+}
