@@ -35,7 +35,8 @@ public final class Main implements CommandLine.IVersionProvider {
   private static final int ERROR = 2;
 
   public static void main(String[] arguments) {
-    System.exit(
+    CompletableFuture.runAsync(Format::warmUp, work -> new Thread(work).start());
+System.exit(
         new CommandLine(new Main())
             .setCaseInsensitiveEnumValuesAllowed(true)
             .setExpandAtFiles(false)
@@ -46,7 +47,7 @@ public final class Main implements CommandLine.IVersionProvider {
   private static int report(
       Exception failure, CommandLine command, CommandLine.ParseResult parsed) {
     if (failure instanceof Refusal || failure instanceof Stop) {
-      System.err.println("pawl: " + failure.getMessage().replaceAll("\\.$", "") + ".");
+      System.err.println("pawl: " + String.valueOf(failure.getMessage()).replaceAll("\\.$", "") + ".");
     } else if (failure instanceof SqlFailure) {
       System.err.println("pawl: PostgreSQL refused: " + failure.getMessage());
     } else {

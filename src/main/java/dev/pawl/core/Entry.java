@@ -24,7 +24,7 @@ public record Entry(
     long sentAt) {
 
   /** A change's source transaction, its table there, and its number within the transaction. */
-  public record Membership(String transaction, String collection, long order) {}
+  public record Membership(String transaction, List<String> feed, long order) {}
 
   /** The record as Connect delivered it. */
   public interface Original {

@@ -108,8 +108,7 @@ public final class Decoder {
         changes,
         fault,
         deleted,
-        membership(record),
-        original,
+        membership(record, changes), original,
         bytes,
         sentAt(record));
   }
@@ -342,15 +341,14 @@ public final class Decoder {
   }
 
   /** Read apart from the change, because a record that is rejected still counts as seen. */
-  private static Entry.@Nullable Membership membership(SinkRecord record) {
+  private static Entry.@Nullable Membership membership(SinkRecord record, List<Change> changes) {
     Object block = Fields.get(record.value(), FieldName.TRANSACTION);
     Object source = Fields.get(record.value(), FieldName.SOURCE);
     if (Fields.get(block, "id") instanceof String id
         && !"r".equals(Fields.get(record.value(), FieldName.OPERATION))) {
       SourceBlock fields = name -> Fields.get(source, name);
-      return new Entry.Membership(
-          Boundary.transactionOf(id),
-          Source.collection(fields.feed()),
+      Source known = changes.isEmpty() ? null : changes.get(0).source();
+      return new Entry.Membership(Boundary.transactionOf(id), known != null ? known.feed() : fields.feed(),
           Fields.count(Fields.get(block, "total_order")));
     }
     return null;

@@ -1,5 +1,6 @@
 package dev.pawl.delivery;
 
+import dev.pawl.core.Source;
 import static java.util.Objects.requireNonNull;
 
 import dev.pawl.core.Entry;
@@ -92,7 +93,7 @@ final class Assembly {
         && (own < last.own() || (own == last.own() && membership.order() <= last.order()))) {
       return last;
     }
-    counts.merge(membership.collection(), 1L, Long::sum);
+    counts.merge(Source.collection(membership.feed()), 1L, Long::sum);
     return new Place(own, membership.order());
   }
 

@@ -131,7 +131,7 @@ final class Attempt {
     }
     Position floor = arrival.position().withOrdinal(0);
 
-    boolean logged = arrival.standing() != Arrival.Standing.REBUILD || !table.state.historyKept;
+    boolean logged = table.state.logs(arrival);
     Counts counts =
         db.inBulk(
             () ->

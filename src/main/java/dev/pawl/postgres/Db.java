@@ -1,5 +1,7 @@
 package dev.pawl.postgres;
 
+import org.postgresql.copy.CopyIn;
+import java.util.function.Function;
 import java.io.OutputStream;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
@@ -230,9 +232,21 @@ public final class Db implements AutoCloseable {
     return number("SELECT EXISTS (" + query + ")::int", parameters) == 1;
   }
 
-  /** Starts a COPY FROM STDIN, which closing the stream ends. */
-  OutputStream copyIn(String sql) {
-    return call(() -> new PGCopyOutputStream(connection.unwrap(PGConnection.class), sql));
+  /** Runs a COPY FROM STDIN. If {@code rows} fails, so does the transaction. */
+  <T> T copy(String into, Function<Copy, T> rows) {
+    CopyIn in = call(() -> connection.unwrap(PGConnection.class).getCopyAPI().copyIn("COPY " + into + " FROM STDIN"));
+    try {
+      Copy copy = new Copy(bytes -> run(() -> in.writeToCopy(bytes, 0, bytes.length)));
+      T result = rows.apply(copy);
+      copy.flush();
+      call(in::endCopy);
+      return result;
+    } finally {
+      // An open COPY would block every later statement.
+      if (in.isActive() && !call(connection::isClosed)) {
+        run(in::cancelCopy);
+      }
+    }
   }
 
   /** Quotes text for DDL, which cannot bind values. */

@@ -16,7 +16,12 @@ public final class Format {
 
   private Format() {}
 
-  /** Starts a transaction in which the schema exists, creating it if need be. */
+  /** Loads the classes that reading a table's state needs, which is a good part of a short command. */
+  public static void warmUp() {
+    Json.read("{}", TableState.class);
+  }
+
+  /** Creates the schema within the open transaction, unless it is there. */
   public static void install(Db db) {
     if (isInstalled(db)) {
       return;

@@ -7,8 +7,8 @@ import org.jspecify.annotations.Nullable;
 
 /** One key of a batch: what the target had, and each version that the batch takes it through. */
 final class Key {
-  /** A version, with the source time of its change and whether history should show it. */
-  record Step(Version version, long time, boolean logged) {}
+  /** A version, with the source time of its change and what history should make of it. */
+  record Step(Version version, long time, Effect effect) {}
 
   /** A row that has the key's values and nothing else. */
   final @Nullable String[] row;
@@ -32,5 +32,11 @@ final class Key {
 
   Key(@Nullable String[] row) {
     this.row = row;
+  }
+
+  /** What a column holds in one of this key's versions. A tombstone has its key and nothing else. */
+  @Nullable String value(Version of, Table.Column column) {
+    @Nullable String[] values = column.key() ? row : of.row();
+    return values == null ? null : values[column.index()];
   }
 }

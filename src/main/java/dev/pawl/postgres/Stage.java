@@ -37,50 +37,18 @@ final class Stage {
   }
 
   <T> T fill(Function<Listing.Sink, T> reader) {
-    StringBuilder text = new StringBuilder();
-    try (OutputStream copy = db.copyIn("COPY " + NAME + " FROM STDIN")) {
-      T result =
-          reader.apply(
-              (line, values) -> {
-                rows++;
-                append(text, line, values);
-                if (text.length() > 1 << 15) {
-                  send(text, copy);
-                }
-              });
-      send(text, copy);
-      return result;
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
+    return db.copy(NAME, copy -> reader.apply((line, values) -> add(copy, line, values)));
   }
 
-  private void append(StringBuilder text, long line, @Nullable String[] values) {
-    text.append(line);
+  private void add(Copy copy, long line, @Nullable String[] values) {
+    rows++;
+    copy.add(line);
     for (int i = 0; i < values.length; i++) {
-      String value = values[i];
       if (byPlace.get(i) != null) {
-        text.append('\t')
-            .append(
-                value == null
-                    ? "\\N"
-                    : value
-                        .replace("\\", "\\\\")
-                        .replace("\t", "\\t")
-                        .replace("\n", "\\n")
-                        .replace("\r", "\\r"));
+        copy.add(values[i]);
       }
     }
-    text.append('\n');
-  }
-
-  private static void send(StringBuilder text, OutputStream copy) {
-    try {
-      copy.write(text.toString().getBytes(UTF_8));
-      text.setLength(0);
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
+    copy.endRow();
   }
 
   long rows() {

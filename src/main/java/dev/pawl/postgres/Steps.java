@@ -17,14 +17,13 @@ import org.jspecify.annotations.Nullable;
 
 /** Sends versions to PostgreSQL as one array per column, which needs no staging table. */
 final class Steps {
-  private record Item(Key key, Key.Step step, boolean first, boolean last) {
+  private record Item(Key key, Key.Step step, boolean last) {
     Version version() {
       return step.version();
     }
 
     @Nullable String value(Column column) {
-      @Nullable String[] row = column.key() ? key.row : version().row();
-      return row == null ? null : row[column.index()];
+      return key.value(version(), column);
     }
   }
 
@@ -39,7 +38,7 @@ final class Steps {
     for (Key key : keys) {
       int count = key.steps.size();
       for (int i = everyStep ? 0 : count - 1; i < count; i++) {
-        items.add(new Item(key, key.steps.get(i), i == 0, i == count - 1));
+        items.add(new Item(key, key.steps.get(i), i == count - 1));
       }
     }
   }
@@ -73,10 +72,9 @@ final class Steps {
         "text",
         item -> StoredVersions.displacedJson(table, item.version().displaced()));
     if (history) {
-      add("n", "bigint", "bigint", LongStream.range(0, items.size()).toArray());
-      flags("is_first", Item::first);
+      
       flags("is_last", Item::last);
-      flags("logged", item -> item.step().logged());
+      numbers("effect", item -> item.step().effect().code);
       numbers("step_time", item -> item.step().time());
     }
     return asValues(history || !table.state.mirror ? table.columns : table.key);

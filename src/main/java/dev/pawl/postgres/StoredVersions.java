@@ -44,7 +44,7 @@ final class StoredVersions {
     db.each(
         0,
         """
-        SELECT s.n, v.ctid::text, v.xmin::text, %s, v._pawl_deleted AND %s, %s, _pawl_mark, _pawl_seen,
+        SELECT s.n::int, v.ctid::text, v.xmin::text, %s, v._pawl_deleted AND %s, %s, _pawl_mark, _pawl_seen,
           _pawl_tx, _pawl_hash, _pawl_time, _pawl_origin, _pawl_offset, _pawl_displaced
         FROM %s %s %s WHERE %s
         """

@@ -1,5 +1,6 @@
 package dev.pawl.postgres;
 
+import dev.pawl.core.Entry;
 import dev.pawl.core.Position;
 import dev.pawl.core.TableName;
 import java.util.List;

@@ -179,6 +179,7 @@ public final class SyncTarget {
   private Rows differing(Stage stage, long time) {
     boolean mirror = table.state.mirror;
     String data = mirror ? "m" : "v";
+String absent = mirror ? "m.ctid IS NULL" : "v._pawl_deleted IS NOT false";
     List<Column> listed = stage.columns.stream().filter(column -> !column.key()).toList();
     String differs =
         listed.isEmpty()
@@ -189,7 +190,7 @@ public final class SyncTarget {
                     Names.join(listed, column -> data + "." + column.sql() + "::" + column.type()));
     String sql =
         """
-        SELECT %s, s.line AS n, true AS is_first, true AS is_last, true AS logged, false AS deleted, v.ctid AS tuple, v.xmin AS writer,
+        SELECT %s, true AS is_last, CASE WHEN %s THEN %s ELSE %s END AS effect, false AS deleted, v.ctid AS tuple, v.xmin AS writer,
           NULL::bytea AS mark, ?::bytea AS seen, NULL::bigint AS tx, NULL::bigint AS hash, ?::bigint AS time, ?::bigint AS step_time,
           NULL::bigint AS origin, NULL::bigint AS kafka_offset, NULL::text AS displaced
         FROM %s LEFT JOIN %s v ON %s %s WHERE %s%s
@@ -203,11 +204,10 @@ public final class SyncTarget {
                                 : data + "." + column.sql() + "::" + column.type())
                             + " AS "
                             + column.staged()),
-                stage.typed(),
-                table.sql(Names.VERSIONS),
+                absent, Effect.ACTIVATES.code, Effect.CHANGES.code, stage.typed(), table.sql(Names.VERSIONS),
                 table.stagedKey("v"),
                 mirror ? "LEFT JOIN " + table.dataSql() + " m ON " + table.stagedKey("m") : "",
-                mirror ? "m.ctid IS NULL" : "v._pawl_deleted IS NOT false",
+                absent,
                 differs);
     return new Rows(sql, List.of(Position.ZERO.bytes(), time, time), Set.of());
   }

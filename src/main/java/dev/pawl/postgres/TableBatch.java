@@ -1,5 +1,6 @@
 package dev.pawl.postgres;
 
+import java.util.stream.Collectors;
 import static java.util.Objects.requireNonNull;
 
 import dev.pawl.core.Arrival;
@@ -29,6 +30,9 @@ import org.jspecify.annotations.Nullable;
 /** One table's share of a batch: reads its keys, runs the rule on them, and writes the outcome. */
 final class TableBatch implements Rule.Context {
   private static final int[] NONE = {};
+
+  /** COPY stores new keys at half the cost of an INSERT, for two more round trips. */
+  private static final int WORTH_A_COPY = 200;
 
   private record Item(Arrival arrival, Key key, @Nullable Mapping mapping) {}
 
@@ -142,12 +146,9 @@ final class TableBatch implements Rule.Context {
                 ? mapping.row(before)
                 : null);
     if (next != null) {
+      Effect effect = table.state.logs(arrival) ? Effect.of(key.version.row(), next.row(), key.steps.isEmpty()) : Effect.NONE;
+      key.steps.add(new Key.Step(next, arrival.time(), effect));
       key.version = next;
-      key.steps.add(
-          new Key.Step(
-              next,
-              arrival.time(),
-              arrival.standing() != Arrival.Standing.REBUILD || !table.state.historyKept));
       applied++;
     }
   }
@@ -255,7 +256,12 @@ final class TableBatch implements Rule.Context {
         .flatMap(mapping -> mapping.checks().stream())
         .distinct()
         .forEach(fit -> fit.check(db, table, steps.values(fit.column())));
-    return Writes.versions(db, table, steps.asVersions(batch != null), batch);
+    if (batch != null || changed.size() < WORTH_A_COPY) {
+      return Writes.versions(db, table, steps.asVersions(batch != null), batch);
+    }
+    Map<Boolean, List<Key>> byNovelty = changed.stream().collect(Collectors.partitioningBy(key -> key.tuple == null));
+    Writes.newVersions(db, table, requireNonNull(byNovelty.get(true)));
+    return Writes.versions(db, table, new Steps(table, requireNonNull(byNovelty.get(false)), false).asVersions(false), null);
   }
 
   void writeMirrorUpserts() {

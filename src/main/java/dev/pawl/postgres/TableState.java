@@ -1,5 +1,6 @@
 package dev.pawl.postgres;
 
+import dev.pawl.core.Arrival;
 import dev.pawl.core.Floor;
 import dev.pawl.core.Position;
 import dev.pawl.core.Shape;
@@ -61,6 +62,11 @@ final class TableState {
 
   /** Oldest first. */
   public List<Known> shapes = new ArrayList<>();
+
+  /** Whether history should show a change. */
+  boolean logs(Arrival arrival) {
+    return history && !(historyKept && arrival.standing() == Arrival.Standing.REBUILD);
+  }
 
   @Nullable Known newest() {
     return shapes.isEmpty() ? null : shapes.get(shapes.size() - 1);

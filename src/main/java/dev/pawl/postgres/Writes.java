@@ -1,5 +1,8 @@
 package dev.pawl.postgres;
 
+import java.util.function.Function;
+import java.util.function.Supplier;
+import dev.pawl.core.Version;
 import dev.pawl.core.Position;
 import dev.pawl.postgres.Table.Column;
 import java.util.ArrayList;
@@ -57,7 +60,7 @@ final class Writes {
                 String.join(", ", inserted.keySet()),
                 String.join(", ", inserted.values()),
                 batch == null ? "SELECT 0, 0, 0" : history(table, rows),
-                batch == null ? "" : "FROM changes");
+                batch == null ? "" : "FROM history");
     List<Object> parameters = new ArrayList<>(rows.parameters());
     if (batch != null) {
       parameters.add(batch);
@@ -69,48 +72,63 @@ final class Writes {
           }
           return Counts.read(row);
         };
-    try {
-      return db.list(sql, counts, parameters.toArray()).get(0);
-    } catch (SqlFailure e) {
-      if (e.isDuplicateKeyIn(Names.fit(table.name.table(), Names.VERSIONS))) {
-        throw new Conflict("another task added a key to " + table.name + " at the same time");
-      }
-      throw e;
+    return addingKeys(table, () -> db.list(sql, counts, parameters.toArray()).get(0));
+  }
+
+/**
+   * The steps keep their order through the join, and so take their sequence numbers in it. The
+   * stored row is read only where a step must be compared with it or filled in from it.
+   */
+  private static String history(Table table, Rows rows) {
+    return """
+        , history AS (
+          INSERT INTO %1$s (%2$s, _pawl_op, _pawl_source_time, _pawl_batch)
+          SELECT %3$s, CASE WHEN s.deleted THEN 'D' ELSE 'U' END, %4$s, ?
+          FROM s LEFT JOIN LATERAL (SELECT * FROM %5$s o WHERE (s.effect = %6$s%7$s) AND %8$s OFFSET 0) o ON true
+          WHERE s.effect <> %9$s AND (s.effect <> %6$s OR ROW(%3$s)::record *<> ROW(%10$s)::record)
+          RETURNING _pawl_op = 'D' AS deleted),
+        activated AS (SELECT count(*) AS n FROM s WHERE s.effect = %11$s)
+        SELECT (SELECT n FROM activated), count(*) FILTER (WHERE NOT deleted) - (SELECT n FROM activated), count(*) FILTER (WHERE deleted)
+        """
+        .formatted(
+            table.sql(Names.HISTORY),
+            Names.join(table.columns, Column::sql),
+            Names.join(table.columns, column -> rows.value(column, "o")),
+            History.instant("s.step_time"),
+            table.dataSql(),
+            Effect.CHANGES_IF_DIFFERENT.code,
+            rows.kept().isEmpty() ? "" : " OR strpos(s.kept, 'k') > 0",
+            table.state.mirror ? table.stagedKey("o") : "o.ctid = s.tuple",
+            Effect.NONE.code,
+            Names.join(table.columns, column -> "o." + column.sql() + "::" + column.type()),
+            Effect.ACTIVATES.code);
+  }
+
+  /** Stores the last version of keys that have none yet, where no history is kept. */
+  static void newVersions(Db db, Table table, List<Key> keys) {
+    List<Column> columns = table.state.mirror ? table.key : table.columns;
+    Function<Copy, Integer> rows =
+        copy -> {
+          for (Key key : keys) {
+            Version version = key.version;
+            copy.add(version.row() == null ? 1 : 0).add(version.mark()).add(version.seen()).add(version.txId()).add(version.hash()).add(version.time()).add(version.origin());
+            copy.add(StoredVersions.displacedJson(table, version.displaced())).add(version.offset());
+            columns.forEach(column -> copy.add(key.value(version, column)));
+            copy.endRow();
+          }
+          return keys.size();
+        };
+    if (!keys.isEmpty()) {
+      addingKeys(table, () -> db.copy(table.sql(Names.VERSIONS) + " (" + String.join(", ", STATE.keySet()) + ", " + Names.join(columns, Column::sql) + ")", rows));
     }
   }
 
-  /** A step is a real change if its row differs, byte for byte, from the row before it. */
-  private static String history(Table table, Rows rows) {
-    String stagedColumns = Names.join(table.columns, Column::staged);
-    String needsOld =
-        (table.state.mirror ? "" : "s.tuple IS NOT NULL AND ")
-            + (rows.kept().isEmpty() ? "s.is_first" : "true");
-    return """
-        , steps AS (
-          SELECT s.n, s.is_first, s.logged, s.deleted, s.step_time, %1$s, CASE WHEN o.ctid IS NOT NULL THEN ROW(%2$s) END AS old
-          FROM s LEFT JOIN LATERAL (SELECT ctid, * FROM %3$s o WHERE %4$s AND %5$s AND %6$s OFFSET 0) o ON true),
-        compared AS (
-          SELECT *, CASE WHEN is_first THEN old ELSE lag(new) OVER (ORDER BY n) END AS previous
-          FROM (SELECT *, CASE WHEN NOT deleted THEN ROW(%7$s) END AS new FROM steps) AS built),
-        changes AS MATERIALIZED (
-          SELECT deleted, step_time, previous IS NULL AS was_absent, %7$s FROM compared
-          WHERE logged AND CASE WHEN previous IS NULL THEN NOT deleted ELSE deleted OR new *<> previous END ORDER BY n),
-        history AS (
-          INSERT INTO %8$s (%9$s, _pawl_op, _pawl_source_time, _pawl_batch)
-          SELECT %7$s, CASE WHEN deleted THEN 'D' ELSE 'U' END, %10$s, ? FROM changes)
-        SELECT count(*) FILTER (WHERE was_absent), count(*) FILTER (WHERE NOT was_absent AND NOT deleted), count(*) FILTER (WHERE deleted)
-        """
-        .formatted(
-            Names.join(table.columns, column -> rows.value(column, "o") + " AS " + column.staged()),
-            Names.join(table.columns, column -> "o." + column.sql() + "::" + column.type()),
-            table.dataSql(),
-            needsOld,
-            table.stagedKey("o"),
-            table.live("o"),
-            stagedColumns,
-            table.sql(Names.HISTORY),
-            Names.join(table.columns, Column::sql),
-            History.instant("step_time"));
+  private static <T> T addingKeys(Table table, Supplier<T> statement) {
+    try {
+      return statement.get();
+    } catch (SqlFailure e) {
+      throw e.isDuplicateKeyIn(Names.fit(table.name.table(), Names.VERSIONS)) ? new Conflict("another task added a key to " + table.name + " at the same time") : e;
+    }
   }
 
   /**

@@ -199,7 +199,7 @@ public final class CsvFile implements Listing {
   }
 
   private Origin eachRow(Sink visitor) {
-    long line = layout.skippedLines() + 1;
+    long line = layout.skippedLines() + 1L;
     try (DigestInputStream bytes =
             new DigestInputStream(
                 Files.newInputStream(path), MessageDigest.getInstance("SHA-256"));
