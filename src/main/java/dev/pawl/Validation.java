@@ -2,6 +2,7 @@ package dev.pawl;
 
 import dev.pawl.core.Stop;
 import dev.pawl.delivery.Log;
+import dev.pawl.delivery.Settings;
 import dev.pawl.postgres.Db;
 import dev.pawl.postgres.Format;
 import dev.pawl.postgres.SqlFailure;
@@ -10,10 +11,14 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
+import java.util.regex.PatternSyntaxException;
+import java.util.stream.Collectors;
 import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.config.Config;
 import org.apache.kafka.common.config.ConfigException;
 import org.apache.kafka.common.config.ConfigValue;
+import org.apache.kafka.connect.sink.SinkTask;
 
 /** Finds what is wrong with a configuration, and pins each finding to the setting at fault. */
 final class Validation {
@@ -58,16 +63,15 @@ final class Validation {
     if (PawlConfig.DEFINITION.validate(PawlConfig.withSynonyms(settings)).stream()
         .allMatch(value -> value.errorMessages().isEmpty())) {
       PawlConfig config = new PawlConfig(settings);
-      checkTarget(config);
-      checkKafka(config);
+      checkTarget(config, checkKafka(config));
     }
     return this;
   }
 
-  private void checkTarget(PawlConfig config) {
+  private void checkTarget(PawlConfig config, Set<String> schemas) {
     try (Db db = Db.connect(config.address(), false, (int) TIMEOUT.toSeconds())) {
       db.beginBatch();
-      Format.missingGrant(db)
+      Format.missingGrant(db, schemas)
           .ifPresentOrElse(
               grant -> fault(PawlConfig.USER, "The role lacks a right. Run: " + grant),
               () -> Format.isInstalled(db));
@@ -84,7 +88,8 @@ final class Validation {
     }
   }
 
-  private void checkKafka(PawlConfig config) {
+  /** Returns the target schemas that the names of the subscribed topics point to. */
+  private Set<String> checkKafka(PawlConfig config) {
     String topic = Objects.toString(config.transactionTopic(), "");
     try (Log log = new Log(config.kafka(), TIMEOUT)) {
       if (log.partitions(topic::equals).size() > 1) {
@@ -93,12 +98,19 @@ final class Validation {
             topic
                 + " has several partitions, so it shows no order of commits. Create it again with one.");
       }
+      Settings parsed = config.settings();
+      return log.partitions(parsed.subscribes()).stream()
+          .flatMap(partition -> parsed.decoding().names().likelySchema(partition.topic()).stream())
+          .collect(Collectors.toSet());
+    } catch (PatternSyntaxException e) {
+      fault(SinkTask.TOPICS_REGEX_CONFIG, e.getDescription());
     } catch (KafkaException e) {
       fault(
           PawlConfig.BROKERS,
           "Cannot use the brokers: "
               + (e.getCause() instanceof ConfigException cause ? cause : e).getMessage());
     }
+    return Set.of();
   }
 
   private String text(String name) {

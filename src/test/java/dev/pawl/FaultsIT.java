@@ -9,6 +9,7 @@ import dev.pawl.stack.Postgres;
 import dev.pawl.stack.Relay;
 import dev.pawl.stack.Wait;
 import dev.pawl.stack.Worker;
+import java.io.IOException;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
@@ -26,17 +27,20 @@ import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Assumptions;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.DynamicTest;
 import org.junit.jupiter.api.MethodOrderer;
+import org.junit.jupiter.api.TestFactory;
 import org.junit.jupiter.api.TestMethodOrder;
 import org.junit.jupiter.api.parallel.Isolated;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.ValueSource;
 
 /**
  * Live transfers through Debezium to two workers, under a seeded schedule of faults.
  *
- * <p>`pawl.faults` sets how many faults follow the one of each kind, and `pawl.seed` their order.
+ * <p>`pawl.faults` sets how many faults are added to the one of each kind, and `pawl.seed` their
+ * order.
  */
 @Isolated
 @TestMethodOrder(MethodOrderer.MethodName.class)
@@ -69,7 +73,9 @@ class FaultsIT {
   private final AtomicInteger reads = new AtomicInteger();
   private volatile boolean writing = true;
   private volatile boolean watching = true;
+  private final ExecutorService background = Executors.newCachedThreadPool();
   private boolean whole;
+  private boolean broken;
 
   @BeforeAll
   static void startCluster() {
@@ -95,61 +101,69 @@ class FaultsIT {
     postgres.stop();
   }
 
-  @ParameterizedTest(name = "whole transactions: {0}")
-  @ValueSource(booleans = {false, true})
-  void thePromiseHolds(boolean wholeTransactions) throws Exception {
-    whole = wholeTransactions;
-    long seed =
-        Long.getLong(
-            "pawl.seed",
-            Integer.getInteger("pawl.faults", 0) == 0 ? 1 : System.currentTimeMillis());
-    Random random = new Random(seed);
-    List<Fault> schedule =
-        new ArrayList<>(
-            whole
-                ? List.of(
-                    Fault.KILL_WORKER,
-                    Fault.REPLAY,
-                    Fault.CRASH_POSTGRES,
-                    Fault.LOSE_ACKNOWLEDGEMENT,
-                    Fault.RESTART_SOURCE)
-                : List.of(Fault.values()));
-    random
-        .ints(Integer.getInteger("pawl.faults", 0), 0, Fault.values().length)
-        .forEach(index -> schedule.add(Fault.values()[index]));
-    Collections.shuffle(schedule, random);
-    System.out.println("Faults with -Dpawl.seed=" + seed + ": " + schedule);
+  @TestFactory
+  Stream<DynamicTest> inBatches() {
+    return schedule(List.of(Fault.values()));
+  }
 
-    ExecutorService background = Executors.newCachedThreadPool();
-    try (relay;
-        debezium;
-        sink) {
-      start();
-      Future<?> transfers = background.submit(() -> transfer(new Random(seed)));
-      Future<?> watcher = background.submit(this::watch);
-      Wait.until("transfers arrive", () -> target.has("transfers"));
-      for (Fault fault : schedule) {
-        Wait.millis(random.nextInt(500));
-        inject(fault, workers.get(random.nextInt(2)), random);
-        awaitProgress(fault);
-        assertThat(violations).as("after " + fault).isEmpty();
-      }
-      writing = false;
-      transfers.get();
-      Wait.until(
-          "the target equals the source",
-          () ->
-              isHealthy()
-                  && Stream.of("accounts", "transfers")
-                      .allMatch(table -> source.digest(table).equals(target.digest(table))));
-      sink.awaitCaughtUp();
-      watching = false;
-      watcher.get();
-    } finally {
-      writing = false;
-      watching = false;
-      background.shutdown();
-    }
+  @TestFactory
+  Stream<DynamicTest> inWholeTransactions() {
+    whole = true;
+    return schedule(
+        List.of(
+            Fault.FREEZE_WORKER,
+            Fault.KILL_WORKER,
+            Fault.REPLAY,
+            Fault.CRASH_POSTGRES,
+            Fault.LOSE_ACKNOWLEDGEMENT,
+            Fault.RESTART_SOURCE));
+  }
+
+  /** One test for each fault, on one running pipeline, and a last one for where it ends. */
+  private Stream<DynamicTest> schedule(List<Fault> eachOnce) {
+    int more = Integer.getInteger("pawl.faults", 0);
+    long seed = Long.getLong("pawl.seed", more == 0 ? 1 : System.currentTimeMillis());
+    Random random = new Random(seed);
+    List<Fault> faults = new ArrayList<>(eachOnce);
+    random.ints(more, 0, Fault.values().length).forEach(index -> faults.add(Fault.values()[index]));
+    Collections.shuffle(faults, random);
+    System.out.println("Faults with -Dpawl.seed=" + seed + ": " + faults);
+
+    start();
+    Future<?> transfers = background.submit(() -> transfer(new Random(seed)));
+    Future<?> watcher = background.submit(this::watch);
+    Wait.until("transfers arrive", () -> target.has("transfers"));
+    Stream<DynamicTest> injections =
+        faults.stream()
+            .map(fault -> DynamicTest.dynamicTest(fault.name(), () -> survives(fault, random)));
+    return Stream.concat(
+        injections,
+        Stream.of(DynamicTest.dynamicTest("ends equal", () -> endsEqual(transfers, watcher))));
+  }
+
+  private void survives(Fault fault, Random random) throws SQLException {
+    Assumptions.assumeFalse(broken, "an earlier fault broke the pipeline");
+    broken = true;
+    Wait.millis(random.nextInt(500));
+    inject(fault, workers.get(random.nextInt(2)), random);
+    awaitProgress(fault);
+    assertThat(violations).as("violations after " + fault).isEmpty();
+    broken = false;
+  }
+
+  private void endsEqual(Future<?> transfers, Future<?> watcher) throws Exception {
+    Assumptions.assumeFalse(broken, "an earlier fault broke the pipeline");
+    writing = false;
+    transfers.get();
+    Wait.until(
+        "the target equals the source",
+        () ->
+            isHealthy()
+                && Stream.of("accounts", "transfers")
+                    .allMatch(table -> source.digest(table).equals(target.digest(table))));
+    sink.awaitCaughtUp();
+    watching = false;
+    watcher.get();
     assertThat(violations).isEmpty();
     assertThat(reads.get()).isGreaterThan(50);
     String history =
@@ -158,6 +172,16 @@ class FaultsIT {
         .as("each change once in history")
         .isEqualTo(source.digest("(SELECT change FROM audit.changes)"));
     System.out.println(source.count("audit.changes") + " changes, " + reads + " reads");
+  }
+
+  @AfterEach
+  void stopPipeline() throws IOException {
+    writing = false;
+    watching = false;
+    background.shutdown();
+    sink.close();
+    debezium.close();
+    relay.close();
   }
 
   private void start() {
@@ -230,6 +254,7 @@ class FaultsIT {
                   """
                   SELECT 'account ' || id, version FROM accounts UNION ALL SELECT 'transfer ' || id, _pawl_deleted::int FROM transfers__versions WHERE id % 3 = 0
                   UNION ALL SELECT topic || partition, next_offset FROM pawl.checkpoints UNION ALL SELECT 'sum', sum(balance) FROM accounts
+                  UNION ALL SELECT 'minus the stops', -count(*) FROM pawl.stops
                   """);
           for (List<String> row : seen) {
             long now = Long.parseLong(row.get(1));
@@ -308,7 +333,7 @@ class FaultsIT {
     try {
       Wait.until(
           "the other worker has taken over",
-          Duration.ofSeconds(60),
+          Duration.ofMinutes(1),
           () ->
               target.count(
                       "pawl.checkpoints WHERE owner <= "
@@ -325,7 +350,7 @@ class FaultsIT {
     String written = source.value("SELECT max(id) FROM transfers");
     Wait.until(
         "the target moves on after " + fault,
-        Duration.ofSeconds(120),
+        Duration.ofMinutes(2),
         () ->
             !violations.isEmpty()
                 || (isHealthy() && target.count("transfers WHERE id >= " + written) > 0));

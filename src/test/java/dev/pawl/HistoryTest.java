@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.pawl.stack.Events;
 import java.util.List;
 import java.util.stream.IntStream;
+import org.apache.kafka.connect.data.Schema;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -52,6 +53,20 @@ class HistoryTest extends PipeTest {
     assertThat(pipe.rows("t__as_of(to_timestamp(5))")).isEmpty();
     assertThat(pipe.rows("t__as_of(to_timestamp(10))")).containsExactly("1|back", "2|b");
     pipe.assertReplayChangesNothing();
+  }
+
+  @Test
+  void anotherSpellingOfOneValueIsNoChangeEvenWithinABatch() {
+    Events docs =
+        new Events("t", "id", Events.INT, "v", Events.named(Schema.Type.STRING, "data.Json"));
+    pipe.with("history.enabled", "true")
+        .apply(docs.create(1, 1, "[1, 2]"), docs.update(2, 1, "[1,2]"));
+    pipe.apply(
+        docs.update(3, 1, Events.TOAST),
+        docs.read(4, "incremental", 1, "[1, 2]"),
+        docs.update(5, 1, "[\"a b\"]"),
+        docs.update(6, 1, "[\"ab\"]"));
+    assertThat(history()).containsExactly("1|[1, 2]|U|1", "1|[\"a b\"]|U|5", "1|[\"ab\"]|U|6");
   }
 
   @Test

@@ -225,6 +225,7 @@ class LiveSourceIT extends SinkIT {
         });
   }
 
+  @SuppressWarnings("BanJNDI") // The address is that of a worker which this test started.
   private static long metric(Worker worker, Connector connector, String name) throws Exception {
     com.sun.tools.attach.VirtualMachine jvm =
         com.sun.tools.attach.VirtualMachine.attach(Long.toString(worker.process().pid()));

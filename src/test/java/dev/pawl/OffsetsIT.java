@@ -170,6 +170,14 @@ class OffsetsIT extends SinkIT {
   }
 
   @Test
+  void historyStartsWhenItIsTurnedOnAndNotWithTheNextChange() {
+    start(t.create(1, 1, "a"));
+    sink.with("history.enabled", "true").restart();
+    Wait.until("history is there", () -> target.has("t__history"));
+    assertThat(target.rows("SELECT * FROM t__as_of(now())")).containsExactly("1|a");
+  }
+
+  @Test
   void theStockConverterWorksOnceItIsMadeSafe() {
     sink.with(
         "key.converter",

@@ -5,13 +5,16 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.pawl.stack.Events;
 import java.nio.ByteBuffer;
+import java.util.Arrays;
 import java.util.List;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.kafka.connect.data.Schema;
 import org.apache.kafka.connect.data.SchemaAndValue;
 import org.apache.kafka.connect.data.SchemaBuilder;
 import org.apache.kafka.connect.data.Struct;
 import org.apache.kafka.connect.data.Timestamp;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
@@ -81,6 +84,28 @@ class TypesTest extends PipeTest {
         .optional()
         .parameter("__debezium.source.column.type", sourceType)
         .build();
+  }
+
+  @Test
+  void aLargeBatchStoresWhatASmallOneDoes() {
+    List<String> awkward = Arrays.asList("\\N", "\\.", "a\tb\r\n", "", null, "\\\\ é 😀");
+    pipe.apply(
+        IntStream.range(0, 600)
+            .mapToObj(
+                i -> i % 7 == 6 ? t.delete(i + 1L, i) : t.create(i + 1L, i, awkward.get(i % 7)))
+            .toArray(Events.Event[]::new));
+    assertThat(
+            target.table("SELECT DISTINCT id % 7, v FROM t ORDER BY 1").stream()
+                .map(row -> row.get(1)))
+        .isEqualTo(awkward);
+    pipe.assertReplayChangesNothing();
+    Events.Event[] oneBad =
+        IntStream.range(600, 1200)
+            .mapToObj(i -> t.create(i + 1L, i, i == 900 ? "refused" : "v"))
+            .toArray(Events.Event[]::new);
+    target.run("ALTER TABLE t__versions ADD CHECK (v <> 'refused')");
+    assertThat(pipe.stopOn(oneBad))
+        .startsWith("unstorable_value at topic t partition 0 offset 900");
   }
 
   @ParameterizedTest

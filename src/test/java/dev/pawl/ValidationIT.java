@@ -129,6 +129,10 @@ class ValidationIT extends SinkIT {
                   .get("connection.user"))
           .contains("GRANT CREATE ON DATABASE warehouse TO pawl");
 
+      db.run("GRANT CREATE ON DATABASE warehouse TO pawl");
+      assertThat(connector.validate().get("connection.user"))
+          .contains("CREATE ON SCHEMA public TO pawl");
+
       db.run(Docs.block("README.md", "sql"));
       connector.deploy().awaitCaughtUp();
       assertThat(db.rows("SELECT * FROM t")).containsExactly("1|a");

@@ -3,6 +3,7 @@ package dev.pawl.cli;
 import dev.pawl.core.Refusal;
 import dev.pawl.core.Release;
 import dev.pawl.core.Stop;
+import dev.pawl.postgres.Format;
 import dev.pawl.postgres.SqlFailure;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
@@ -35,8 +36,8 @@ public final class Main implements CommandLine.IVersionProvider {
   private static final int ERROR = 2;
 
   public static void main(String[] arguments) {
-    CompletableFuture.runAsync(Format::warmUp, work -> new Thread(work).start());
-System.exit(
+    new Thread(Format::warmUp).start();
+    System.exit(
         new CommandLine(new Main())
             .setCaseInsensitiveEnumValuesAllowed(true)
             .setExpandAtFiles(false)
@@ -47,7 +48,8 @@ System.exit(
   private static int report(
       Exception failure, CommandLine command, CommandLine.ParseResult parsed) {
     if (failure instanceof Refusal || failure instanceof Stop) {
-      System.err.println("pawl: " + String.valueOf(failure.getMessage()).replaceAll("\\.$", "") + ".");
+      System.err.println(
+          "pawl: " + String.valueOf(failure.getMessage()).replaceAll("\\.$", "") + ".");
     } else if (failure instanceof SqlFailure) {
       System.err.println("pawl: PostgreSQL refused: " + failure.getMessage());
     } else {

@@ -17,12 +17,8 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.function.Predicate;
-import java.util.regex.Pattern;
 import java.util.stream.Collectors;
-import java.util.stream.Stream;
 import org.apache.kafka.connect.data.Struct;
-import org.apache.kafka.connect.header.Header;
 import org.apache.kafka.connect.sink.SinkRecord;
 import org.jspecify.annotations.Nullable;
 
@@ -40,20 +36,6 @@ public final class Decoder {
   public static final long ANY_KEY = -1;
 
   private static final Image NO_KEY = new Image(new Shape(List.of()), new String[0]);
-  private static final Predicate<String> ALL = Objects::nonNull;
-  private static final Predicate<String> NOT_ADDED_BY_FLATTENING =
-      Pattern.compile(
-              "__(deleted|op|ts_[mun]s|transaction_\\w+|(source_)?(version|connector|name|ts_[mun]s|snapshot|db|sequence|schema|table|txId|lsn|xmin|origin|origin_lsn|server_id|gtid|file|pos|row|thread|query))")
-          .asMatchPredicate()
-          .negate();
-
-  /** A change event in either form. A flattened one has a single image, in both places. */
-  private record Event(
-      String op,
-      SourceBlock block,
-      @Nullable Object before,
-      @Nullable Object after,
-      Predicate<String> columns) {}
 
   private final Options options;
   private final Images images;
@@ -78,10 +60,10 @@ public final class Decoder {
     Stop fault = null;
     long deleted = 0;
     try {
-      Event event = event(record);
+      Event event = Event.of(record);
       if (event != null) {
         changes = changes(record, event);
-        if (event.op().equals("d") && Fields.isRow(record.key())) {
+        if (event.op() == Op.DELETE && Fields.isRow(record.key())) {
           deleted = ownKey(record).hash();
         }
       } else if (record.value() == null && record.key() != null && deletedKey != ANY_KEY) {
@@ -108,7 +90,8 @@ public final class Decoder {
         changes,
         fault,
         deleted,
-        membership(record, changes), original,
+        membership(record, changes),
+        original,
         bytes,
         sentAt(record));
   }
@@ -122,72 +105,8 @@ public final class Decoder {
         + "}";
   }
 
-  /** Returns null for a record that is not about a row, and for a null value with no position. */
-  private static @Nullable Event event(SinkRecord record) {
-    Object value = record.value();
-    Object source = Fields.get(value, FieldName.SOURCE);
-    if (Fields.isRow(source) && Fields.has(value, FieldName.OPERATION)) {
-      String op = Fields.text(Fields.get(value, FieldName.OPERATION));
-      // "m" is a logical decoding message.
-      return op.equals("m")
-          ? null
-          : new Event(
-              op,
-              name -> Fields.get(source, name),
-              Fields.get(value, FieldName.BEFORE),
-              Fields.get(value, FieldName.AFTER),
-              ALL);
-    }
-    if (isHousekeeping(value)) {
-      return null;
-    }
-    SourceBlock block =
-        name -> {
-          Object qualified = added(record, "__source_" + name);
-          // A bare __ts_ms is the time at which Debezium handled the change.
-          return qualified != null || name.startsWith("ts_")
-              ? qualified
-              : added(record, "__" + name);
-        };
-    if (Stream.of("lsn", "sequence", "pos", "connector")
-        .allMatch(name -> block.get(name) == null)) {
-      if (value == null) {
-        return null;
-      }
-      throw SourceBlock.noPosition();
-    }
-    String op = block.text("op");
-    if (op.isEmpty()) {
-      op = value == null || Fields.text(Fields.get(value, "__deleted")).equals("true") ? "d" : "u";
-    }
-    return op.equals("d")
-        ? new Event(op, block, value, null, NOT_ADDED_BY_FLATTENING)
-        : new Event(op, block, null, value, NOT_ADDED_BY_FLATTENING);
-  }
-
-  private static @Nullable Object added(SinkRecord record, String name) {
-    Object field = Fields.get(record.value(), name);
-    Header header = field == null ? record.headers().lastWithName(name) : null;
-    Object value = header == null ? field : header.value();
-    // The default header converter reads a sequence as a list.
-    return value instanceof List<?> ? Literals.json(value) : value;
-  }
-
-  /** Heartbeats, schema changes and transaction boundaries. */
-  private static boolean isHousekeeping(@Nullable Object value) {
-    int fields =
-        value instanceof Struct struct
-            ? struct.schema().fields().size()
-            : value instanceof Map<?, ?> map ? map.size() : 0;
-    return (fields == 1 && Fields.has(value, FieldName.TIMESTAMP))
-        || (Fields.has(value, "ddl") && Fields.isRow(Fields.get(value, FieldName.SOURCE)))
-        || (Fields.has(value, "status")
-            && Fields.has(value, "event_count")
-            && Fields.has(value, "data_collections"));
-  }
-
   private List<Change> changes(SinkRecord record, Event event) {
-    Op op = operation(event);
+    Op op = event.op();
     Source source = source(record, event.block());
     Stamp stamp = event.block().stamp(source.kind(), op, record.originalKafkaOffset());
     if (op == Op.TRUNCATE) {
@@ -237,26 +156,6 @@ public final class Decoder {
     return List.of(new Change(op, source, stamp, key, after, before, keyChange, hash, flaw));
   }
 
-  private static Op operation(Event event) {
-    Op op =
-        switch (event.op()) {
-          case "c" -> Op.CREATE;
-          case "u" -> Op.UPDATE;
-          case "d" -> Op.DELETE;
-          case "r" -> Op.READ;
-          case "t" -> Op.TRUNCATE;
-          default -> throw invalid("the operation is none of c, u, d, r and t");
-        };
-    if (op == Op.DELETE && event.after() != null) {
-      throw invalid("a delete has an after-image");
-    }
-    if ((op != Op.DELETE && op != Op.TRUNCATE && !Fields.isRow(event.after()))
-        || (event.before() != null && !Fields.isRow(event.before()))) {
-      throw invalid("the change has no row image");
-    }
-    return op;
-  }
-
   private Source source(SinkRecord record, SourceBlock block) {
     List<String> feed = block.feed();
     Source.Kind kind = block.kind();
@@ -292,7 +191,10 @@ public final class Decoder {
   }
 
   private Image ownKey(SinkRecord record) {
-    return whole(images.read(record.key(), Source.Kind.OTHER, ALL));
+    Source source = lastOfTopic.get(record.topic());
+    return whole(
+        images.read(
+            record.key(), source == null ? Source.Kind.OTHER : source.kind(), Event.ALL_COLUMNS));
   }
 
   private Image whole(Image key) {
@@ -348,7 +250,9 @@ public final class Decoder {
         && !"r".equals(Fields.get(record.value(), FieldName.OPERATION))) {
       SourceBlock fields = name -> Fields.get(source, name);
       Source known = changes.isEmpty() ? null : changes.get(0).source();
-      return new Entry.Membership(Boundary.transactionOf(id), known != null ? known.feed() : fields.feed(),
+      return new Entry.Membership(
+          Boundary.transactionOf(id),
+          known != null ? known.feed() : fields.feed(),
           Fields.count(Fields.get(block, "total_order")));
     }
     return null;
@@ -357,12 +261,6 @@ public final class Decoder {
   private static long sentAt(SinkRecord record) {
     long now = System.currentTimeMillis();
     return Math.min(now, Objects.requireNonNullElse(record.timestamp(), now));
-  }
-
-  private static Stop invalid(String problem) {
-    return invalid(
-        problem,
-        "mend what wrote or transformed the record, then skip it or set errors.tolerance=all");
   }
 
   private static Stop invalid(String problem, String remedy) {

@@ -5,6 +5,7 @@ import dev.pawl.core.Stop;
 import dev.pawl.core.TableName;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
@@ -44,6 +45,15 @@ public final class NameFormat {
             "topic",
             topic);
     return new TableName(fill(schema, values), fill(table, values));
+  }
+
+  /**
+   * The schema that a topic's records will go to, where the format or Debezium's usual naming says.
+   */
+  public Optional<String> likelySchema(String topic) {
+    String[] parts = topic.split("\\.", -1);
+    String guess = parts.length == 3 ? schema.replace("${source.schema}", parts[1]) : schema;
+    return guess.contains("${") ? Optional.empty() : Optional.of(guess);
   }
 
   private static String fill(String part, Map<String, String> values) {

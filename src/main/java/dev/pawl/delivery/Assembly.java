@@ -1,11 +1,11 @@
 package dev.pawl.delivery;
 
-import dev.pawl.core.Source;
 import static java.util.Objects.requireNonNull;
 
 import dev.pawl.core.Entry;
 import dev.pawl.core.Partition;
 import dev.pawl.core.Position;
+import dev.pawl.core.Source;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.pawl.core.Checkpoint;
 import dev.pawl.core.Entry;
 import dev.pawl.core.Partition;
+import dev.pawl.core.Stop;
 import dev.pawl.postgres.Commit;
 import dev.pawl.postgres.Db;
 import java.util.Collection;
@@ -69,7 +70,12 @@ final class Flush {
     }
     // A changed log explains whatever its records would do, so it is looked for first.
     requireLogUnchanged(false);
-    holds = commit.apply(entries, settled, complete);
+    try {
+      holds = commit.apply(entries, settled, complete);
+    } catch (Stop stop) {
+      requireLogUnchanged(true);
+      throw stop;
+    }
     Set<Partition> stopped = new HashSet<>();
     Map<Partition, Integer> applied = new HashMap<>();
     for (Entry entry : entries) {

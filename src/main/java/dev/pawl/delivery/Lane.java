@@ -9,6 +9,7 @@ import dev.pawl.core.Partition;
 import dev.pawl.debezium.Decoder;
 import dev.pawl.postgres.Commit;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -68,6 +69,10 @@ final class Lane {
     this.partition = partition;
   }
 
+  static List<Partition> partitions(Collection<Lane> lanes) {
+    return lanes.stream().map(lane -> lane.partition).toList();
+  }
+
   Checkpoint checkpoint() {
     return requireNonNull(checkpoint);
   }
@@ -105,6 +110,7 @@ final class Lane {
     received = keep == 0 ? done : entries.get(keep - 1).offset() + 1;
     deletedKey = keep == 0 ? doneDeletedKey : entries.get(keep - 1).deletedKey();
     seekTo = received;
+    hold = keep == 0 ? null : hold;
   }
 
   /** A consumer that is past the checkpoint goes back to it. One that is before it replays. */
@@ -123,7 +129,6 @@ final class Lane {
   /** Empties the lane, to be claimed again or never again. */
   void disown(State next) {
     trim(0);
-    hold = null;
     state = next;
     fencedAt = System.nanoTime();
   }

@@ -34,15 +34,11 @@ final class Lanes {
     return byPartition.values().stream().filter(lane -> lane.state == state).toList();
   }
 
-  synchronized boolean isAssigned(Lane lane) {
-    return lane.equals(byPartition.get(lane.partition));
-  }
-
   synchronized long bytes() {
     return byPartition.values().stream().mapToLong(lane -> lane.bytes).sum();
   }
 
-  /** Whether the lanes that can flow have a full batch in flight and another waiting. */
+  /** Whether the lanes that can flow hold this many full batches. */
   synchronized boolean isFull(Settings settings, int batches) {
     long bytes = 0;
     long count = 0;

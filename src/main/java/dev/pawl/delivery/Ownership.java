@@ -46,8 +46,7 @@ final class Ownership {
    * Claims lanes within the open transaction. What it returns hands them over, after the commit.
    */
   Runnable claim(List<Lane> started) {
-    Map<Partition, Extent> extents =
-        log.extents(started.stream().map(lane -> lane.partition).toList());
+    Map<Partition, Extent> extents = log.extents(Lane.partitions(started));
     Claims claims = new Claims(db, settings.connector());
     giveTokens(started);
     Map<Partition, Checkpoint> won =

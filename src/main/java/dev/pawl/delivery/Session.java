@@ -2,7 +2,6 @@ package dev.pawl.delivery;
 
 import dev.pawl.core.Checkpoint;
 import dev.pawl.core.Entry;
-import dev.pawl.core.Extent;
 import dev.pawl.core.Partition;
 import dev.pawl.postgres.Checkpoints;
 import dev.pawl.postgres.Commit;
@@ -19,9 +18,6 @@ import org.jspecify.annotations.Nullable;
  * checkpoints.
  */
 final class Session implements AutoCloseable {
-  private static final long UPKEEP_NANOS = 1_000_000_000L;
-  private static final long UPKEEP_WHILE_SWEEP_WAITS_NANOS = 200_000_000L;
-  private static final int UPKEEPS_PER_LOG_CHECK = 2;
   private static final long IDLE_MILLIS = 50;
   private static final long GATE_MILLIS = 3;
 
@@ -33,14 +29,11 @@ final class Session implements AutoCloseable {
   private final Tables tables;
   private final Ownership ownership;
   private final Holds holds;
-  private final Sweeper sweeper;
+  private final Upkeep upkeep;
   private @Nullable Gate gate;
 
   /** Outlasts a step only for a source transaction that is larger than the buffer. */
   private @Nullable Flush flush;
-
-  private long upkeepAt = System.nanoTime();
-  private int upkeeps;
 
   Session(Db db, Log log, Settings settings, Lanes lanes, Meters meters) {
     this.db = db;
@@ -51,7 +44,7 @@ final class Session implements AutoCloseable {
     tables = new Tables(settings.connector(), settings.writing().history());
     ownership = new Ownership(db, log, settings, lanes);
     holds = new Holds(db, log, settings, lanes);
-    sweeper = new Sweeper(db, log, settings, lanes);
+    upkeep = new Upkeep(db, log, settings, lanes, ownership);
   }
 
   void evictLockHolders() {
@@ -65,15 +58,13 @@ final class Session implements AutoCloseable {
       abandon();
       db.beginBatch();
       Runnable handOver = ownership.claim(started);
+      tables.switchHistory(db, started.stream().map(lane -> lane.partition.topic()).toList());
       db.commit();
-      reviewSweeps();
+      upkeep.reviewSweeps();
       handOver.run();
       return true;
     }
-    if (System.nanoTime() - upkeepAt
-        > (sweeper.isWaiting() ? UPKEEP_WHILE_SWEEP_WAITS_NANOS : UPKEEP_NANOS)) {
-      upkeep();
-    }
+    upkeep.runIfDue(flush != null);
     return settings.transactionTopic() == null ? writeBatch() : writeTransactions();
   }
 
@@ -84,7 +75,9 @@ final class Session implements AutoCloseable {
     List<Lane> members;
     synchronized (lanes) {
       long linger =
-          lanes.isFull(settings, 1) ? 0 : (lanes.lingerUntil - System.nanoTime()) / 1_000_000;
+          lanes.isFull(settings, 1) || !retried.isEmpty()
+              ? 0
+              : (lanes.lingerUntil - System.nanoTime()) / 1_000_000;
       entries = linger > 0 ? new ArrayList<>() : take(owned, retried, entry -> true);
       members =
           owned.stream()
@@ -207,8 +200,7 @@ final class Session implements AutoCloseable {
   private @Nullable Flush begin(List<Lane> members) {
     db.beginBatch();
     Map<Partition, Checkpoint> checkpoints =
-        Checkpoints.lock(
-            db, settings.connector(), members.stream().map(lane -> lane.partition).toList());
+        Checkpoints.lock(db, settings.connector(), Lane.partitions(members));
     if (!ownership.verify(members, checkpoints)) {
       abandon();
       return null;
@@ -226,79 +218,11 @@ final class Session implements AutoCloseable {
 
   private void commit(Flush batch) {
     Runnable tellLanes = batch.commit(meters);
-    if (batch.hadReads() || sweeper.isWaiting()) {
-      reviewSweeps();
+    if (batch.hadReads() || upkeep.isSweepWaiting()) {
+      upkeep.reviewSweeps();
     }
     tellLanes.run();
     flush = null;
-  }
-
-  private void reviewSweeps() {
-    List<Lane> owned = lanes.in(Lane.State.OWNED);
-    db.beginBatch();
-    sweeper.review(
-        () -> {
-          Map<Partition, Checkpoint> locked =
-              Checkpoints.lock(
-                  db, settings.connector(), owned.stream().map(lane -> lane.partition).toList());
-          return !owned.isEmpty()
-              && owned.stream()
-                  .allMatch(
-                      lane ->
-                          locked.containsKey(lane.partition)
-                              && locked.get(lane.partition).owner() == lane.token);
-        });
-    db.commit();
-  }
-
-  /** Notices what no record would bring to light. */
-  private void upkeep() {
-    upkeepAt = System.nanoTime();
-    ownership.failIfFencedForLong();
-    List<Lane> owned = lanes.in(Lane.State.OWNED);
-    if (owned.isEmpty()) {
-      return;
-    }
-    if (flush == null) {
-      db.beginBatch();
-      boolean sound = ownership.verify(owned, Checkpoints.read(db, settings.connector()));
-      db.commit();
-      if (!sound) {
-        return;
-      }
-      reviewSweeps();
-    }
-    if (++upkeeps % UPKEEPS_PER_LOG_CHECK == 0) {
-      log.extents(owned.stream().map(lane -> lane.partition).toList())
-          .forEach(
-              (partition, extent) ->
-                  owned.stream()
-                      .filter(lane -> lane.partition.equals(partition))
-                      .forEach(lane -> checkLog(lane, extent)));
-    }
-  }
-
-  /**
-   * A lane that stands still may have been overtaken by retention, or stand before markers only.
-   */
-  private void checkLog(Lane lane, Extent extent) {
-    long received;
-    synchronized (lanes) {
-      received = lane.received;
-      if (received != lane.receivedAtLastCheck || !lane.accepts()) {
-        lane.receivedAtLastCheck = received;
-        return;
-      }
-    }
-    extent.requireSupplies(
-        lane.partition, lane.checkpoint(), Math.max(received, lane.checkpoint().resume()));
-    if (received < extent.end()
-        && !lane.paused
-        && log.isEmpty(lane.partition, received, extent.end())) {
-      synchronized (lanes) {
-        lane.received = Math.max(lane.received, extent.end());
-      }
-    }
   }
 
   private void abandon() {

@@ -217,7 +217,7 @@ final class Attempt {
   }
 
   private Stop explain(SqlFailure failure, List<Arrival> arrivals) {
-    if (failure.state().equals("2BP01")) {
+    if (failure.state().equals("2BP01") || (failure.state().equals("0A000") && batches.isEmpty())) {
       return new Stop(
           Code.INCOMPATIBLE_COLUMN_TYPE,
           "a view of yours blocks a change of columns: " + failure.getMessage(),

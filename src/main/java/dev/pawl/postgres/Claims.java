@@ -204,7 +204,7 @@ public final class Claims {
     for (TableName name :
         db.list(
             "SELECT schema_name, table_name FROM pawl.tables WHERE connector = ? AND topics && ?::text[] AND state->'key' <> '[]'",
-            row -> new TableName(row.getString(1), row.getString(2)),
+            Tables::name,
             connector,
             topics)) {
       if (db.exists(

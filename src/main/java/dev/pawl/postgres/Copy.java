@@ -1,11 +1,15 @@
 package dev.pawl.postgres;
 
-import java.util.function.Consumer;
-import java.util.HexFormat;
-import org.jspecify.annotations.Nullable;
-import dev.pawl.core.Position;
 import static java.nio.charset.StandardCharsets.UTF_8;
-/** The rows of one COPY FROM STDIN. PostgreSQL stores the first while the next are being written. */
+
+import dev.pawl.core.Position;
+import java.util.HexFormat;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The rows of one COPY FROM STDIN. PostgreSQL stores the first while the next are being written.
+ */
 final class Copy {
   private static final int CHUNK_CHARS = 1 << 15;
 
@@ -32,7 +36,11 @@ final class Copy {
   }
 
   private static String escaped(String value) {
-    return value.replace("\\", "\\\\").replace("\t", "\\t").replace("\n", "\\n").replace("\r", "\\r");
+    return value
+        .replace("\\", "\\\\")
+        .replace("\t", "\\t")
+        .replace("\n", "\\n")
+        .replace("\r", "\\r");
   }
 
   void endRow() {

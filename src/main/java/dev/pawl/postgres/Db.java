@@ -1,8 +1,5 @@
 package dev.pawl.postgres;
 
-import org.postgresql.copy.CopyIn;
-import java.util.function.Function;
-import java.io.OutputStream;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
@@ -12,10 +9,11 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Properties;
+import java.util.function.Function;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.postgresql.PGConnection;
-import org.postgresql.copy.PGCopyOutputStream;
+import org.postgresql.copy.CopyIn;
 import org.postgresql.core.BaseConnection;
 import org.postgresql.core.TransactionState;
 
@@ -234,7 +232,13 @@ public final class Db implements AutoCloseable {
 
   /** Runs a COPY FROM STDIN. If {@code rows} fails, so does the transaction. */
   <T> T copy(String into, Function<Copy, T> rows) {
-    CopyIn in = call(() -> connection.unwrap(PGConnection.class).getCopyAPI().copyIn("COPY " + into + " FROM STDIN"));
+    CopyIn in =
+        call(
+            () ->
+                connection
+                    .unwrap(PGConnection.class)
+                    .getCopyAPI()
+                    .copyIn("COPY " + into + " FROM STDIN"));
     try {
       Copy copy = new Copy(bytes -> run(() -> in.writeToCopy(bytes, 0, bytes.length)));
       T result = rows.apply(copy);

@@ -1,8 +1,9 @@
 package dev.pawl.postgres;
 
 import dev.pawl.core.Image;
-import org.jspecify.annotations.Nullable;
 import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
 /** What a step means for history. Statements know an effect by its code. */
 enum Effect {
   NONE(0),
@@ -12,14 +13,15 @@ enum Effect {
   CHANGES_IF_DIFFERENT(3),
   DEACTIVATES(4);
 
- final int code;
+  final int code;
 
- Effect(int code) {
- this.code = code;
- }
+  Effect(int code) {
+    this.code = code;
+  }
 
   /** The effect of going from one row to another; null is no live row. */
-  static Effect of(@Nullable String @Nullable [] from, @Nullable String @Nullable [] to, boolean fromStored) {
+  static Effect of(
+      @Nullable String @Nullable [] from, @Nullable String @Nullable [] to, boolean fromStored) {
     if (from == null || to == null) {
       return to != null ? ACTIVATES : from != null ? DEACTIVATES : NONE;
     }
@@ -51,6 +53,8 @@ enum Effect {
     }
     String longer = a.length() > b.length() ? a : b;
     String shorter = a.length() > b.length() ? b : a;
-    return longer.contains(".") && longer.startsWith(shorter) && longer.chars().skip(shorter.length()).allMatch(c -> c == '0' || c == '.');
+    return longer.contains(".")
+        && longer.startsWith(shorter)
+        && longer.chars().skip(shorter.length()).allMatch(c -> c == '0' || c == '.');
   }
 }

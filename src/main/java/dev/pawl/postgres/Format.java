@@ -4,10 +4,12 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import dev.pawl.core.Code;
+import dev.pawl.core.Json;
 import dev.pawl.core.Stop;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
+import java.util.Collection;
 import java.util.Optional;
 
 /** The `pawl` schema, and what Pawl needs of the server. */
@@ -16,7 +18,9 @@ public final class Format {
 
   private Format() {}
 
-  /** Loads the classes that reading a table's state needs, which is a good part of a short command. */
+  /**
+   * Loads the classes that reading a table's state needs, which is a good part of a short command.
+   */
   public static void warmUp() {
     Json.read("{}", TableState.class);
   }
@@ -58,24 +62,24 @@ public final class Format {
     return true;
   }
 
-  /** Returns the statement that the role's owner must run before Pawl can work, if there is one. */
-  public static Optional<String> missingGrant(Db db) {
+  /**
+   * Returns a grant that the role lacks, if there is one.
+   *
+   * @param schemas those in which Pawl will have tables, besides its own
+   */
+  public static Optional<String> missingGrant(Db db, Collection<String> schemas) {
     return db
         .texts(
             """
-            SELECT format(grant_sql, name, current_user) FROM (
-              SELECT 'GRANT CREATE ON DATABASE %I TO %I', current_database()::text
-              WHERE to_regnamespace('pawl') IS NULL AND NOT has_database_privilege(current_database(), 'CREATE')
-              UNION ALL
-              SELECT 'GRANT USAGE, CREATE ON SCHEMA %I TO %I', nspname FROM pg_namespace
-              WHERE nspname = 'pawl' AND NOT (has_schema_privilege(oid, 'USAGE') AND
-                (has_schema_privilege(oid, 'CREATE') OR EXISTS (SELECT FROM pg_tables WHERE schemaname = nspname)))
-              UNION ALL
-              SELECT 'GRANT ALL ON ALL TABLES IN SCHEMA %I TO %I', nspname
-              FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-              WHERE nspname = 'pawl' AND relname = 'checkpoints' AND NOT has_table_privilege(c.oid, 'UPDATE')
-            ) AS missing(grant_sql, name)
-            """)
+            SELECT CASE WHEN n.oid IS NULL THEN format('GRANT CREATE ON DATABASE %I TO %I', current_database(), current_user)
+              WHEN NOT has_schema_privilege(n.oid, 'USAGE') OR c.oid IS NULL THEN format('GRANT USAGE, CREATE ON SCHEMA %I TO %I', name, current_user)
+              ELSE format('GRANT %I TO %I', pg_get_userbyid(c.relowner), current_user) END
+            FROM unnest('pawl'::text || ?::text[]) AS name LEFT JOIN pg_namespace n ON nspname = name
+            LEFT JOIN pg_class c ON name = 'pawl' AND c.relnamespace = n.oid AND c.relname = 'checkpoints'
+            WHERE NOT CASE WHEN n.oid IS NULL THEN has_database_privilege(current_database(), 'CREATE')
+              ELSE has_schema_privilege(n.oid, 'USAGE') AND coalesce(has_table_privilege(c.oid, 'UPDATE'), has_schema_privilege(n.oid, 'CREATE')) END
+            """,
+            (Object) schemas.toArray(String[]::new))
         .stream()
         .findFirst();
   }

@@ -34,7 +34,9 @@ final class Key {
     this.row = row;
   }
 
-  /** What a column holds in one of this key's versions. A tombstone has its key and nothing else. */
+  /**
+   * What a column holds in one of this key's versions. A tombstone has its key and nothing else.
+   */
   @Nullable String value(Version of, Table.Column column) {
     @Nullable String[] values = column.key() ? row : of.row();
     return values == null ? null : values[column.index()];

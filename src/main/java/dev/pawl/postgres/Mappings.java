@@ -60,16 +60,11 @@ final class Mappings {
           ? remember(current, shape, newest, Map.of())
           : null;
     }
-    // A delete needs only its key. A snapshot alone shows generated columns, each time it runs.
-    boolean isOlder = age(arrival).isBelow(newest.since());
-    boolean harmless =
-        arrival.op() == Change.Op.DELETE
-            ? newest.fields().containsAll(shape.names())
-            : arrival.op() == Change.Op.READ
-                && table.state.shapes.stream().anyMatch(known -> known.describes(shape));
     if (arrival.op() != Change.Op.DELETE && table.state.keyOnly) {
       return null;
     }
+    boolean isOlder = age(arrival).isBelow(newest.since());
+    boolean harmless = asksForNoChange(shape, arrival, newest);
     if (isOlder
         && arrival.change().isStreamed()
         && Floor.isClearlyLater(arrival.time(), newest.time())
@@ -81,6 +76,21 @@ final class Mappings {
     }
     mapping = older.get(shape);
     return mapping != null ? mapping : older(shape, arrival, harmless);
+  }
+
+  /** Whether a shape other than the newest says nothing of what the source's table is now. */
+  private boolean asksForNoChange(Shape shape, Arrival arrival, Known newest) {
+    if (!Evolution.isTyped(shape)) {
+      return shape.names().stream()
+          .allMatch(name -> table.column(table.state.columnOf(name)) != null);
+    }
+    if (arrival.op() == Change.Op.DELETE && newest.fields().containsAll(shape.names())) {
+      return true;
+    }
+    // Only snapshots show generated columns, and a snapshot can be published ahead of older
+    // changes.
+    return (arrival.op() == Change.Op.READ || arrival.time() < newest.time())
+        && table.state.shapes.stream().anyMatch(known -> known.describes(shape));
   }
 
   /** Maps an older shape through the first known one that follows it. */

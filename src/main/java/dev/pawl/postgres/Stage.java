@@ -1,14 +1,9 @@
 package dev.pawl.postgres;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import dev.pawl.core.ColumnType;
 import dev.pawl.core.Listing;
 import dev.pawl.core.Refusal;
 import dev.pawl.postgres.Table.Column;
-import java.io.IOException;
-import java.io.OutputStream;
-import java.io.UncheckedIOException;
 import java.util.List;
 import java.util.Objects;
 import java.util.function.Function;

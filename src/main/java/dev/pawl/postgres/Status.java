@@ -78,7 +78,7 @@ public final class Status {
         FROM pawl.tables t WHERE connector IS NOT DISTINCT FROM ? ORDER BY 1, 2
         """,
         row -> {
-          TableName name = new TableName(row.getString(1), row.getString(2));
+          TableName name = Tables.name(row);
           return new TableStatus(
               name.toString(),
               List.of((String[]) row.getArray(3).getArray()),

@@ -12,7 +12,6 @@ import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.function.ToLongFunction;
 import java.util.stream.Collectors;
-import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
 /** Sends versions to PostgreSQL as one array per column, which needs no staging table. */
@@ -72,7 +71,7 @@ final class Steps {
         "text",
         item -> StoredVersions.displacedJson(table, item.version().displaced()));
     if (history) {
-      
+
       flags("is_last", Item::last);
       numbers("effect", item -> item.step().effect().code);
       numbers("step_time", item -> item.step().time());

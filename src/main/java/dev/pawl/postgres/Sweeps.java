@@ -1,6 +1,5 @@
 package dev.pawl.postgres;
 
-import dev.pawl.core.Entry;
 import dev.pawl.core.Position;
 import dev.pawl.core.TableName;
 import java.util.List;
@@ -31,6 +30,13 @@ public final class Sweeps {
       boolean reconciled,
       boolean hasRejected) {
 
+    /**
+     * In a binlog a filtered snapshot looks like a start-up one, so a table's own end counts too.
+     */
+    boolean mayHaveEnded() {
+      return finished || (inCommitOrder && complete);
+    }
+
     /** A change below the snapshot can still have committed after it began, except in a binlog. */
     long olderThan() {
       return inCommitOrder || began == 0 ? Long.MAX_VALUE : began;
@@ -57,7 +63,7 @@ public final class Sweeps {
             """,
             row ->
                 new Snapshot(
-                    new TableName(row.getString(1), row.getString(2)),
+                    Tables.name(row),
                     Position.of(row.getBytes(3)),
                     row.getLong(4),
                     row.getBoolean(5),
@@ -97,7 +103,7 @@ public final class Sweeps {
                 snapshot.startUp()
                     && !snapshot.hasRejected()
                     && earlier.startUp()
-                    && !earlier.finished()
+                    && !earlier.mayHaveEnded()
                     && earlier.table().equals(snapshot.table())
                     && earlier.position().isBelow(snapshot.position()))
         .toList();
@@ -232,8 +238,7 @@ public final class Sweeps {
     return db
         .list(
             "SELECT schema_name, table_name FROM pawl.tables WHERE connector = ? AND state->'key' <> '[]'",
-            row ->
-                Names.qualified(new TableName(row.getString(1), row.getString(2)), Names.VERSIONS),
+            row -> Names.qualified(Tables.name(row), Names.VERSIONS),
             connector)
         .stream()
         .anyMatch(

@@ -179,7 +179,7 @@ public final class SyncTarget {
   private Rows differing(Stage stage, long time) {
     boolean mirror = table.state.mirror;
     String data = mirror ? "m" : "v";
-String absent = mirror ? "m.ctid IS NULL" : "v._pawl_deleted IS NOT false";
+    String absent = mirror ? "m.ctid IS NULL" : "v._pawl_deleted IS NOT false";
     List<Column> listed = stage.columns.stream().filter(column -> !column.key()).toList();
     String differs =
         listed.isEmpty()
@@ -204,7 +204,11 @@ String absent = mirror ? "m.ctid IS NULL" : "v._pawl_deleted IS NOT false";
                                 : data + "." + column.sql() + "::" + column.type())
                             + " AS "
                             + column.staged()),
-                absent, Effect.ACTIVATES.code, Effect.CHANGES.code, stage.typed(), table.sql(Names.VERSIONS),
+                absent,
+                Effect.ACTIVATES.code,
+                Effect.CHANGES.code,
+                stage.typed(),
+                table.sql(Names.VERSIONS),
                 table.stagedKey("v"),
                 mirror ? "LEFT JOIN " + table.dataSql() + " m ON " + table.stagedKey("m") : "",
                 absent,

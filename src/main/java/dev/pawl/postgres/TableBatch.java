@@ -1,6 +1,5 @@
 package dev.pawl.postgres;
 
-import java.util.stream.Collectors;
 import static java.util.Objects.requireNonNull;
 
 import dev.pawl.core.Arrival;
@@ -24,6 +23,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeSet;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -146,7 +146,10 @@ final class TableBatch implements Rule.Context {
                 ? mapping.row(before)
                 : null);
     if (next != null) {
-      Effect effect = table.state.logs(arrival) ? Effect.of(key.version.row(), next.row(), key.steps.isEmpty()) : Effect.NONE;
+      Effect effect =
+          table.state.logs(arrival)
+              ? Effect.of(key.version.row(), next.row(), key.steps.isEmpty())
+              : Effect.NONE;
       key.steps.add(new Key.Step(next, arrival.time(), effect));
       key.version = next;
       applied++;
@@ -259,9 +262,14 @@ final class TableBatch implements Rule.Context {
     if (batch != null || changed.size() < WORTH_A_COPY) {
       return Writes.versions(db, table, steps.asVersions(batch != null), batch);
     }
-    Map<Boolean, List<Key>> byNovelty = changed.stream().collect(Collectors.partitioningBy(key -> key.tuple == null));
+    Map<Boolean, List<Key>> byNovelty =
+        changed.stream().collect(Collectors.partitioningBy(key -> key.tuple == null));
     Writes.newVersions(db, table, requireNonNull(byNovelty.get(true)));
-    return Writes.versions(db, table, new Steps(table, requireNonNull(byNovelty.get(false)), false).asVersions(false), null);
+    return Writes.versions(
+        db,
+        table,
+        new Steps(table, requireNonNull(byNovelty.get(false)), false).asVersions(false),
+        null);
   }
 
   void writeMirrorUpserts() {

@@ -11,6 +11,8 @@ import dev.pawl.core.Shape;
 import dev.pawl.core.Source;
 import dev.pawl.core.Stop;
 import dev.pawl.core.TableName;
+import java.sql.ResultSet;
+import java.sql.SQLException;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.HashMap;
@@ -140,9 +142,34 @@ public final class Tables {
     if (!exclusively) {
       throw new NeedsExclusive();
     }
-    Table current = table;
+    return finishAndSave(db, table);
+  }
+
+  /** Starts or stops history at once, for the tables of these topics that have it the other way. */
+  public void switchHistory(Db db, Collection<String> topics) {
+    List<TableName> names =
+        db.list(
+            "SELECT schema_name, table_name FROM pawl.tables WHERE connector = ? AND topics && ?::text[] AND state->'key' <> '[]' AND (state->'history')::boolean <> ?",
+            Tables::name,
+            connector,
+            topics.toArray(String[]::new),
+            history);
+    lock(db, names, true);
+    for (TableName name : names) {
+      Table table = Table.load(db, name);
+      table.requireSound();
+      finishAndSave(db, table);
+    }
+  }
+
+  /** Reads a table's name from the first two columns of a row. */
+  static TableName name(ResultSet row) throws SQLException {
+    return new TableName(row.getString(1), row.getString(2));
+  }
+
+  private Table finishAndSave(Db db, Table table) {
     long batch = Batches.nextId(db);
-    Counts seeded = db.inBulk(() -> finish(db, current, history, batch));
+    Counts seeded = db.inBulk(() -> finish(db, table, history, batch));
     if (!seeded.isNothing()) {
       Batches.record(
           db,
@@ -261,7 +288,7 @@ public final class Tables {
   List<TableName> fedBy(Db db, String topic) {
     return db.list(
         "SELECT schema_name, table_name FROM pawl.tables WHERE connector = ? AND ? = ANY (topics)",
-        row -> new TableName(row.getString(1), row.getString(2)),
+        Tables::name,
         connector,
         topic);
   }

@@ -1,14 +1,14 @@
 package dev.pawl.postgres;
 
-import java.util.function.Function;
-import java.util.function.Supplier;
-import dev.pawl.core.Version;
 import dev.pawl.core.Position;
+import dev.pawl.core.Version;
 import dev.pawl.postgres.Table.Column;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Function;
+import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
@@ -75,7 +75,7 @@ final class Writes {
     return addingKeys(table, () -> db.list(sql, counts, parameters.toArray()).get(0));
   }
 
-/**
+  /**
    * The steps keep their order through the join, and so take their sequence numbers in it. The
    * stored row is read only where a step must be compared with it or filled in from it.
    */
@@ -111,15 +111,32 @@ final class Writes {
         copy -> {
           for (Key key : keys) {
             Version version = key.version;
-            copy.add(version.row() == null ? 1 : 0).add(version.mark()).add(version.seen()).add(version.txId()).add(version.hash()).add(version.time()).add(version.origin());
-            copy.add(StoredVersions.displacedJson(table, version.displaced())).add(version.offset());
+            copy.add(version.row() == null ? 1 : 0)
+                .add(version.mark())
+                .add(version.seen())
+                .add(version.txId())
+                .add(version.hash())
+                .add(version.time())
+                .add(version.origin());
+            copy.add(StoredVersions.displacedJson(table, version.displaced()))
+                .add(version.offset());
             columns.forEach(column -> copy.add(key.value(version, column)));
             copy.endRow();
           }
           return keys.size();
         };
     if (!keys.isEmpty()) {
-      addingKeys(table, () -> db.copy(table.sql(Names.VERSIONS) + " (" + String.join(", ", STATE.keySet()) + ", " + Names.join(columns, Column::sql) + ")", rows));
+      addingKeys(
+          table,
+          () ->
+              db.copy(
+                  table.sql(Names.VERSIONS)
+                      + " ("
+                      + String.join(", ", STATE.keySet())
+                      + ", "
+                      + Names.join(columns, Column::sql)
+                      + ")",
+                  rows));
     }
   }
 
@@ -127,7 +144,9 @@ final class Writes {
     try {
       return statement.get();
     } catch (SqlFailure e) {
-      throw e.isDuplicateKeyIn(Names.fit(table.name.table(), Names.VERSIONS)) ? new Conflict("another task added a key to " + table.name + " at the same time") : e;
+      throw e.isDuplicateKeyIn(Names.fit(table.name.table(), Names.VERSIONS))
+          ? new Conflict("another task added a key to " + table.name + " at the same time")
+          : e;
     }
   }
 
