@@ -32,9 +32,16 @@ final class Evolution {
    *
    * @param addsLast whether the source always puts a new column last
    * @param rewritesAll whether it comes with a snapshot, which sends every row again
+   * @param keyOnly whether the record has no row, so that its key has to stand for one
    */
   record Next(
-      Shape shape, Shape key, Position since, long time, boolean addsLast, boolean rewritesAll) {}
+      Shape shape,
+      Shape key,
+      Position since,
+      long time,
+      boolean addsLast,
+      boolean rewritesAll,
+      boolean keyOnly) {}
 
   private final Db db;
   private final Table table;
@@ -78,7 +85,7 @@ final class Evolution {
       evolution.build();
     }
     List<String> restore = evolution.ddl.retype(evolution.widened);
-    table.state.keyOnly = next.shape().equals(next.key());
+    table.state.keyOnly = next.keyOnly();
     Table changed = table.save(db, owner);
     new Ddl(db, changed).align();
     restore.forEach(db::update);

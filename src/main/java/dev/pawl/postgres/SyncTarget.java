@@ -166,7 +166,13 @@ public final class SyncTarget {
               db,
               table,
               new Evolution.Next(
-                  shape, shapeOf.apply(listing.key()), Position.ZERO, 0, listing.isTable(), true),
+                  shape,
+                  shapeOf.apply(listing.key()),
+                  Position.ZERO,
+                  0,
+                  listing.isTable(),
+                  true,
+                  false),
               null);
     }
     if (!table.state.history || table.history == null || !new Ddl(db, table).isAligned()) {

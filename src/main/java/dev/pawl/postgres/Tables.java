@@ -254,7 +254,8 @@ public final class Tables {
             Mappings.age(arrival),
             arrival.time(),
             Evolution.addsLast(arrival),
-            arrival.op() == Change.Op.READ);
+            arrival.op() == Change.Op.READ,
+            rowOf(change) == null);
     return db.inBulk(() -> Evolution.advance(db, table, next, connector));
   }
 
