@@ -88,6 +88,45 @@ class MirrorTest extends PipeTest {
   }
 
   @Test
+  void aCascadeWaitsForTheChildrenThatMovedAway() {
+    createCascade();
+    Events grandchild = new Events("grandchild", "id", INT, "child", INT);
+    pipe.apply(
+        parent.create(1, 1),
+        parent.create(2, 2),
+        child.create(3, 1, 1),
+        child.create(4, 2, 1),
+        grandchild.create(5, 1, 1));
+    pipe.add(1, child.update(6, 1, 2)).add(0, parent.delete(7, 1));
+    assertThat(pipe.drainOnly(0)).as("held").isTrue();
+    // No event comes for the second child, as from MySQL; the target's own cascade removes it.
+    pipe.drain();
+    assertThat(pipe.rows("a_child")).containsExactly("1|2");
+    assertThat(pipe.rows("grandchild")).containsExactly("1|1");
+  }
+
+  @Test
+  void aCascadeNeverRemovesAChildOfALaterTransaction() {
+    createCascade();
+    pipe.apply(parent.create(1, 1));
+    pipe.add(1, child.create(4, 1, 1)).drain();
+    assertThat(pipe.stopOn(parent.delete(2, 1)))
+        .startsWith("unstorable_value")
+        .contains("transaction.topic");
+    pipe.apply(parent.create(3, 1));
+    assertThat(pipe.rows("a_child")).containsExactly("1|1");
+  }
+
+  private void createCascade() {
+    target.run(
+        """
+        CREATE TABLE z_parent (id int PRIMARY KEY);
+        CREATE TABLE a_child (id int PRIMARY KEY, parent int REFERENCES z_parent ON DELETE CASCADE);
+        CREATE TABLE grandchild (id int PRIMARY KEY, child int REFERENCES a_child ON DELETE CASCADE)
+        """);
+  }
+
+  @Test
   void aUniqueValueMovesBetweenRows() {
     target.run("CREATE TABLE t (id int PRIMARY KEY, v text UNIQUE)");
     pipe.apply(t.create(1, 1, "a"), t.create(2, 2, "b"));

@@ -285,7 +285,9 @@ final class TableBatch implements Rule.Context {
             .filter(key -> key.version.row() == null && key.stored.row() != null)
             .toList();
     if (!gone.isEmpty()) {
-      Writes.mirrorDeletes(db, table, new Steps(table, gone, false).asValues(table.key));
+      Rows rows = new Steps(table, gone, false).asValues(table.key);
+      Cascades.requireHarmless(db, table, rows, arrivals);
+      Writes.mirrorDeletes(db, table, rows);
     }
   }
 
