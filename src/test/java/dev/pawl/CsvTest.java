@@ -53,6 +53,7 @@ class CsvTest {
       strings = {
         "email,name\na@x,\"Åsa, Jr.\"\nb@x,\nc@x,\"\"\n",
         "\ufeffemail,name\r\na@x,\"Åsa, Jr.\"\r\nb@x,\r\nc@x,\"\"",
+        "email, name\na@x, \"Åsa, Jr.\"\nb@x, \nc@x, \"\"\n",
         "email;name\ra@x;Åsa, Jr.\rb@x;\rc@x;\"\"\r",
         "email\tname\na@x\tÅsa, Jr.\nb@x\t\nc@x\t\"\"\n",
         "sep=;\nEmail\nA \"title, with; marks\n;\n\n EMAIL ; \"Name\"\n a@x\u00a0;Åsa, Jr.\n\n;\n \nb@x;\nc@x;\"\"\n\n",

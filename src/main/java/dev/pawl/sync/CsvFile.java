@@ -207,7 +207,7 @@ public final class CsvFile implements Listing {
       for (int skipped = 0; skipped < layout.skippedLines(); skipped++) {
         text.readLine();
       }
-      CSVParser parser = Layout.format(layout.separator()).parse(text);
+      CSVParser parser = Layout.format(layout.separator(), layout.padded()).parse(text);
       for (CSVRecord record : parser) {
         @Nullable String[] row = record.values();
         if (isData(line, row)) {

@@ -7,6 +7,7 @@ import java.io.UncheckedIOException;
 import java.util.Comparator;
 import java.util.List;
 import java.util.function.ToLongFunction;
+import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 import org.apache.commons.csv.CSVFormat;
 import org.apache.commons.csv.CSVParser;
@@ -18,8 +19,9 @@ import org.apache.commons.csv.QuoteMode;
  *
  * @param skippedLines the header and whatever is above it
  * @param names empty text for a column without a name
+ * @param padded whether the header has a space after each separator, so that the rows will too
  */
-record Layout(char separator, int skippedLines, List<String> names) {
+record Layout(char separator, int skippedLines, List<String> names, boolean padded) {
   static final int MAX_LINES_ABOVE_HEADER = 100;
 
   private static final List<Character> SEPARATORS = List.of(',', ';', '\t');
@@ -29,7 +31,11 @@ record Layout(char separator, int skippedLines, List<String> names) {
     Layout best = null;
     for (int line = 0; line < firstLines.size(); line++) {
       for (char separator : SEPARATORS) {
-        Layout layout = new Layout(separator, line + 1, cells(firstLines.get(line), separator));
+        String text = firstLines.get(line);
+        boolean padded =
+            text.indexOf(separator) >= 0
+                && !Pattern.compile(separator + "[^ ]").matcher(text).find();
+        Layout layout = new Layout(separator, line + 1, cells(text, separator), padded);
         if (key.stream().allMatch(column -> layout.placeOf(column) >= 0)) {
           if (best != null && best.skippedLines == layout.skippedLines && layout.named() > 1) {
             throw new Refusal(
@@ -64,25 +70,21 @@ record Layout(char separator, int skippedLines, List<String> names) {
           1,
           "the rows can be split in two ways. Add a header, or quote the cells that contain a comma, semicolon or tab");
     }
-    return new Layout(names.size() == 1 ? ',' : ranked.get(0), 0, names);
+    return new Layout(names.size() == 1 ? ',' : ranked.get(0), 0, names, false);
   }
 
   /** Tells an empty cell, which is NULL, from a quoted one, which is empty text. */
-  static CSVFormat format(char separator) {
+  static CSVFormat format(char separator, boolean trims) {
     return CSVFormat.RFC4180
         .builder()
         .setDelimiter(separator)
+        .setIgnoreSurroundingSpaces(trims)
         .setQuoteMode(QuoteMode.ALL_NON_NULL)
         .get();
   }
 
   private static List<String> cells(String line, char separator) {
-    try (CSVParser parser =
-        format(separator)
-            .builder()
-            .setIgnoreSurroundingSpaces(true)
-            .get()
-            .parse(new StringReader(line))) {
+    try (CSVParser parser = format(separator, true).parse(new StringReader(line))) {
       return parser.stream()
           .flatMap(CSVRecord::stream)
           .map(cell -> cell == null ? "" : trim(cell))
