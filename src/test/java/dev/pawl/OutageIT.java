@@ -174,6 +174,23 @@ class OutageIT extends SinkIT {
   }
 
   @Test
+  void aClaimThatIsOvertakenByARebalanceFencesNobody() throws SQLException {
+    broker.createTopic(topic, 4);
+    sink.deploy();
+    Wait.until(
+        "the partitions are claimed",
+        () -> target.has("pawl.checkpoints") && target.count("pawl.checkpoints") == 4);
+    sink.stop();
+    try (Connection blocker = target.connect()) {
+      Database.run(blocker, "BEGIN; LOCK pawl.checkpoints");
+      sink.with("tasks.max", "4").restart();
+      Wait.millis(3000);
+    }
+    IntStream.range(0, 4).forEach(partition -> send(partition, t.create(1, partition, "a")));
+    awaitRows("0|a", "1|a", "2|a", "3|a");
+  }
+
+  @Test
   void aFencedTaskWritesNothingAndDoesNotTakeItsPartitionBack() {
     start(t.create(1, 1, "a"));
     target.run("UPDATE pawl.checkpoints SET owner = owner + 1");

@@ -55,17 +55,27 @@ final class Session implements AutoCloseable {
   boolean step() {
     List<Lane> started = lanes.in(Lane.State.STARTED);
     if (!started.isEmpty()) {
-      abandon();
-      db.beginBatch();
-      Runnable handOver = ownership.claim(started);
-      tables.switchHistory(db, started.stream().map(lane -> lane.partition.topic()).toList());
-      db.commit();
-      upkeep.reviewSweeps();
-      handOver.run();
+      claim(started);
       return true;
     }
     upkeep.runIfDue(flush != null);
     return settings.transactionTopic() == null ? writeBatch() : writeTransactions();
+  }
+
+  private void claim(List<Lane> started) {
+    abandon();
+    db.beginBatch();
+    Runnable handOver = ownership.claim(started);
+    tables.switchHistory(db, started.stream().map(lane -> lane.partition.topic()).toList());
+    // A partition that was revoked meanwhile may have its next owner already. One that is revoked
+    // after this check does not: that owner's claim waits for the locks held here.
+    if (!lanes.in(Lane.State.STARTED).containsAll(started)) {
+      db.rollback();
+      return;
+    }
+    db.commit();
+    upkeep.reviewSweeps();
+    handOver.run();
   }
 
   private boolean writeBatch() {

@@ -152,11 +152,12 @@ public final class Benchmark {
     Backlog backlog = mixed();
     System.out.printf(
         "%nThe same backlog into a table that is not empty%n| Rows before | Changes/s | HOT updates |%n");
-    for (int perGap : new int[] {1, 1, 10}) {
+    for (int perGap : new int[] {1, 10}) {
       Database target = Contender.PAWL.newTarget(backlog);
+      Contender.drain(Contender.PAWL.connector(worker, backlog, target), backlog, target);
       Connector sink = Contender.PAWL.connector(worker, backlog, target);
-      Contender.drain(sink, backlog, target);
-      target.run("TRUNCATE orders__versions; DELETE FROM pawl.checkpoints");
+      target.run(
+          "TRUNCATE orders__versions; UPDATE pawl.tables SET connector = '" + sink.name + "'");
       target.run(
           "INSERT INTO orders__versions SELECT %s, false, b, b, 1, 1, 1, 1, 1 FROM generate_series(1, 3600000) k, decode(repeat('00', 28), 'hex') b WHERE k %% 10 <> 0 AND (%d > 1 OR k %% 100 < 10)"
               .formatted(Backlog.ORDER, perGap));
