@@ -21,12 +21,12 @@ mutant() {
     shift 2
   done
   (cd "$copy" && mvn -B verify -Dspotless.check.skip -Dtest=LayoutTest '-Dit.test=FaultsIT#inBatches' > log 2>&1) || true
-  if ! grep -E 'Tests run:.*FAILURE.*FaultsIT' "$copy/log"; then
+  # A failure for any other reason would prove nothing.
+  if ! grep -m1 -A1 -E 'violations after|(unseen_change_behind|target_ahead_of)_checkpoint' "$copy/log" | cut -c1-200; then
     echo "$name: the harness did not notice"
-    tail -n 20 "$copy/log"
+    grep -A5 -E 'Tests run|FAILURE' "$copy/log" | cut -c1-200
     exit 1
   fi
-  grep -m1 -A3 -E 'AssertionError|AssertionFailedError' "$copy/log" | cut -c1-200
   echo "$name: caught"
 }
 

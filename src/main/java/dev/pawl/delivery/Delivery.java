@@ -152,6 +152,7 @@ public final class Delivery implements AutoCloseable {
     if (now - commitAskedAt > COMMIT_EVERY_NANOS) {
       commitAskedAt = now;
       context.requestCommit();
+      meters.register();
     }
   }
 

@@ -1,6 +1,7 @@
 package dev.pawl.delivery;
 
 import dev.pawl.postgres.Commit;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -26,6 +27,8 @@ final class Meters implements AutoCloseable {
   private final LongAdder commits = new LongAdder();
   private final LongAdder commitNanos = new LongAdder();
   private final LongAdder waitedNanos = new LongAdder();
+  private final SinkTaskContext context;
+  private final Map<String, LongSupplier> unregistered = new HashMap<>();
   private volatile long lagMillis;
   private @Nullable Metrics own;
 
@@ -41,8 +44,10 @@ final class Meters implements AutoCloseable {
             "database-wait-ms-total", () -> waitedNanos.sum() / 1_000_000,
             "source-lag-ms", () -> lagMillis,
             "buffered-bytes", bufferedBytes);
+    this.context = context;
+    unregistered.putAll(gauges);
     try {
-      InWorker.register(context, gauges);
+      register();
     } catch (NoSuchMethodError | NoClassDefFoundError beforeKafka41) {
       Metrics metrics =
           new Metrics(
@@ -55,18 +60,28 @@ final class Meters implements AutoCloseable {
       gauges.forEach(
           (name, value) ->
               metrics.addMetric(new MetricName(name, "plugins", name, tags), gauge(value)));
+      unregistered.clear();
       own = metrics;
     }
   }
 
+  /** Registers what is left. A predecessor that is slow to stop keeps the names until it has. */
+  void register() {
+    unregistered
+        .entrySet()
+        .removeIf(gauge -> InWorker.add(context, gauge.getKey(), gauge.getValue()));
+  }
+
   /** The one class that names what older workers lack. */
   private static final class InWorker {
-    static void register(SinkTaskContext context, Map<String, LongSupplier> gauges) {
+    static boolean add(SinkTaskContext context, String name, LongSupplier value) {
       PluginMetrics metrics = context.pluginMetrics();
-      gauges.forEach(
-          (name, value) ->
-              metrics.addMetric(
-                  metrics.metricName(name, name, new LinkedHashMap<>()), gauge(value)));
+      try {
+        metrics.addMetric(metrics.metricName(name, name, new LinkedHashMap<>()), gauge(value));
+        return true;
+      } catch (IllegalArgumentException | IllegalStateException takenOrClosed) {
+        return false;
+      }
     }
   }
 
