@@ -241,7 +241,7 @@ public final class Benchmark {
         Function<String, Long> live =
             line ->
                 histogram.stream()
-                    .filter(row -> row.contains(line))
+                    .filter(row -> row.startsWith(line) || row.endsWith(line))
                     .mapToLong(
                         row ->
                             Long.parseLong(
@@ -252,7 +252,7 @@ public final class Benchmark {
             "After %,d one-record batches: %d MB of live heap, %d cached statements%n",
             batches,
             live.apply("Total") >> 20,
-            live.apply("org.postgresql.core.CachedQuery "));
+            live.apply("org.postgresql.core.CachedQuery"));
       }
     }
     Contender.PAWL.requireEqual(backlog, target);
