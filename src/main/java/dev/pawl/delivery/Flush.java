@@ -55,7 +55,7 @@ final class Flush {
       members.put(lane.partition, lane);
       next.put(lane.partition, lane.done);
     }
-    topicIds = log.topicIds(members.keySet());
+    topicIds = log.recentTopicIds(members.keySet());
   }
 
   /** Applies entries that the lanes have handed over, and returns the partitions that must wait. */

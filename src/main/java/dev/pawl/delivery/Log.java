@@ -9,6 +9,7 @@ import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.ExecutionException;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
@@ -30,9 +31,14 @@ import org.jspecify.annotations.Nullable;
 
 /** What Kafka holds, as Pawl's own clients see it. Connect shows a task none of this. */
 public final class Log implements AutoCloseable {
+  private static final long RECENT_NANOS = 50_000_000;
+
   private final Map<String, Object> settings;
   private final Admin admin;
   private @Nullable Consumer<byte[], byte[]> probe;
+  private Set<Partition> askedFor = Set.of();
+  private long askedAt;
+  private Supplier<Map<String, String>> recent = Map::of;
 
   public Log(Map<String, Object> settings, Duration timeout) {
     this.settings = settings;
@@ -42,8 +48,22 @@ public final class Log implements AutoCloseable {
     admin = Admin.create(forAdmin);
   }
 
+  /**
+   * As {@link #topicIds}, from an answer of a moment ago if there is one. No topic is deleted, made
+   * again, filled and fetched in that time, and a trickle of batches would ask for each record.
+   */
+  Supplier<Map<String, String>> recentTopicIds(Collection<Partition> partitions) {
+    long now = System.nanoTime();
+    if (now - askedAt > RECENT_NANOS || !askedFor.containsAll(partitions)) {
+      askedAt = now;
+      askedFor = Set.copyOf(partitions);
+      recent = topicIds(partitions);
+    }
+    return recent;
+  }
+
   /** Asks for topic ids now, and waits for the answer only when it is needed. */
-  Supplier<Map<String, String>> topicIds(Collection<Partition> partitions) {
+  private Supplier<Map<String, String>> topicIds(Collection<Partition> partitions) {
     KafkaFuture<Map<String, TopicDescription>> topics =
         admin
             .describeTopics(partitions.stream().map(Partition::topic).collect(Collectors.toSet()))

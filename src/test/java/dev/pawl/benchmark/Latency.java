@@ -6,6 +6,7 @@ import dev.pawl.stack.Wait;
 import dev.pawl.stack.Worker;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
+import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
 import java.util.concurrent.locks.LockSupport;
@@ -23,7 +24,9 @@ final class Latency {
     System.out.printf(
         "%nFrom Kafka to a visible row, at 1,000 changes a second%n| Sink | Median ms | 99th percentile ms |%n");
     for (Contender contender :
-        List.of(Contender.PEER, Contender.PAWL, Contender.PEER, Contender.PAWL)) {
+        Collections.nCopies(3, List.of(Contender.PEER, Contender.PAWL)).stream()
+            .flatMap(List::stream)
+            .toList()) {
       double[] millis = Wait.unchecked(() -> measure(worker, contender));
       System.out.printf(
           Locale.ROOT,
