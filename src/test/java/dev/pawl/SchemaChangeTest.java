@@ -6,8 +6,14 @@ import static dev.pawl.stack.Events.TEXT;
 import static dev.pawl.stack.Events.decimal;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.pawl.stack.Database;
 import dev.pawl.stack.Events;
 import java.math.BigDecimal;
+import java.sql.Connection;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.FutureTask;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.apache.kafka.connect.data.Schema;
@@ -164,6 +170,34 @@ class SchemaChangeTest extends PipeTest {
     assertThat(stop).startsWith("incompatible_column_type").contains("column v of public.t");
     runRemedy(stop.replace("USING ...", "USING v::int"), "source did: (.*); then");
     assertThat(target.value("SELECT sum(v) FROM t")).isEqualTo("11");
+  }
+
+  @Test
+  void readersOfTheViewNeverDeadlockWithAChange() throws Exception {
+    pipe.apply(t.create(1, 1, "a"));
+    AtomicBoolean changing = new AtomicBoolean(true);
+    FutureTask<Integer> reader =
+        new FutureTask<>(
+            () -> {
+              try (Connection connection = target.connect()) {
+                int reads = 0;
+                for (; changing.get(); reads++) {
+                  Database.table(connection, "SELECT id FROM t");
+                }
+                return reads;
+              }
+            });
+    new Thread(reader).start();
+    List<Object> columns = new ArrayList<>(List.of("id", INT, "v", TEXT));
+    try {
+      for (int i = 2; i < 22; i++) {
+        columns.addAll(List.of("c" + i, INT));
+        pipe.apply(new Events("t", columns.toArray()).create(i, i));
+      }
+    } finally {
+      changing.set(false);
+    }
+    assertThat(reader.get()).isPositive();
   }
 
   @Test

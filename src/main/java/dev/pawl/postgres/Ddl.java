@@ -35,6 +35,13 @@ final class Ddl {
                 Names.join(table.state.key, Names::quote)));
   }
 
+  /** A reader locks the view and then the table beneath. The other order would deadlock with it. */
+  void lockAsReadersDo() {
+    if (!table.state.mirror && table.named != null) {
+      db.update("LOCK TABLE " + table.sql(""));
+    }
+  }
+
   void add(String column, ColumnType type, @Nullable String fill) {
     add(table.dataSql(), column, type, fill, table.state.mirror ? null : "_pawl_deleted");
     // A name that the view or history has already is that of a column which the user set aside.

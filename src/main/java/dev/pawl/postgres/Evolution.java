@@ -131,6 +131,7 @@ final class Evolution {
   }
 
   private void alter() {
+    ddl.lockAsReadersDo();
     Known last = requireNonNull(table.state.newest());
     Map<String, String> formerNames = new HashMap<>();
     if (!table.state.keyOnly && isTyped(next.shape())) {
