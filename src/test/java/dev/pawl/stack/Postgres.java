@@ -105,6 +105,10 @@ public final class Postgres {
     ByteArrayOutputStream bytes = new ByteArrayOutputStream();
     try (TarArchiveOutputStream tar =
         new TarArchiveOutputStream(new XZCompressorOutputStream(bytes))) {
+      TarArchiveEntry folder = new TarArchiveEntry("bin/");
+      folder.setModTime(0);
+      tar.putArchiveEntry(folder);
+      tar.closeArchiveEntry();
       for (String program : List.of("initdb", "pg_ctl", "postgres")) {
         TarArchiveEntry link = new TarArchiveEntry("bin/" + program, TarArchiveEntry.LF_SYMLINK);
         link.setLinkName(bin.resolve(program).toString());
