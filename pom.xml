@@ -163,6 +163,8 @@
           <showWarnings>true</showWarnings>
           <compilerArgs>
             <arg>-Werror</arg>
+            <!-- The default generates a class for each concatenation, which a short command feels. -->
+            <arg>-XDstringConcat=inline</arg>
             <arg>-XDcompilePolicy=simple</arg>
             <arg>--should-stop=ifError=FLOW</arg>
             <arg>${javac}.api=ALL-UNNAMED</arg>

@@ -1,7 +1,6 @@
 package dev.pawl.cli;
 
 import dev.pawl.core.Refusal;
-import dev.pawl.core.TableName;
 import dev.pawl.postgres.Counts;
 import dev.pawl.postgres.Db;
 import dev.pawl.postgres.Sweeps;
@@ -22,12 +21,7 @@ final class ReconcileCommand implements Callable<Integer> {
   @Mixin Target target = new Target();
   @Mixin Actor actor = new Actor();
 
-  @Option(
-      names = "--table",
-      required = true,
-      paramLabel = "TABLE",
-      description = "The table, as name or schema.name.")
-  String table = "";
+  @Mixin TableOption table = new TableOption();
 
   @Option(names = "--dry-run", description = "Show the count, and write nothing.")
   boolean dryRun;
@@ -36,7 +30,7 @@ final class ReconcileCommand implements Callable<Integer> {
   public Integer call() throws InterruptedException {
     try (Db db = target.openInstalled()) {
       for (int tries = 0; tries < TRIES; tries++) {
-        Optional<Counts> counts = Sweeps.reconcile(db, TableName.parse(table), actor.name);
+        Optional<Counts> counts = Sweeps.reconcile(db, table.name(), actor.name);
         if (counts.isPresent()) {
           if (!dryRun) {
             db.commit();
@@ -52,7 +46,7 @@ final class ReconcileCommand implements Callable<Integer> {
     }
     throw new Refusal(
         "rows of the last snapshot of "
-            + table
+            + table.text
             + " may still be on their way. Let the connector catch up, and try again");
   }
 }

@@ -5,7 +5,6 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.pawl.core.ColumnType;
 import dev.pawl.core.Listing;
 import dev.pawl.core.Refusal;
-import dev.pawl.core.TableName;
 import dev.pawl.postgres.Counts;
 import dev.pawl.postgres.Db;
 import dev.pawl.postgres.SourceTable;
@@ -22,7 +21,6 @@ import java.time.ZoneId;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -42,12 +40,7 @@ import picocli.CommandLine.Parameters;
 final class SyncCommand implements Runnable {
   @Mixin Target target = new Target();
 
-  @Option(
-      names = "--table",
-      required = true,
-      paramLabel = "TABLE",
-      description = "The table, as name or schema.name.")
-  String table = "";
+  @Mixin TableOption table = new TableOption();
 
   @Option(
       names = "--key",
@@ -94,18 +87,7 @@ final class SyncCommand implements Runnable {
       description = "The zone of times that have none, such as Europe/Paris.")
   @Nullable String zone;
 
-  @Option(
-      names = "--source-url",
-      paramLabel = "JDBC",
-      description =
-          "Read a PostgreSQL table instead of a file. Its password comes from PAWL_SOURCE_PASSWORD.")
-  @Nullable String sourceUrl;
-
-  @Option(
-      names = "--source-table",
-      paramLabel = "TABLE",
-      description = "That table. Default: as --table.")
-  @Nullable String sourceTable;
+  @Mixin SourceOptions source = new SourceOptions();
 
   @Option(
       names = "--allow-mass-delete",
@@ -127,14 +109,11 @@ final class SyncCommand implements Runnable {
 
   @Override
   public void run() {
-    if (file != null && sourceUrl == null && sourceTable == null) {
+    if (file != null && source.url == null && source.table == null) {
       syncFile(file);
-    } else if (file == null && sourceUrl != null && lowercase.isEmpty() && columns.isEmpty()) {
-      try (Db source = Target.source(sourceUrl)) {
-        sync(
-            existing ->
-                new SourceTable(
-                    source, TableName.parse(Objects.requireNonNullElse(sourceTable, table)), key));
+    } else if (file == null && source.url != null && lowercase.isEmpty() && columns.isEmpty()) {
+      try (Db db = source.open()) {
+        sync(existing -> new SourceTable(db, source.tableOr(table), key));
       }
     } else {
       throw new Refusal(
@@ -184,9 +163,10 @@ final class SyncCommand implements Runnable {
 
   private void sync(Function<Map<String, ColumnType>, Listing> open) {
     try (Db db = target.open(false);
-        Progress progress = new Progress()) {
-      SyncTarget sync = new SyncTarget(db, TableName.parse(table));
-      SyncTarget.Result result = sync.apply(open.apply(sync.columns()), actor.name, progress::rows);
+        ProgressLine progress = new ProgressLine()) {
+      SyncTarget sync = new SyncTarget(db, table.name());
+      SyncTarget.Result result =
+          sync.apply(open.apply(sync.columns()), actor.name, progress::lines);
       Counts counts = result.counts();
       boolean massDelete =
           !allowMassDelete && (result.listed() == 0 || 2 * counts.deactivated() > result.live());

@@ -38,12 +38,8 @@ final class Target {
     return db;
   }
 
-  static Db source(String sourceUrl) {
-    return Db.connect(address(sourceUrl, null, "PAWL_SOURCE_PASSWORD"), true, 0);
-  }
-
   /** With no password here or in the URL, the driver looks in .pgpass. */
-  private static Db.Address address(String url, @Nullable String user, String passwordVariable) {
+  static Db.Address address(String url, @Nullable String user, String passwordVariable) {
     Map<String, String> environment = System.getenv();
     return new Db.Address(
         url,

@@ -1,14 +1,12 @@
 package dev.pawl.cli;
 
-import dev.pawl.core.TableName;
+import dev.pawl.postgres.Comparison;
 import dev.pawl.postgres.Db;
-import dev.pawl.postgres.SourceTable;
 import dev.pawl.postgres.Verifier;
 import java.time.Duration;
 import java.util.List;
-import java.util.Objects;
+import java.util.Optional;
 import java.util.concurrent.Callable;
-import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
@@ -24,25 +22,9 @@ import picocli.CommandLine.Option;
 final class VerifyCommand implements Callable<Integer> {
   @Mixin Target target = new Target();
 
-  @Option(
-      names = "--table",
-      required = true,
-      paramLabel = "TABLE",
-      description = "The table, as name or schema.name.")
-  String table = "";
+  @Mixin TableOption table = new TableOption();
 
-  @Option(
-      names = "--source-url",
-      paramLabel = "JDBC",
-      description =
-          "A PostgreSQL source to compare with. Its password comes from PAWL_SOURCE_PASSWORD.")
-  @Nullable String sourceUrl;
-
-  @Option(
-      names = "--source-table",
-      paramLabel = "TABLE",
-      description = "The table there. Default: as --table.")
-  @Nullable String sourceTable;
+  @Mixin SourceOptions source = new SourceOptions();
 
   @Option(
       names = "--wait",
@@ -52,37 +34,32 @@ final class VerifyCommand implements Callable<Integer> {
 
   @Override
   public Integer call() {
-    try (Db db = target.open(sourceUrl == null)) {
-      Verifier verifier = new Verifier(db, TableName.parse(table));
+    try (Db db = target.open(source.url == null);
+        Db sourceDb = source.url == null ? null : source.open()) {
+      Verifier verifier = new Verifier(db, table.name());
       List<String> faults = verifier.faults();
       faults.forEach(System.out::println);
-      if (sourceUrl == null || !verifier.isComparable()) {
-        System.out.println(table + (faults.isEmpty() ? " is sound" : " is not sound"));
-        return faults.isEmpty() ? 0 : 1;
+      Optional<Comparison> comparison =
+          Optional.ofNullable(sourceDb)
+              .flatMap(from -> verifier.against(from, source.tableOr(table)));
+      if (comparison.isEmpty()) {
+        System.out.println(table.text + (faults.isEmpty() ? " is sound" : " is not sound"));
       }
-      try (Db sourceDb = Target.source(sourceUrl)) {
-        SourceTable source =
-            new SourceTable(
-                sourceDb,
-                TableName.parse(Objects.requireNonNullElse(sourceTable, table)),
-                verifier.key());
-        List<String> missing = verifier.missingColumns(source);
-        missing.forEach(
-            column -> System.out.println("column " + column + ": missing in the target"));
-        long differing =
-            verifier.compare(
-                source, Duration.ofSeconds(waitSeconds), line -> System.out.println("key " + line));
-        System.out.println(
-            table
-                + (differing == 0 && missing.isEmpty()
-                    ? " is equal to its source"
-                    : " differs from its source in "
-                        + differing
-                        + " keys and "
-                        + missing.size()
-                        + " columns"));
-        return differing == 0 && missing.isEmpty() && faults.isEmpty() ? 0 : 1;
-      }
+      return comparison.map(this::isEqual).orElse(true) && faults.isEmpty() ? 0 : 1;
     }
+  }
+
+  private boolean isEqual(Comparison comparison) {
+    List<String> missing = comparison.missingColumns();
+    missing.forEach(column -> System.out.println("column " + column + ": missing in the target"));
+    long keys =
+        comparison.run(Duration.ofSeconds(waitSeconds), line -> System.out.println("key " + line));
+    boolean equal = keys == 0 && missing.isEmpty();
+    System.out.println(
+        equal
+            ? table.text + " is equal to its source"
+            : "%s differs from its source in %s keys and %s columns"
+                .formatted(table.text, keys, missing.size()));
+    return equal;
   }
 }

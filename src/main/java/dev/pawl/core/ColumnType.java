@@ -16,6 +16,8 @@ import org.jspecify.annotations.Nullable;
  * @param modifiers such as precision and scale
  */
 public record ColumnType(String name, String base, List<Integer> modifiers, boolean array) {
+  private static final Pattern MODIFIERS = Pattern.compile("\\((\\d+)(?:,(-?\\d+))?\\)");
+
   public static final ColumnType TEXT = of("text");
 
   private static final Map<String, Integer> INTEGER_DIGITS =
@@ -50,7 +52,7 @@ public record ColumnType(String name, String base, List<Integer> modifiers, bool
   public static ColumnType of(String name) {
     boolean array = name.endsWith("[]");
     String element = array ? name.substring(0, name.length() - 2) : name;
-    Matcher modifiers = Pattern.compile("\\((\\d+)(?:,(-?\\d+))?\\)").matcher(element);
+    Matcher modifiers = MODIFIERS.matcher(element);
     if (element.contains("\"") || !modifiers.find()) {
       return new ColumnType(name, element, List.of(), array);
     }

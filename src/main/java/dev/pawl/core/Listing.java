@@ -22,5 +22,8 @@ public interface Listing {
   /** Whether the columns are those of a PostgreSQL table, in its order. */
   boolean isTable();
 
-  Origin read(Sink sink);
+  void read(Sink sink);
+
+  /** Known once the rows are read. */
+  Origin origin();
 }

@@ -135,10 +135,10 @@ final class Attempt {
     Counts counts =
         db.inBulk(
             () ->
-                Writes.truncate(
+                Tombstones.truncate(
                     db,
                     table,
-                    batch != null && logged ? new Writes.Entry(batch, arrival.time()) : null,
+                    batch != null && logged ? new Tombstones.Logged(batch, arrival.time()) : null,
                     floor));
     table.state.floor = new Floor(floor, Math.max(arrival.time(), table.state.floor.time()));
     table.save(db, options.connector());

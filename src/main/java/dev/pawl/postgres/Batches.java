@@ -1,6 +1,8 @@
 package dev.pawl.postgres;
 
+import dev.pawl.core.Listing;
 import dev.pawl.core.Partition;
+import dev.pawl.core.TableName;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
@@ -31,6 +33,24 @@ final class Batches {
         counts.deactivated(),
         offsets,
         note);
+  }
+
+  static void recordSync(
+      Db db,
+      long id,
+      String actor,
+      TableName table,
+      Counts counts,
+      long unchanged,
+      Listing.Origin origin) {
+    record(db, id, actor, "sync", counts, null, table.toString());
+    db.update(
+        "UPDATE pawl.batches SET unchanged = ?, file_name = ?, file_size = ?, file_sha256 = ? WHERE id = ?",
+        unchanged,
+        origin.name(),
+        origin.size(),
+        origin.sha256(),
+        id);
   }
 
   static void recordAction(

@@ -77,7 +77,6 @@ public final class Checkpoints {
         connector);
     Map<Partition, Position> all = new HashMap<>();
     db.each(
-        0,
         "SELECT topic, partition, held FROM pawl.checkpoints WHERE connector = ? AND held IS NOT NULL",
         row ->
             all.put(new Partition(row.getString(1), row.getInt(2)), Position.of(row.getBytes(3))),
@@ -117,7 +116,6 @@ public final class Checkpoints {
   private static Map<Partition, Checkpoint> query(Db db, String sql, Object... parameters) {
     Map<Partition, Checkpoint> checkpoints = new HashMap<>();
     db.each(
-        0,
         sql,
         row ->
             checkpoints.put(

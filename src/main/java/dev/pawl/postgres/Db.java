@@ -9,7 +9,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Properties;
-import java.util.function.Function;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.postgresql.PGConnection;
@@ -45,6 +45,11 @@ public final class Db implements AutoCloseable {
   @FunctionalInterface
   private interface Call<T> {
     T run() throws SQLException;
+  }
+
+  @FunctionalInterface
+  private interface Action {
+    void run() throws SQLException;
   }
 
   private static final String BEGIN =
@@ -197,8 +202,12 @@ public final class Db implements AutoCloseable {
         });
   }
 
-  /** Visits the rows of a query, holding at most {@code fetchSize} of them, or all for 0. */
-  void each(int fetchSize, String sql, Visitor visitor, @Nullable Object... parameters) {
+  void each(String sql, Visitor visitor, @Nullable Object... parameters) {
+    stream(0, sql, visitor, parameters);
+  }
+
+  /** As {@link #each}, holding at most {@code fetchSize} rows at a time. */
+  void stream(int fetchSize, String sql, Visitor visitor, @Nullable Object... parameters) {
     run(
         () -> {
           try (PreparedStatement statement = prepare(sql, parameters)) {
@@ -214,7 +223,7 @@ public final class Db implements AutoCloseable {
 
   <T> List<T> list(String sql, Row<T> reader, @Nullable Object... parameters) {
     List<T> list = new ArrayList<>();
-    each(0, sql, row -> list.add(reader.read(row)), parameters);
+    each(sql, row -> list.add(reader.read(row)), parameters);
     return list;
   }
 
@@ -230,8 +239,10 @@ public final class Db implements AutoCloseable {
     return number("SELECT EXISTS (" + query + ")::int", parameters) == 1;
   }
 
-  /** Runs a COPY FROM STDIN. If {@code rows} fails, so does the transaction. */
-  <T> T copy(String into, Function<Copy, T> rows) {
+  /**
+   * Runs a COPY FROM STDIN, and counts its rows. If {@code rows} fails, so does the transaction.
+   */
+  long copy(String into, Consumer<Copy> rows) {
     CopyIn in =
         call(
             () ->
@@ -241,10 +252,9 @@ public final class Db implements AutoCloseable {
                     .copyIn("COPY " + into + " FROM STDIN"));
     try {
       Copy copy = new Copy(bytes -> run(() -> in.writeToCopy(bytes, 0, bytes.length)));
-      T result = rows.apply(copy);
+      rows.accept(copy);
       copy.flush();
-      call(in::endCopy);
-      return result;
+      return call(in::endCopy);
     } finally {
       // An open COPY would block every later statement.
       if (in.isActive() && !call(connection::isClosed)) {
@@ -271,11 +281,6 @@ public final class Db implements AutoCloseable {
   @Override
   public void close() {
     run(() -> connection.abort(Runnable::run));
-  }
-
-  @FunctionalInterface
-  private interface Action {
-    void run() throws SQLException;
   }
 
   private static void run(Action action) {

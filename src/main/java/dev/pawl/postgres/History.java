@@ -28,7 +28,7 @@ final class History {
                   Names.join(table.key, Column::sql)));
       createFunction(db, table);
     }
-    Writes.adopt(db, table);
+    Mirror.adoptRows(db, table);
     return db.list(
             """
             WITH added AS (

@@ -31,7 +31,7 @@ final class KeyChanges {
             .toArray(byte[][]::new);
     if (places.length > 0) {
       long[] fetched = {0};
-      db.each(
+      db.stream(
           8,
           "SELECT position, coalesce(old_row, '') FROM pawl.parked WHERE table_id = ? AND position = ANY (?)",
           row -> {

@@ -34,7 +34,6 @@ final class Rejected {
   static Map<Long, List<Position>> positions(Db db, TableName table, List<Arrival> arrivals) {
     Map<Long, List<Position>> positions = new HashMap<>();
     db.each(
-        0,
         "SELECT key_hash, position FROM pawl.rejected WHERE schema_name = ? AND table_name = ? AND key_hash = ANY (?)",
         row ->
             positions

@@ -50,7 +50,6 @@ record Relation(
     }
     Relation relation = found.get(0);
     db.each(
-        0,
         """
         SELECT attname, CASE typtype WHEN 'd' THEN format_type(typbasetype, typtypmod) ELSE format_type(atttypid, atttypmod) END,
           attgenerated <> '', col_description(attrelid, attnum)
@@ -67,7 +66,6 @@ record Relation(
                     row.getString(4))),
         relation.oid);
     db.each(
-        0,
         """
         SELECT ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = indrelid AND attnum = ANY (indkey[0:indnkeyatts - 1]))
         FROM pg_index WHERE indrelid = ?::oid AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL

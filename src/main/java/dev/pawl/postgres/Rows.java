@@ -4,13 +4,12 @@ import java.util.List;
 import java.util.Set;
 
 /**
- * A query whose rows {@link Writes} stores, with its parameters.
+ * A query whose rows {@link Writes} or {@link Mirror} stores, with its parameters.
  *
  * <p>Values are in {@link Table.Column#staged}. A version has {@code deleted}, {@code tuple} and
  * {@code writer} (of the version that it replaces), {@code mark}, {@code seen}, {@code tx}, {@code
- * hash}, {@code time}, {@code origin}, {@code kafka_offset} and {@code displaced}. For history
- * there is a row per step, in order, with {@code is_last} for its key, {@code effect} and {@code
- * step_time}.
+ * hash}, {@code time}, {@code origin}, {@code offset} and {@code displaced}. For history there is a
+ * row per step, in order, with {@code is_last} for its key, {@code effect} and {@code step_time}.
  *
  * @param kept the columns in which some row keeps the stored value; {@code kept} then has a "k" at
  *     that column's place

@@ -81,8 +81,12 @@ public final class SourceTable implements Listing {
   }
 
   @Override
-  public Origin read(Sink sink) {
+  public void read(Sink sink) {
     read(Map.of(), List.of(), sink);
+  }
+
+  @Override
+  public Origin origin() {
     return new Origin(
         "table " + db.texts("SELECT current_database()").get(0) + "." + name, null, null);
   }
@@ -111,7 +115,7 @@ public final class SourceTable implements Listing {
     }
     int[] keyPlaces = key.stream().mapToInt(List.copyOf(columns.keySet())::indexOf).toArray();
     long[] line = {0};
-    db.each(
+    db.stream(
         FETCH_ROWS,
         sql,
         row -> {

@@ -4,15 +4,15 @@ import dev.pawl.core.ColumnType;
 import dev.pawl.core.Listing;
 import dev.pawl.core.Refusal;
 import dev.pawl.postgres.Table.Column;
+import java.util.Collection;
 import java.util.List;
 import java.util.Objects;
-import java.util.function.Function;
-import java.util.stream.Stream;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** A temporary table of text that a listing is copied into, to be compared in bounded memory. */
 final class Stage {
-  static final String NAME = "pg_temp.pawl_stage";
+  private static final String NAME = "pg_temp.pawl_stage";
 
   final List<Column> columns;
   private final Db db;
@@ -20,23 +20,30 @@ final class Stage {
   private final List<@Nullable Column> byPlace;
   private long rows;
 
-  /** Creates the stage for rows whose values belong to these columns, or to none where null. */
-  Stage(Db db, Table table, List<@Nullable Column> byPlace) {
+  /** Creates the stage for rows with these fields. Those that the table lacks are left out. */
+  Stage(Db db, Table table, Collection<String> fields) {
     this.db = db;
     this.table = table;
-    this.byPlace = byPlace;
+    byPlace = fields.stream().map(field -> table.column(Names.column(field))).toList();
     columns = byPlace.stream().filter(Objects::nonNull).toList();
     db.update(
         "CREATE TEMP TABLE pawl_stage (line bigint, %s) ON COMMIT DROP"
             .formatted(Names.join(columns, column -> column.staged() + " text")));
   }
 
-  <T> T fill(Function<Listing.Sink, T> reader) {
-    return db.copy(NAME, copy -> reader.apply((line, values) -> add(copy, line, values)));
+  /** Replaces the staged rows with those that a reader gives. */
+  void fill(Consumer<Listing.Sink> reader) {
+    if (rows > 0) {
+      db.update("DELETE FROM " + NAME);
+    }
+    rows = db.copy(NAME, copy -> reader.accept((line, values) -> add(copy, line, values)));
+    // The smallest sample shows the planner that the keys are distinct.
+    db.update(
+        "SET LOCAL default_statistics_target = 1; ANALYZE %s (%s)"
+            .formatted(NAME, Names.join(table.key, Column::staged)));
   }
 
   private void add(Copy copy, long line, @Nullable String[] values) {
-    rows++;
     copy.add(line);
     for (int i = 0; i < values.length; i++) {
       if (byPlace.get(i) != null) {
@@ -60,53 +67,51 @@ final class Stage {
             NAME);
   }
 
-  /** Refuses the first value that a column would not hold exactly. */
-  void requireFit(Column column, ColumnType sent) {
-    if (!column.type().equals(sent)) {
-      for (Fit fit :
-          Stream.concat(Stream.of(Fit.validity(db, column)), Fit.of(column, sent).stream())
-              .toList()) {
-        long line =
-            db.number(
-                "SELECT min(line) FROM (SELECT line, %s AS x FROM %s) AS staged WHERE %s"
-                    .formatted(column.staged(), NAME, fit.loses()));
-        if (line > 0) {
-          throw new Refusal(
-              line,
-              "the value of "
-                  + column.alias()
-                  + " does not fit its type "
-                  + column.type()
-                  + ". Mend the value, or widen the column");
-        }
-      }
+  /** Refuses the first value of a field that its column would not hold exactly. */
+  void requireFit(String field, ColumnType sent) {
+    Column column = table.column(Names.column(field));
+    if (column != null && !column.type().equals(sent)) {
+      requireFit(Fit.validity(db, column));
+      Fit.of(column, sent).ifPresent(this::requireFit);
     }
   }
 
-  /** Drops exact repeats, and refuses a key that has two different rows. */
-  void collapseRepeats() {
-    String keys = Names.join(table.key, column -> "s." + column.staged());
-    db.update("ANALYZE " + NAME + " (" + Names.join(table.key, Column::staged) + ")");
-    if (!db.exists("SELECT FROM " + typed() + " GROUP BY " + keys + " HAVING count(*) > 1")) {
-      return;
-    }
-    String numbered =
-        "(SELECT line, first_value(line) OVER same AS first, payload <> first_value(payload) OVER same AS differs FROM (SELECT *, ROW(%s)::text AS payload FROM %s) s WINDOW same AS (PARTITION BY %s ORDER BY line)) AS numbered"
-            .formatted(Names.join(columns, Column::staged), typed(), keys);
-    for (long[] lines :
-        db.list(
-            "SELECT line, first FROM " + numbered + " WHERE differs ORDER BY line LIMIT 1",
-            row -> new long[] {row.getLong(1), row.getLong(2)})) {
+  private void requireFit(Fit fit) {
+    Column column = fit.column();
+    long line =
+        db.number(
+            "SELECT min(line) FROM (SELECT line, %s AS x FROM %s) AS staged WHERE %s"
+                .formatted(column.staged(), NAME, fit.loses()));
+    if (line > 0) {
       throw new Refusal(
-          lines[0],
-          "this key is also on line " + lines[1] + ", with other values. Keep one of the two rows");
+          line,
+          "the value of %s does not fit its type %s. Mend the value, or widen the column"
+              .formatted(column.alias(), column.type()));
     }
-    rows -=
-        db.update(
-            "DELETE FROM "
-                + NAME
-                + " WHERE line IN (SELECT line FROM "
-                + numbered
-                + " WHERE line <> first)");
+  }
+
+  /** Counts the distinct keys, and refuses one that has two different rows. */
+  long countKeys() {
+    String sql =
+        """
+        SELECT count(*) FILTER (WHERE line = first), min(ARRAY[line, first]) FILTER (WHERE differs) FROM (
+          SELECT line, first_value(line) OVER same AS first, payload <> first_value(payload) OVER same AS differs
+          FROM (SELECT *, ROW(%s)::text AS payload FROM %s) s WINDOW same AS (PARTITION BY %s ORDER BY line)) AS numbered
+        """
+            .formatted(
+                Names.join(columns, Column::staged), typed(), table.keyOrder("s", Column::staged));
+    Db.Row<Long> count =
+        row -> {
+          if (row.getArray(2) != null) {
+            Long[] lines = (Long[]) row.getArray(2).getArray();
+            throw new Refusal(
+                lines[0],
+                "this key is also on line "
+                    + lines[1]
+                    + ", with other values. Keep one of the two rows");
+          }
+          return row.getLong(1);
+        };
+    return db.list(sql, count).get(0);
   }
 }

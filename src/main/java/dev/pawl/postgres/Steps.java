@@ -65,7 +65,7 @@ final class Steps {
     numbers("hash", item -> item.version().hash());
     numbers("time", item -> item.version().time());
     numbers("origin", item -> item.version().origin());
-    numbers("kafka_offset", item -> item.version().offset());
+    numbers("offset", item -> item.version().offset());
     texts(
         "displaced",
         "text",
@@ -76,7 +76,7 @@ final class Steps {
       numbers("effect", item -> item.step().effect().code);
       numbers("step_time", item -> item.step().time());
     }
-    return asValues(history || !table.state.mirror ? table.columns : table.key);
+    return asValues(history ? table.columns : table.versionColumns());
   }
 
   Rows asValues(List<Column> columns) {

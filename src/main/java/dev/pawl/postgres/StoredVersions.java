@@ -11,7 +11,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
-import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -36,13 +35,13 @@ final class StoredVersions {
     Arrays.fill(unfetched, Image.UNCHANGED);
     boolean mirror = table.state.mirror;
     String data = mirror ? "m" : "v";
-    String hasPayload = mirror || table.payload.isEmpty() ? "false" : anySet("v", table.payload);
+    String hasPayload =
+        mirror || table.payload.isEmpty() ? "false" : Table.anySet("v", table.payload);
     String hasDoubtful =
         doubtful.isEmpty()
             ? "false"
-            : anySet(data, doubtful.stream().map(table.columns::get).toList());
+            : Table.anySet(data, doubtful.stream().map(table.columns::get).toList());
     db.each(
-        0,
         """
         SELECT s.n::int, v.ctid::text, v.xmin::text, %s, v._pawl_deleted AND %s, %s, _pawl_mark, _pawl_seen,
           _pawl_tx, _pawl_hash, _pawl_time, _pawl_origin, _pawl_offset, _pawl_displaced
@@ -89,7 +88,7 @@ final class StoredVersions {
       return;
     }
     long[] fetched = {0};
-    db.each(
+    db.stream(
         8,
         "SELECT s.n, %s FROM %s %s WHERE d.ctid IS NOT NULL"
             .formatted(
@@ -156,12 +155,6 @@ final class StoredVersions {
 
   static Position position(byte @Nullable [] bytes) {
     return bytes == null ? Position.ZERO : Position.of(bytes);
-  }
-
-  static String anySet(String alias, List<Column> columns) {
-    return columns.stream()
-        .map(column -> alias + "." + column.sql() + " IS NOT NULL")
-        .collect(Collectors.joining(" OR ", "(", ")"));
   }
 
   private String keys() {

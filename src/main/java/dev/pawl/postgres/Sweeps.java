@@ -187,11 +187,11 @@ public final class Sweeps {
   }
 
   private Counts buryMissing(Table table, Snapshot snapshot, long batch) {
-    Writes.adopt(db, table);
-    return Writes.bury(
+    Mirror.adoptRows(db, table);
+    return Tombstones.bury(
         db,
         table,
-        entry(table, snapshot, batch),
+        logged(table, snapshot, batch),
         "_pawl_seen < ? AND _pawl_time < ?",
         snapshot.position().bytes(),
         snapshot.olderThan());
@@ -209,10 +209,10 @@ public final class Sweeps {
         Position position = attempt.position();
         counts =
             counts.plus(
-                Writes.bury(
+                Tombstones.bury(
                     db,
                     table,
-                    entry(table, snapshot, batch),
+                    logged(table, snapshot, batch),
                     "_pawl_seen BETWEEN ? AND ? AND _pawl_time < ?",
                     position.bytes(),
                     position.withOrdinal(Long.MAX_VALUE).bytes(),
@@ -252,7 +252,7 @@ public final class Sweeps {
                     retry.olderThan()));
   }
 
-  private static Writes.@Nullable Entry entry(Table table, Snapshot snapshot, long batch) {
-    return table.state.history ? new Writes.Entry(batch, snapshot.began()) : null;
+  private static Tombstones.@Nullable Logged logged(Table table, Snapshot snapshot, long batch) {
+    return table.state.history ? new Tombstones.Logged(batch, snapshot.began()) : null;
   }
 }

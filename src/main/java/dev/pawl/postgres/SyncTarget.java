@@ -11,7 +11,6 @@ import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.Set;
 import java.util.function.Function;
 import java.util.function.LongConsumer;
@@ -26,7 +25,11 @@ import java.util.stream.Collectors;
  */
 public final class SyncTarget {
   /** What a sync did. {@code live} counts the rows before it. */
-  public record Result(long batch, Counts counts, long unchanged, long listed, long live) {}
+  public record Result(long batch, Counts counts, long listed, long live) {
+    public long unchanged() {
+      return listed - counts.activated() - counts.changed();
+    }
+  }
 
   private final Db db;
   private Table table;
@@ -68,61 +71,47 @@ public final class SyncTarget {
   public Result apply(Listing listing, String actor, LongConsumer progress) {
     long batch = Batches.nextId(db);
     takeShape(listing, batch);
-    Stage stage =
-        new Stage(
-            db,
-            table,
-            listing.columns().keySet().stream()
-                .map(name -> table.column(Names.column(name)))
-                .toList());
-    Listing.Origin origin =
-        stage.fill(
-            sink ->
-                listing.read(
-                    (line, values) -> {
-                      sink.accept(line, values);
-                      progress.accept(stage.rows());
-                    }));
-    listing
-        .columns()
-        .forEach(
-            (name, type) ->
-                Optional.ofNullable(table.column(Names.column(name)))
-                    .ifPresent(column -> stage.requireFit(column, type)));
-    stage.collapseRepeats();
+    Stage stage = new Stage(db, table, listing.columns().keySet());
+    stage.fill(
+        sink ->
+            listing.read(
+                (line, values) -> {
+                  sink.accept(line, values);
+                  progress.accept(line);
+                }));
+    listing.columns().forEach(stage::requireFit);
+    Result result = write(stage, batch);
+    Batches.recordSync(
+        db, batch, actor, table.name, result.counts(), result.unchanged(), listing.origin());
+    return result;
+  }
 
-    long time = db.clock();
-    if (table.state.mirror) {
-      Writes.adopt(db, table);
+  private Result write(Stage stage, long batch) {
+    boolean mirror = table.state.mirror;
+    if (mirror) {
+      Mirror.adoptRows(db, table);
       db.update(
           "UPDATE %s v SET _pawl_deleted = false FROM %s m WHERE _pawl_deleted AND %s; SET CONSTRAINTS ALL DEFERRED"
               .formatted(table.sql(Names.VERSIONS), table.dataSql(), table.sameKey("v", "m")));
     }
+    long time = db.clock();
     long live =
         db.number("SELECT count(*) FROM " + table.dataSql() + " d WHERE " + table.live("d"));
-    Counts counts =
-        Writes.bury(
-            db,
-            table,
-            new Writes.Entry(batch, time),
-            "NOT EXISTS (SELECT FROM " + stage.typed() + " WHERE " + table.stagedKey("v") + ")");
+    String unlisted =
+        "NOT EXISTS (SELECT FROM " + stage.typed() + " WHERE " + table.stagedKey("v") + ")";
     Rows differing = differing(stage, time);
-    counts = counts.plus(Writes.versions(db, table, differing, batch));
-    if (table.state.mirror) {
-      Writes.mirrorUpserts(db, table, differing);
+    Counts counts =
+        Tombstones.bury(db, table, new Tombstones.Logged(batch, time), unlisted)
+            .plus(Writes.versions(db, table, differing, batch));
+    // One live key for each row shows that none is repeated, which saves a pass over them all. A
+    // mirror may have rows that are not Pawl's to count.
+    boolean distinct = !mirror && live + counts.activated() - counts.deactivated() == stage.rows();
+    long listed = distinct ? stage.rows() : stage.countKeys();
+    if (mirror) {
+      Mirror.upsert(db, table, differing);
       db.update("SET CONSTRAINTS ALL IMMEDIATE");
     }
-
-    long unchanged = stage.rows() - counts.activated() - counts.changed();
-    Batches.record(db, batch, actor, "sync", counts, null, table.name.toString());
-    db.update(
-        "UPDATE pawl.batches SET unchanged = ?, file_name = ?, file_size = ?, file_sha256 = ? WHERE id = ?",
-        unchanged,
-        origin.name(),
-        origin.size(),
-        origin.sha256(),
-        batch);
-    return new Result(batch, counts, unchanged, stage.rows(), live);
+    return new Result(batch, counts, listed, live);
   }
 
   private void takeShape(Listing listing, long batch) {
@@ -181,7 +170,10 @@ public final class SyncTarget {
     }
   }
 
-  /** The staged rows that are new or changed. A column that the listing lacks keeps its value. */
+  /**
+   * The staged rows that are new or changed, one for each key. A column that the listing lacks
+   * keeps its value.
+   */
   private Rows differing(Stage stage, long time) {
     boolean mirror = table.state.mirror;
     String data = mirror ? "m" : "v";
@@ -196,12 +188,13 @@ public final class SyncTarget {
                     Names.join(listed, column -> data + "." + column.sql() + "::" + column.type()));
     String sql =
         """
-        SELECT %s, true AS is_last, CASE WHEN %s THEN %s ELSE %s END AS effect, false AS deleted, v.ctid AS tuple, v.xmin AS writer,
-          NULL::bytea AS mark, ?::bytea AS seen, NULL::bigint AS tx, NULL::bigint AS hash, ?::bigint AS time, ?::bigint AS step_time,
-          NULL::bigint AS origin, NULL::bigint AS kafka_offset, NULL::text AS displaced
-        FROM %s LEFT JOIN %s v ON %s %s WHERE %s%s
+        SELECT *, true AS is_last, false AS deleted, ?::bytea AS seen, ?::bigint AS time, ?::bigint AS step_time,
+          NULL::bytea AS mark, NULL::bigint AS tx, NULL::bigint AS hash, NULL::bigint AS origin, NULL::bigint AS offset, NULL::text AS displaced
+        FROM (SELECT DISTINCT ON (%1$s) %2$s, CASE WHEN %3$s THEN %4$s ELSE %5$s END AS effect, v.ctid AS tuple, v.xmin AS writer
+          FROM %6$s LEFT JOIN %7$s v ON %8$s %9$s WHERE %3$s%10$s ORDER BY %1$s) AS differing
         """
             .formatted(
+                table.keyOrder("s", Column::staged),
                 Names.join(
                     table.columns,
                     column ->
@@ -217,7 +210,6 @@ public final class SyncTarget {
                 table.sql(Names.VERSIONS),
                 table.stagedKey("v"),
                 mirror ? "LEFT JOIN " + table.dataSql() + " m ON " + table.stagedKey("m") : "",
-                absent,
                 differs);
     return new Rows(sql, List.of(Position.ZERO.bytes(), time, time), Set.of());
   }

@@ -148,6 +148,11 @@ final class Table {
         .orElse(null);
   }
 
+  /** The source's columns that the versions have. */
+  List<Column> versionColumns() {
+    return state.mirror ? key : columns;
+  }
+
   String sql(String suffix) {
     return Names.qualified(name, suffix);
   }
@@ -169,12 +174,27 @@ final class Table {
         .collect(Collectors.joining(" AND "));
   }
 
+  /** The key, for a sort that is quick and puts rows about where an index has them. */
+  String keyOrder(String alias, Function<Column, String> name) {
+    return Names.join(
+        key,
+        column ->
+            alias + "." + name.apply(column) + (column.type().isText() ? " COLLATE \"C\"" : ""));
+  }
+
   String sameKey(String a, String b) {
     return keyEquals(a, column -> b + "." + column.sql());
   }
 
   String stagedKey(String alias) {
     return keyEquals(alias, column -> "s." + column.staged());
+  }
+
+  /** The condition that any of some columns has a value. */
+  static String anySet(String alias, List<Column> columns) {
+    return columns.stream()
+        .map(column -> alias + "." + column.sql() + " IS NOT NULL")
+        .collect(Collectors.joining(" OR ", "(", ")"));
   }
 
   /** A row as column names and values, which outlasts a change in the columns' places. */

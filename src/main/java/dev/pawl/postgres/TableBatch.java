@@ -275,7 +275,7 @@ final class TableBatch implements Rule.Context {
   void writeMirrorUpserts() {
     List<Key> live = changed.stream().filter(key -> key.version.row() != null).toList();
     if (!live.isEmpty()) {
-      Writes.mirrorUpserts(db, table, new Steps(table, live, false).asValues(table.columns));
+      Mirror.upsert(db, table, new Steps(table, live, false).asValues(table.columns));
     }
   }
 
@@ -287,7 +287,7 @@ final class TableBatch implements Rule.Context {
     if (!gone.isEmpty()) {
       Rows rows = new Steps(table, gone, false).asValues(table.key);
       Cascades.requireHarmless(db, table, rows, arrivals);
-      Writes.mirrorDeletes(db, table, rows);
+      Mirror.delete(db, table, rows);
     }
   }
 

@@ -13,6 +13,7 @@ import org.apache.commons.csv.CSVFormat;
 import org.apache.commons.csv.CSVParser;
 import org.apache.commons.csv.CSVRecord;
 import org.apache.commons.csv.QuoteMode;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Where a file's rows start, what separates their cells, and what the cells are called.
@@ -29,17 +30,18 @@ record Layout(char separator, int skippedLines, List<String> names, boolean padd
   /** The header is the line that names every key column; of several, the one that names most. */
   static Layout withHeader(List<String> firstLines, List<String> key) {
     Layout best = null;
-    for (int line = 0; line < firstLines.size(); line++) {
+    for (int line = 1; line <= firstLines.size(); line++) {
+      String text = firstLines.get(line - 1);
       for (char separator : SEPARATORS) {
-        String text = firstLines.get(line);
-        boolean padded =
-            text.indexOf(separator) >= 0
-                && !Pattern.compile(separator + "[^ ]").matcher(text).find();
-        Layout layout = new Layout(separator, line + 1, cells(text, separator), padded);
+        if (separator != ',' && text.indexOf(separator) < 0) {
+          continue;
+        }
+        Layout layout =
+            new Layout(separator, line, cells(text, separator), isPadded(text, separator));
         if (key.stream().allMatch(column -> layout.placeOf(column) >= 0)) {
-          if (best != null && best.skippedLines == layout.skippedLines && layout.named() > 1) {
+          if (best != null && best.skippedLines == line && layout.named() > 1) {
             throw new Refusal(
-                line + 1,
+                line,
                 "the header can be split in two ways. Quote the names that contain a comma, semicolon or tab");
           }
           best = best == null || layout.named() > best.named() ? layout : best;
@@ -58,8 +60,13 @@ record Layout(char separator, int skippedLines, List<String> names, boolean padd
     return best;
   }
 
+  private static boolean isPadded(String header, char separator) {
+    return header.indexOf(separator) >= 0
+        && !Pattern.compile(separator + "[^ ]").matcher(header).find();
+  }
+
   static Layout withoutHeader(List<String> firstLines, List<String> names) {
-    List<String> rows = firstLines.stream().filter(line -> !line.matches("[\\s,;]*")).toList();
+    List<String> rows = firstLines.stream().filter(line -> !hasNoCells(line)).toList();
     ToLongFunction<Character> fitting =
         separator ->
             rows.stream().filter(row -> cells(row, separator).size() == names.size()).count();
@@ -105,6 +112,14 @@ record Layout(char separator, int skippedLines, List<String> names, boolean padd
       to--;
     }
     return text.substring(from, to);
+  }
+
+  static boolean isBlank(@Nullable String cell) {
+    return cell == null || trim(cell).isEmpty();
+  }
+
+  static boolean hasNoCells(String line) {
+    return line.matches("[\\s,;]*");
   }
 
   private static boolean isSpace(char c) {

@@ -13,12 +13,6 @@ import org.jspecify.annotations.Nullable;
  * read one way only, and settles the values of its column that could be read in two.
  */
 abstract sealed class Spelling {
-  /** The user's word on what the file leaves open; null where none was given. */
-  record Hints(
-      CsvFile.@Nullable DecimalMark decimal,
-      CsvFile.@Nullable DateOrder dateOrder,
-      @Nullable ZoneId zone) {}
-
   /** Whether the column takes the first of its two readings, once that is known. */
   private @Nullable Boolean takesFirst;
 
@@ -30,15 +24,15 @@ abstract sealed class Spelling {
   }
 
   /** Returns null for a type whose text PostgreSQL reads in one way only. */
-  static @Nullable Spelling of(ColumnType type, char separator, Hints hints) {
+  static @Nullable Spelling of(ColumnType type, char separator, CsvFile.Options given) {
     if (type.array()) {
       return null;
     }
     if (type.isNumber() || type.base().equals("money")) {
-      return new Numbers(type, separator, hints);
+      return new Numbers(type, separator, given);
     }
     return type.base().equals("date") || type.base().startsWith("timestamp")
-        ? new Dates(type, hints)
+        ? new Dates(type, given)
         : null;
   }
 
@@ -82,9 +76,9 @@ abstract sealed class Spelling {
     private final boolean whole;
     private final char separator;
 
-    Numbers(ColumnType type, char separator, Hints hints) {
+    Numbers(ColumnType type, char separator, CsvFile.Options given) {
       super(
-          hints.decimal() == null ? null : hints.decimal() == CsvFile.DecimalMark.POINT,
+          given.decimal() == null ? null : given.decimal() == CsvFile.DecimalMark.POINT,
           "Write numbers as 1234.5, or say which decimal mark they have with --decimal point or --decimal comma");
       this.whole = type.isInteger();
       this.separator = separator;
@@ -128,12 +122,12 @@ abstract sealed class Spelling {
     private final boolean zoned;
     private final @Nullable ZoneId zone;
 
-    Dates(ColumnType type, Hints hints) {
+    Dates(ColumnType type, CsvFile.Options given) {
       super(
-          hints.dateOrder() == null ? null : hints.dateOrder() == CsvFile.DateOrder.DMY,
+          given.dateOrder() == null ? null : given.dateOrder() == CsvFile.DateOrder.DMY,
           "Write dates as 2024-02-13, or with a four-digit year and --date-order dmy or --date-order mdy");
       zoned = type.base().equals("timestamp with time zone");
-      zone = hints.zone();
+      zone = given.zone();
     }
 
     @Override

@@ -32,25 +32,30 @@ final class SyncRace {
       INSERT INTO history SELECT email, false, now() FROM gone UNION ALL SELECT email, true, now() FROM came
       """;
 
+  private static final int ROUNDS = 15;
+
   private SyncRace() {}
 
   static void run() {
     List<Double> baseline = new ArrayList<>();
     List<Double> small = new ArrayList<>();
     List<Double> large = new ArrayList<>();
-    for (int round = 0; round < 3; round++) {
+    for (int round = 0; round < ROUNDS; round++) {
       baseline.add(Wait.unchecked(() -> baseline(100_000)));
       small.add(Wait.unchecked(() -> pawl(100_000)));
-      large.add(Wait.unchecked(() -> pawl(1_000_000)));
+      if (round % 5 == 0) {
+        large.add(Wait.unchecked(() -> pawl(1_000_000)));
+      }
     }
     System.out.printf(
-        "%nA list that overlaps the last by 60%%, 3 rounds%n| Way | Seconds | Fastest | Slowest |%n");
+        "%nA list that overlaps the last by 60%%%n| Way | Rounds | Seconds | Fastest | Slowest |%n");
     BiConsumer<String, List<Double>> report =
         (way, times) ->
             System.out.printf(
                 Locale.ROOT,
-                "| %s | %.2f | %.2f | %.2f |%n",
+                "| %s | %d | %.2f | %.2f | %.2f |%n",
                 way,
+                times.size(),
                 Benchmark.median(times),
                 Collections.min(times),
                 Collections.max(times));

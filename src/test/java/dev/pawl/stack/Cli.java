@@ -10,6 +10,8 @@ import java.util.stream.Stream;
 
 /** One run of `bin/pawl` from the built zip, in a folder outside the checkout. */
 public record Cli(int exit, String out, String err) {
+  private static final Path CACHE = Parts.scratch("cache");
+
   public static Cli run(Database target, String command, String... options) {
     return run(
         Map.of(
@@ -29,6 +31,7 @@ public record Cli(int exit, String out, String err) {
         () -> {
           Path folder = Parts.scratch("cli");
           ProcessBuilder builder = new ProcessBuilder(command).directory(folder.toFile());
+          builder.environment().put("XDG_CACHE_HOME", CACHE.toString());
           builder.environment().putAll(environment);
           builder
               .redirectInput(Files.writeString(folder.resolve("in"), input).toFile())

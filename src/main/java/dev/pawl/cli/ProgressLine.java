@@ -5,15 +5,15 @@ import java.util.Timer;
 import java.util.TimerTask;
 
 /** A line on the terminal, once a run has lasted a second. A log or a pipe gets nothing. */
-final class Progress implements AutoCloseable {
+final class ProgressLine implements AutoCloseable {
   private final Timer timer = new Timer(true);
   private final long began = System.nanoTime();
-  private volatile long rows;
+  private volatile long lines;
   private boolean shown;
   private boolean over;
 
   @SuppressWarnings("SystemConsoleNull") // Java 17 has no other test for a terminal.
-  Progress() {
+  ProgressLine() {
     if (System.console() != null) {
       timer.schedule(
           new TimerTask() {
@@ -27,15 +27,18 @@ final class Progress implements AutoCloseable {
     }
   }
 
-  void rows(long read) {
-    rows = read;
+  void lines(long read) {
+    lines = read;
   }
 
   private synchronized void show() {
     if (!over) {
       shown = true;
       System.err.printf(
-          Locale.ROOT, "\r%,d rows read, %d s", rows, (System.nanoTime() - began) / 1_000_000_000);
+          Locale.ROOT,
+          "\r%,d lines read, %d s",
+          lines,
+          (System.nanoTime() - began) / 1_000_000_000);
     }
   }
 

@@ -1,0 +1,31 @@
+package dev.pawl.cli;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.pawl.core.TableName;
+import dev.pawl.postgres.Db;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Option;
+
+/** The options that name a table of another PostgreSQL database. */
+final class SourceOptions {
+  @Option(
+      names = "--source-url",
+      paramLabel = "JDBC",
+      description = "A PostgreSQL source. Its password comes from PAWL_SOURCE_PASSWORD.")
+  @Nullable String url;
+
+  @Option(
+      names = "--source-table",
+      paramLabel = "TABLE",
+      description = "The table there. Default: as --table.")
+  @Nullable String table;
+
+  Db open() {
+    return Db.connect(Target.address(requireNonNull(url), null, "PAWL_SOURCE_PASSWORD"), true, 0);
+  }
+
+  TableName tableOr(TableOption same) {
+    return table == null ? same.name() : TableName.parse(table);
+  }
+}

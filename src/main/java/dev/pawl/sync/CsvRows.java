@@ -1,0 +1,82 @@
+package dev.pawl.sync;
+
+import dev.pawl.core.Listing;
+import dev.pawl.core.Refusal;
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.util.List;
+import org.apache.commons.csv.CSVException;
+import org.apache.commons.csv.CSVParser;
+import org.apache.commons.csv.CSVRecord;
+import org.jspecify.annotations.Nullable;
+
+/** The rows below a file's header, as they are written. Each has a cell for every named column. */
+record CsvRows(Text text, Layout layout) {
+  /** Visits the rows that are not empty, and returns the file's SHA-256. */
+  String each(Listing.Sink visitor) {
+    return text.read(in -> parse(in, visitor));
+  }
+
+  private void parse(BufferedReader in, Listing.Sink visitor) throws IOException {
+    for (int skipped = 0; skipped < layout.skippedLines(); skipped++) {
+      in.readLine();
+    }
+    long line = layout.skippedLines() + 1L;
+    try {
+      CSVParser parser = Layout.format(layout.separator(), layout.padded()).parse(in);
+      for (CSVRecord record : parser) {
+        @Nullable String[] row = record.values();
+        if (isData(line, row)) {
+          visitor.accept(line, row);
+        }
+        line = layout.skippedLines() + parser.getCurrentLineNumber() + 1;
+      }
+    } catch (UncheckedIOException e) {
+      if (e.getCause() instanceof CSVException) {
+        throw new Refusal(
+            line,
+            "a quoted cell is cut off, or has text after its closing quote. Check that the file is complete, and double each quote inside a cell");
+      }
+      throw e;
+    }
+  }
+
+  /** Returns false for an empty row, and refuses one that does not match the header. */
+  private boolean isData(long line, @Nullable String[] row) {
+    List<String> names = layout.names();
+    boolean empty = true;
+    boolean isHeader = layout.skippedLines() > 0;
+    for (int place = 0; place < row.length; place++) {
+      String cell = row[place];
+      if (cell != null && !Layout.isBlank(cell)) {
+        text.requireValid(line, cell);
+        if (place >= names.size() || names.get(place).isEmpty()) {
+          throw new Refusal(
+              line,
+              "the row is ragged: cell "
+                  + (place + 1)
+                  + " has no column. Quote cells that contain the separator, and name every column");
+        }
+        empty = false;
+        isHeader &= cell.equalsIgnoreCase(names.get(place));
+      }
+    }
+    if (empty) {
+      return false;
+    }
+    for (int place = row.length; place < names.size(); place++) {
+      if (!names.get(place).isEmpty()) {
+        throw new Refusal(
+            line,
+            "the row is ragged or cut off: it ends before "
+                + names.get(place)
+                + ". Check that the file is complete");
+      }
+    }
+    if (isHeader) {
+      throw new Refusal(line, "the row repeats the header. Remove it");
+    }
+    return true;
+  }
+}
