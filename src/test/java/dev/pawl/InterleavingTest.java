@@ -56,6 +56,46 @@ class InterleavingTest {
     }
   }
 
+  /** A transform has dropped the delete events, and the source goes back to anywhere. */
+  @ParameterizedTest
+  @MethodSource("seeds")
+  void nullsWithoutDeleteEventsEndRightHoweverTheyRepeat(int seed) {
+    Random random = new Random(seed * 7919L);
+    Events t = new Events("t", "id", Events.INT, "n", Events.INT);
+    Map<Integer, Integer> rows = new TreeMap<>(Map.of(0, 0));
+    List<Event> published = new ArrayList<>();
+    try (Pipe pipe = new Pipe().with("history.enabled", "true")) {
+      // The row of key 0 is older than the stream.
+      pipe.add(0, t.create(1, 9, 0), t.nullValue(9));
+      for (int lsn = 2; lsn < 40; lsn++) {
+        int id = random.nextInt(3);
+        if (rows.containsKey(id) && (rows.get(id) == 0 || random.nextBoolean())) {
+          rows.remove(id);
+          published.add(t.nullValue(id));
+        } else {
+          published.add(
+              rows.put(id, lsn) == null ? t.create(lsn, id, lsn) : t.update(lsn, id, lsn));
+        }
+        pipe.add(0, published.get(published.size() - 1));
+        if (random.nextInt(5) == 0) {
+          published.stream()
+              .skip(random.nextInt(published.size()))
+              .forEach(again -> pipe.add(0, again));
+          pipe.drain(random);
+          assertThat(pipe.rows("t"))
+              .isEqualTo(
+                  rows.entrySet().stream()
+                      .filter(row -> row.getValue() > 0)
+                      .map(row -> row.getKey() + "|" + row.getValue())
+                      .toList())
+              .isEqualTo(pipe.rows("t__as_of('infinity')"));
+        }
+      }
+      pipe.drain();
+      pipe.assertReplayChangesNothing();
+    }
+  }
+
   static Stream<Case> streams() throws IOException {
     return Case.all().stream().filter(stream -> stream.outcome().equals("equal"));
   }

@@ -117,6 +117,37 @@ class MirrorTest extends PipeTest {
     assertThat(pipe.rows("a_child")).containsExactly("1|1");
   }
 
+  @Test
+  void aCascadeWithinOneTableWaitsOnlyForRowsThatAreNotGoingToo() {
+    target.run(
+        "CREATE TABLE tree (id int PRIMARY KEY, parent int REFERENCES tree ON DELETE CASCADE)");
+    Events tree = new Events("tree", "id", INT, "parent", INT);
+    pipe.apply(
+        tree.create(1, 1, null),
+        tree.create(2, 2, null),
+        tree.create(3, 3, 1),
+        tree.create(4, 4, 3));
+    pipe.add(1, tree.update(5, 3, 2)).add(0, tree.delete(6, 1));
+    assertThat(pipe.drainOnly(0)).as("held").isTrue();
+    pipe.drain();
+    assertThat(pipe.rows("tree")).containsExactly("2|null", "3|2", "4|3");
+
+    pipe.add(0, tree.delete(7, 3), tree.delete(8, 4));
+    assertThat(pipe.drainOnly(0)).as("held").isFalse();
+    assertThat(pipe.rows("tree")).containsExactly("2|null");
+  }
+
+  @Test
+  void aTruncateNeverCascadesToALaterChild() {
+    createCascade();
+    pipe.apply(parent.create(1, 1), child.create(2, 1, 1), parent.truncate(3), parent.create(4, 1));
+    assertThat(pipe.rows("a_child")).isEmpty();
+    pipe.add(1, child.create(7, 2, 1)).drain();
+    assertThat(pipe.stopOn(parent.truncate(5)))
+        .startsWith("unstorable_value")
+        .contains("transaction.topic");
+  }
+
   private void createCascade() {
     target.run(
         """

@@ -42,6 +42,20 @@ class OrderTest extends PipeTest {
   }
 
   @Test
+  void aLoneNullThatIsPublishedAgainDoesNotLoseTheNewerRow() {
+    pipe.applyEach(t.create(1, 1, "a"), t.nullValue(1), t.create(3, 1, "b"), t.update(4, 1, "c"));
+    pipe.applyEach(t.nullValue(1), t.create(3, 1, "b"));
+    pipe.assertReplayChangesNothing();
+    pipe.apply(t.update(4, 1, "c"));
+    assertThat(pipe.rows("t")).containsExactly("1|c");
+
+    pipe.apply(t.nullValue(1), t.update(4, 1, "c"));
+    pipe.add(1, t.create(3, 1, "b")).drain();
+    assertThat(pipe.rows("t")).as("after a real delete").isEmpty();
+    pipe.assertReplayChangesNothing();
+  }
+
+  @Test
   void theNullAfterAStaleDeleteDeletesNothing() {
     pipe.applyEach(
         t.delete(2, 1), t.nullValue(1), t.create(3, 1, "back"), t.delete(2, 1), t.nullValue(1));

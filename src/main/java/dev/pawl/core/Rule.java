@@ -13,7 +13,8 @@ import org.jspecify.annotations.Nullable;
  * Decides what one change does to one key.
  *
  * <ol type="A">
- *   <li>A streamed change applies only above the mark, and the mark never goes down.
+ *   <li>A streamed change applies only above the mark. The mark goes down only to undo a null value
+ *       that may have been a repeat.
  *   <li>A snapshot read never moves the mark, because a change can be newer than a read and still
  *       lie below it.
  *   <li>Source time never picks a winner among streamed changes. It only raises an alarm.
@@ -61,17 +62,7 @@ public final class Rule {
       throw flaw;
     }
     if (arrival.op() == Op.LONE_NULL) {
-      Position mark = version.mark().equals(Position.ZERO) ? Position.ZERO : version.mark().next();
-      return new Version(
-          mark,
-          version.txId(),
-          0,
-          version.seen().next(),
-          version.time(),
-          arrival.checkpoint().origin(),
-          arrival.entry().offset(),
-          null,
-          List.of());
+      return deletedByNull(version, arrival);
     }
     @Nullable String[] after = afterImage.get();
     @Nullable String[] row = after == null ? null : context.complete(arrival, after, version);
@@ -108,10 +99,7 @@ public final class Rule {
     Position position = arrival.position();
     if (arrival.op() == Op.LONE_NULL) {
       return arrival.standing() != Arrival.Standing.REPLAY
-          && version.row() != null
-          && (version.origin() == 0
-              || (version.origin() == arrival.checkpoint().origin()
-                  && version.offset() < arrival.entry().offset()));
+          && (version.origin() == 0 || (version.row() != null && follows(version, arrival)));
     }
     if (position.isBelow(floor.position())) {
       if (arrival.op() != Op.READ && Floor.isClearlyLater(arrival.time(), floor.time())) {
@@ -133,11 +121,47 @@ public final class Rule {
     if (order < 0 && arrival.time() > version.time()) {
       throw regressed();
     }
+    if (undoesRepeatedNull(version, arrival)) {
+      return true;
+    }
     // A change that comes late is not followed by the rest of what a later read already holds.
     boolean late =
         arrival.standing() == Arrival.Standing.REPLAY
             || arrival.standing() == Arrival.Standing.EXCUSED;
     return order > 0 && !(late && overtaken);
+  }
+
+  /** Whether a record is further on in the partition that wrote a version. */
+  private static boolean follows(Version version, Arrival arrival) {
+    return version.origin() == arrival.checkpoint().origin()
+        && version.offset() < arrival.entry().offset();
+  }
+
+  /**
+   * A null value has no position, so a key's second one may be the first again, and have deleted a
+   * newer row. The source then repeats that row's insert too, and any real delete that followed it.
+   */
+  private static boolean undoesRepeatedNull(Version version, Arrival arrival) {
+    boolean deletedByNull = version.row() == null && version.hash() == 0;
+    return deletedByNull
+        && version.loneNulls() > 1
+        && arrival.op() == Op.CREATE
+        && follows(version, arrival);
+  }
+
+  /** The tombstone stands just above the version that it deletes. */
+  private static Version deletedByNull(Version version, Arrival arrival) {
+    return new Version(
+        version.mark().equals(Position.ZERO) ? Position.ZERO : version.mark().next(),
+        version.txId(),
+        0,
+        version.seen().next(),
+        version.time(),
+        arrival.checkpoint().origin(),
+        arrival.entry().offset(),
+        Math.min(2, version.loneNulls() + 1),
+        null,
+        List.of());
   }
 
   /** A second copy of a change can lack the last commit, so one transaction compares without it. */
@@ -203,28 +227,26 @@ public final class Rule {
       Position seen,
       @Nullable String @Nullable [] row,
       List<Displaced> displaced) {
-    long time = Math.max(version.time(), arrival.time());
-    long origin = arrival.checkpoint().origin();
-    long offset = arrival.entry().offset();
-    if (arrival.op() == Op.READ) {
-      return new Version(
-          version.mark(),
-          version.txId(),
-          version.hash(),
-          seen,
-          time,
-          origin,
-          offset,
-          row,
-          displaced);
-    }
-    Position mark = arrival.position();
-    if (mark.log() < version.mark().log() && isSameTransaction(version, arrival)) {
-      mark = new Position(mark.epoch(), version.mark().log(), mark.own(), mark.ordinal());
-    }
-    Change change = arrival.change();
+    boolean read = arrival.op() == Op.READ;
     return new Version(
-        mark, change.stamp().txId(), change.hash(), seen, time, origin, offset, row, displaced);
+        read ? version.mark() : markOf(version, arrival),
+        read ? version.txId() : arrival.change().stamp().txId(),
+        read ? version.hash() : arrival.change().hash(),
+        seen,
+        Math.max(version.time(), arrival.time()),
+        arrival.checkpoint().origin(),
+        arrival.entry().offset(),
+        arrival.op() == Op.DELETE ? 0 : version.loneNulls(),
+        row,
+        displaced);
+  }
+
+  /** The first number never goes down within a transaction. */
+  private static Position markOf(Version version, Arrival arrival) {
+    Position mark = arrival.position();
+    return mark.log() < version.mark().log() && isSameTransaction(version, arrival)
+        ? new Position(mark.epoch(), version.mark().log(), mark.own(), mark.ordinal())
+        : mark;
   }
 
   public static Stop regressed() {

@@ -10,6 +10,7 @@ import org.jspecify.annotations.Nullable;
  * @param seen the highest position of any kind
  * @param time the latest source time
  * @param origin with {@code offset}, the record that wrote this; 0 for a row that no record wrote
+ * @param loneNulls how many null values have deleted the key since its last delete event, up to 2
  * @param row null for a tombstone; a value that was not fetched is {@link Image#UNCHANGED}
  * @param displaced rows that share the key while the mark's transaction defers its uniqueness
  */
@@ -21,6 +22,7 @@ public record Version(
     long time,
     long origin,
     long offset,
+    int loneNulls,
     @Nullable String @Nullable [] row,
     List<Displaced> displaced) {
 
@@ -29,10 +31,10 @@ public record Version(
 
   /** A key that no change has reached. A mirror can have a row for it all the same. */
   public static Version unknown(@Nullable String @Nullable [] row) {
-    return new Version(Position.ZERO, 0, 0, Position.ZERO, 0, 0, 0, row, List.of());
+    return new Version(Position.ZERO, 0, 0, Position.ZERO, 0, 0, 0, 0, row, List.of());
   }
 
   public Version withRows(@Nullable String @Nullable [] current, List<Displaced> others) {
-    return new Version(mark, txId, hash, seen, time, origin, offset, current, others);
+    return new Version(mark, txId, hash, seen, time, origin, offset, loneNulls, current, others);
   }
 }

@@ -9,13 +9,18 @@ import dev.pawl.core.Stop;
 import dev.pawl.core.TableName;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Keeps a mirror's ON DELETE action from running ahead of the source. It would remove or alter rows
  * that the source had moved to another parent, or added later, and no event would bring them back.
  */
 final class Cascades {
-  /** Another mirror, and the condition that its row {@code c} refers to row {@code m}. */
+  /**
+   * A mirror, perhaps the parent itself, and the condition that its row {@code c} refers to row
+   * {@code m}.
+   */
   private record Child(TableName name, String refers) {}
 
   private static final String CHILDREN =
@@ -25,40 +30,60 @@ final class Cascades {
         JOIN pg_attribute c ON (c.attrelid, c.attnum) = (conrelid, child) JOIN pg_attribute m ON (m.attrelid, m.attnum) = (confrelid, parent))
       FROM pg_constraint JOIN pg_class r ON r.oid = conrelid JOIN pg_namespace n ON n.oid = relnamespace
       JOIN pawl.tables t ON (t.schema_name, t.table_name) = (nspname::text, relname::text)
-      WHERE confrelid = ?::oid AND conrelid <> confrelid AND confdeltype IN ('c', 'n', 'd') AND state->'key' <> '[]'
+      WHERE confrelid = ?::oid AND confdeltype IN ('c', 'n', 'd') AND state->'key' <> '[]'
       """;
 
   private Cascades() {}
 
-  /** Holds or stops the deletes of these keys while that is so. */
-  static void requireHarmless(Db db, Table parent, Rows keys, List<Arrival> arrivals) {
-    Relation mirror = requireNonNull(parent.named);
-    if (!mirror.referenced()) {
-      return;
-    }
+  /** Holds the deletes of some keys while live rows refer to them. */
+  static void beforeDeletes(Db db, Table parent, Rows keys, List<Arrival> arrivals) {
     List<Arrival> deletes =
         arrivals.stream().filter(arrival -> arrival.change().after() == null).toList();
-    boolean settled = deletes.stream().allMatch(Arrival::settled);
+    // Once nothing more can come, an older row is left to the cascade, whose work MySQL does not
+    // send.
+    Position harmless =
+        deletes.stream().allMatch(Arrival::settled)
+            ? deletes.stream().map(Arrival::position).min(Position::compareTo).orElseThrow()
+            : null;
+    require(db, parent, keys, harmless);
+  }
+
+  /** The rows below the floor are going with their own table's truncate. */
+  static void beforeTruncate(Db db, Table parent, Position floor) {
+    String keys =
+        "SELECT %s FROM %s WHERE _pawl_seen < ?"
+            .formatted(
+                Names.join(parent.key, column -> column.sql() + " AS " + column.staged()),
+                parent.sql(Names.VERSIONS));
+    require(db, parent, new Rows(keys, List.<Object>of(floor.bytes()), Set.of()), floor);
+  }
+
+  /**
+   * Stops if a cascade would reach a live row: any, or one that was seen above {@code harmless}.
+   */
+  private static void require(Db db, Table parent, Rows keys, @Nullable Position harmless) {
+    if (!parent.isReferenced()) {
+      return;
+    }
+    List<Object> parameters = new ArrayList<>(keys.parameters());
+    if (harmless != null) {
+      parameters.add(harmless.bytes());
+    }
+    long oid = requireNonNull(parent.named).oid();
     for (Child child :
-        db.list(CHILDREN, row -> new Child(Tables.name(row), row.getString(3)), mirror.oid())) {
+        db.list(CHILDREN, row -> new Child(Tables.name(row), row.getString(3)), oid)) {
+      Table table = child.name().equals(parent.name) ? parent : Table.load(db, child.name());
       String reached =
-          "SELECT FROM (%s) s JOIN %s m ON %s JOIN %s c ON %s"
+          "SELECT FROM (%s) s JOIN %s m ON %s JOIN %s c ON %s LEFT JOIN %s v ON %s WHERE v._pawl_deleted IS NOT true%s"
               .formatted(
                   keys.sql(),
                   parent.dataSql(),
                   parent.stagedKey("m"),
-                  Names.qualified(child.name(), ""),
-                  child.refers());
-      List<Object> parameters = new ArrayList<>(keys.parameters());
-      if (settled) {
-        // What is left now is the cascade's own work, which MySQL does not send, or is too new.
-        Table table = Table.load(db, child.name());
-        reached +=
-            " JOIN %s v ON %s WHERE v._pawl_seen > ?"
-                .formatted(table.sql(Names.VERSIONS), table.sameKey("v", "c"));
-        parameters.add(
-            deletes.stream().map(Arrival::position).min(Position::compareTo).orElseThrow().bytes());
-      }
+                  table.dataSql(),
+                  child.refers(),
+                  table.sql(Names.VERSIONS),
+                  table.sameKey("v", "c"),
+                  harmless == null ? "" : " AND v._pawl_seen > ?");
       if (db.exists(reached, parameters.toArray())) {
         throw new Stop(
                 Code.UNSTORABLE_VALUE,

@@ -26,7 +26,7 @@ final class Ddl {
         """
         CREATE TABLE %s (%s,
           _pawl_deleted boolean NOT NULL DEFAULT false, _pawl_mark bytea, _pawl_seen bytea, _pawl_tx bigint, _pawl_hash bigint,
-          _pawl_time bigint, _pawl_origin bigint, _pawl_offset bigint, _pawl_displaced text,
+          _pawl_time bigint, _pawl_origin bigint, _pawl_offset bigint, _pawl_displaced text, _pawl_nulls smallint,
           PRIMARY KEY (%s)) WITH (fillfactor = 75)
         """
             .formatted(
@@ -134,12 +134,16 @@ final class Ddl {
 
   /** Whether the relations that follow from the table's columns do so. */
   boolean isAligned() {
-    return (table.state.mirror ? follows(table.versions, table.key) : View.isCurrent(table))
+    return countsNulls()
+        && (table.state.mirror ? follows(table.versions, table.key) : View.isCurrent(table))
         && (table.history == null || follows(table.history, table.columns));
   }
 
   /** Brings those relations in line, after a change of shape or a user's own DDL. */
   void align() {
+    if (!countsNulls()) {
+      db.update("ALTER TABLE " + table.sql(Names.VERSIONS) + " ADD COLUMN _pawl_nulls smallint");
+    }
     if (table.state.mirror) {
       follow(requireNonNull(table.versions), Names.VERSIONS, table.key);
     } else if (!View.isCurrent(table)) {
@@ -149,6 +153,11 @@ final class Ddl {
       follow(table.history, Names.HISTORY, table.columns);
       History.createFunction(db, table);
     }
+  }
+
+  /** The column is optional in format 1. */
+  private boolean countsNulls() {
+    return table.versions != null && table.versions.typeOf("_pawl_nulls") != null;
   }
 
   private static boolean follows(@Nullable Relation relation, List<Column> columns) {

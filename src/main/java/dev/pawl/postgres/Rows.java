@@ -8,8 +8,9 @@ import java.util.Set;
  *
  * <p>Values are in {@link Table.Column#staged}. A version has {@code deleted}, {@code tuple} and
  * {@code writer} (of the version that it replaces), {@code mark}, {@code seen}, {@code tx}, {@code
- * hash}, {@code time}, {@code origin}, {@code offset} and {@code displaced}. For history there is a
- * row per step, in order, with {@code is_last} for its key, {@code effect} and {@code step_time}.
+ * hash}, {@code time}, {@code origin}, {@code offset}, {@code nulls} and {@code displaced}. For
+ * history there is a row per step, in order, with {@code is_last} for its key, {@code effect} and
+ * {@code step_time}.
  *
  * @param kept the columns in which some row keeps the stored value; {@code kept} then has a "k" at
  *     that column's place

@@ -66,6 +66,7 @@ final class Steps {
     numbers("time", item -> item.version().time());
     numbers("origin", item -> item.version().origin());
     numbers("offset", item -> item.version().offset());
+    numbers("nulls", item -> item.version().loneNulls());
     texts(
         "displaced",
         "text",

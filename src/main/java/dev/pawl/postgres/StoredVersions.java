@@ -44,7 +44,7 @@ final class StoredVersions {
     db.each(
         """
         SELECT s.n::int, v.ctid::text, v.xmin::text, %s, v._pawl_deleted AND %s, %s, _pawl_mark, _pawl_seen,
-          _pawl_tx, _pawl_hash, _pawl_time, _pawl_origin, _pawl_offset, _pawl_displaced
+          _pawl_tx, _pawl_hash, _pawl_time, _pawl_origin, _pawl_offset, _pawl_nulls, _pawl_displaced
         FROM %s %s %s WHERE %s
         """
             .formatted(
@@ -73,8 +73,9 @@ final class StoredVersions {
                   row.getLong(11),
                   row.getLong(12),
                   row.getLong(13),
+                  row.getInt(14),
                   row.getBoolean(4) ? unfetched : null,
-                  displaced(row.getString(14)));
+                  displaced(row.getString(15)));
           key.stored = key.version;
           key.needsValues =
               !key.version.displaced().isEmpty() || (key.hasDoubtfulNull && row.getBoolean(6));

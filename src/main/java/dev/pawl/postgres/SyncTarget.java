@@ -189,7 +189,8 @@ public final class SyncTarget {
     String sql =
         """
         SELECT *, true AS is_last, false AS deleted, ?::bytea AS seen, ?::bigint AS time, ?::bigint AS step_time,
-          NULL::bytea AS mark, NULL::bigint AS tx, NULL::bigint AS hash, NULL::bigint AS origin, NULL::bigint AS offset, NULL::text AS displaced
+          NULL::bytea AS mark, NULL::bigint AS tx, NULL::bigint AS hash, NULL::bigint AS origin, NULL::bigint AS offset,
+          NULL::smallint AS nulls, NULL::text AS displaced
         FROM (SELECT DISTINCT ON (%1$s) %2$s, CASE WHEN %3$s THEN %4$s ELSE %5$s END AS effect, v.ctid AS tuple, v.xmin AS writer
           FROM %6$s LEFT JOIN %7$s v ON %8$s %9$s WHERE %3$s%10$s ORDER BY %1$s) AS differing
         """

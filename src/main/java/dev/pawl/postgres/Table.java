@@ -114,6 +114,7 @@ final class Table {
         INSERT INTO pawl.tables (schema_name, table_name, connector, topics, state) VALUES (?, ?, ?, ?, ?::jsonb)
         ON CONFLICT (schema_name, table_name) DO UPDATE
         SET connector = excluded.connector, topics = excluded.topics, state = excluded.state
+        WHERE (tables.connector, tables.topics, tables.state) IS DISTINCT FROM (excluded.connector, excluded.topics, excluded.state)
         """,
         name.schema(),
         name.table(),
@@ -133,6 +134,11 @@ final class Table {
 
   boolean isBuilt() {
     return !state.key.isEmpty();
+  }
+
+  /** Whether this is a mirror that a foreign key refers to. */
+  boolean isReferenced() {
+    return state.mirror && named != null && named.referenced();
   }
 
   /** The columns of the relation that holds the values. */

@@ -286,7 +286,7 @@ final class TableBatch implements Rule.Context {
             .toList();
     if (!gone.isEmpty()) {
       Rows rows = new Steps(table, gone, false).asValues(table.key);
-      Cascades.requireHarmless(db, table, rows, arrivals);
+      Cascades.beforeDeletes(db, table, rows, arrivals);
       Mirror.delete(db, table, rows);
     }
   }

@@ -58,6 +58,7 @@ final class Tombstones {
   static Counts truncate(Db db, Table table, @Nullable Logged logged, Position floor) {
     if (table.isBuilt()) {
       Mirror.adoptRows(db, table);
+      Cascades.beforeTruncate(db, table, floor);
       return bury(db, table, logged, "_pawl_seen < ?", (Object) floor.bytes());
     }
     // No record has named the key yet, so every row of a mirror is older than the truncate.

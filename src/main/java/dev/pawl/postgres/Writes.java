@@ -15,7 +15,17 @@ import org.jspecify.annotations.Nullable;
 final class Writes {
   /** What a version has besides the source's columns. Each is stored as `_pawl_` and its name. */
   private static final List<String> STATE =
-      List.of("deleted", "mark", "seen", "tx", "hash", "time", "origin", "offset", "displaced");
+      List.of(
+          "deleted",
+          "mark",
+          "seen",
+          "tx",
+          "hash",
+          "time",
+          "origin",
+          "offset",
+          "nulls",
+          "displaced");
 
   private Writes() {}
 
@@ -118,6 +128,7 @@ final class Writes {
         .add(version.time())
         .add(version.origin())
         .add(version.offset())
+        .add(version.loneNulls())
         .add(StoredVersions.displacedJson(table, version.displaced()));
     table.versionColumns().forEach(column -> copy.add(key.value(version, column)));
     copy.endRow();
