@@ -1,5 +1,15 @@
 package dev.pawl;
 
+import static org.apache.kafka.common.config.ConfigDef.Importance.HIGH;
+import static org.apache.kafka.common.config.ConfigDef.Importance.LOW;
+import static org.apache.kafka.common.config.ConfigDef.Importance.MEDIUM;
+import static org.apache.kafka.common.config.ConfigDef.NO_DEFAULT_VALUE;
+import static org.apache.kafka.common.config.ConfigDef.Type.BOOLEAN;
+import static org.apache.kafka.common.config.ConfigDef.Type.INT;
+import static org.apache.kafka.common.config.ConfigDef.Type.LIST;
+import static org.apache.kafka.common.config.ConfigDef.Type.LONG;
+import static org.apache.kafka.common.config.ConfigDef.Type.STRING;
+
 import dev.pawl.core.Toast;
 import dev.pawl.debezium.Decoder;
 import dev.pawl.debezium.KeyFields;
@@ -17,10 +27,10 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Consumer;
+import java.util.function.Predicate;
 import java.util.regex.Pattern;
 import org.apache.kafka.common.config.AbstractConfig;
 import org.apache.kafka.common.config.ConfigDef;
-import org.apache.kafka.common.config.ConfigDef.Importance;
 import org.apache.kafka.common.config.ConfigDef.Range;
 import org.apache.kafka.common.config.ConfigDef.ValidString;
 import org.apache.kafka.common.config.ConfigException;
@@ -42,159 +52,153 @@ final class PawlConfig extends AbstractConfig {
 
   /** Settings of the JDBC sinks that mean the same as one of Pawl's. */
   static final Map<String, String> SYNONYMS =
-      Map.of(
-          "connection.username",
-          USER,
-          "collection.name.format",
-          "table.name.format",
-          "primary.key.fields",
-          "key.fields",
-          "pk.fields",
-          "key.fields",
-          "flush.retry.delay.ms",
-          "retry.backoff.ms");
+      Map.ofEntries(
+          Map.entry("connection.username", USER),
+          Map.entry("collection.name.format", "table.name.format"),
+          Map.entry("primary.key.fields", "key.fields"),
+          Map.entry("pk.fields", "key.fields"),
+          Map.entry("flush.retry.delay.ms", "retry.backoff.ms"));
 
   static final ConfigDef DEFINITION =
       new ConfigDef()
           .define(
               URL,
-              ConfigDef.Type.STRING,
-              ConfigDef.NO_DEFAULT_VALUE,
-              Importance.HIGH,
+              STRING,
+              NO_DEFAULT_VALUE,
+              HIGH,
               "The target's JDBC URL, such as `jdbc:postgresql://host:5432/warehouse`. Driver options such as `sslmode` go here.")
-          .define(
-              USER, ConfigDef.Type.STRING, null, Importance.HIGH, "The role that Pawl connects as.")
-          .define(PASSWORD, ConfigDef.Type.PASSWORD, null, Importance.HIGH, "The role's password.")
+          .define(USER, STRING, null, HIGH, "The role that Pawl connects as.")
+          .define(PASSWORD, ConfigDef.Type.PASSWORD, null, HIGH, "The role's password.")
           .define(
               BROKERS,
-              ConfigDef.Type.LIST,
-              ConfigDef.NO_DEFAULT_VALUE,
-              Importance.HIGH,
+              LIST,
+              NO_DEFAULT_VALUE,
+              HIGH,
               "The brokers that hold the topics, for Pawl's own clients. Any other client setting also takes the prefix `kafka.`.")
           .define(
               "kafka.sasl.jaas.config",
               ConfigDef.Type.PASSWORD,
               null,
-              Importance.LOW,
+              LOW,
               "The SASL login of Pawl's own clients.")
           .define(
               "kafka.ssl.key.password",
               ConfigDef.Type.PASSWORD,
               null,
-              Importance.LOW,
+              LOW,
               "The password of their private key.")
           .define(
               "kafka.ssl.keystore.key",
               ConfigDef.Type.PASSWORD,
               null,
-              Importance.LOW,
+              LOW,
               "Their private key, in PEM.")
           .define(
               "kafka.ssl.keystore.password",
               ConfigDef.Type.PASSWORD,
               null,
-              Importance.LOW,
+              LOW,
               "The password of their key store.")
           .define(
               "kafka.ssl.truststore.password",
               ConfigDef.Type.PASSWORD,
               null,
-              Importance.LOW,
+              LOW,
               "The password of their trust store.")
           .define(
               "table.name.format",
-              ConfigDef.Type.STRING,
+              STRING,
               "${source.schema}.${source.table}",
               parsedBy(NameFormat::new),
-              Importance.MEDIUM,
+              MEDIUM,
               "The target table, as `table` (in schema `public`) or `schema.table`. It can use `${source.schema}`, `${source.table}`, `${source.db}` and `${topic}`. The database's name stands in where a source has no schema. Case is kept.")
           .define(
               "key.fields",
-              ConfigDef.Type.STRING,
+              STRING,
               "",
               parsedBy(KeyFields::new),
-              Importance.MEDIUM,
+              MEDIUM,
               "The key of tables whose records have none: `id`, or `public.a:id;public.b:x,y`.")
           .define(
               "history.enabled",
-              ConfigDef.Type.BOOLEAN,
+              BOOLEAN,
               false,
-              Importance.MEDIUM,
+              MEDIUM,
               "Whether to keep every real change in `<table>__history`.")
           .define(
               "snapshot.reconcile",
-              ConfigDef.Type.BOOLEAN,
+              BOOLEAN,
               false,
-              Importance.MEDIUM,
+              MEDIUM,
               "Whether a key that a complete snapshot lacks is deleted. True declares that the source's snapshots are never filtered.")
           .define(
               TRANSACTION_TOPIC,
-              ConfigDef.Type.STRING,
+              STRING,
               null,
-              Importance.MEDIUM,
+              MEDIUM,
               "Debezium's transaction topic. With it, readers see only whole source transactions.")
           .define(
               "transaction.timeout.ms",
-              ConfigDef.Type.LONG,
+              LONG,
               600_000,
               Range.atLeast(1),
-              Importance.LOW,
+              LOW,
               "How long a source transaction may stay incomplete, with nothing more arriving, before the task stops.")
           .define(
               "toast.null.handling",
-              ConfigDef.Type.STRING,
+              STRING,
               "stop",
               ValidString.in("stop", "keep", "clear"),
-              Importance.LOW,
+              LOW,
               "What to do when a large value arrives as a null that could also mean \"unchanged\".")
           .define(
               "unavailable.value.placeholder",
-              ConfigDef.Type.STRING,
+              STRING,
               "__debezium_unavailable_value",
               new ConfigDef.NonEmptyString(),
-              Importance.LOW,
+              LOW,
               "The source's setting of the same name.")
           .define(
               "binary.handling.mode",
-              ConfigDef.Type.STRING,
+              STRING,
               "bytes",
               ValidString.in("bytes", "hex", "base64", "base64-url-safe"),
-              Importance.LOW,
+              LOW,
               "The source's setting of the same name. It says how to read text into an existing `bytea` column.")
           .define(
               "decimal.handling.mode",
-              ConfigDef.Type.STRING,
+              STRING,
               "",
               ValidString.in("", "precise", "string", "double"),
-              Importance.LOW,
+              LOW,
               "The source's setting of the same name. Only records without a schema need it, when a number reads both as digits and as base64.")
           .define(
               "batch.size",
-              ConfigDef.Type.INT,
+              INT,
               10_000,
               Range.atLeast(1),
-              Importance.LOW,
+              LOW,
               "The most records in one transaction of the target. A source transaction is never split.")
           .define(
               "buffer.bytes",
-              ConfigDef.Type.LONG,
+              LONG,
               48 << 20,
               Range.atLeast(1 << 16),
-              Importance.LOW,
+              LOW,
               "About how much heap a task's decoded records may take. One poll can go over it.")
           .define(
               "retry.backoff.ms",
-              ConfigDef.Type.LONG,
+              LONG,
               200,
               Range.atLeast(1),
-              Importance.LOW,
+              LOW,
               "The first wait in an outage. It doubles up to five seconds, and retries never end.")
           .define(
               "hold.grace.ms",
-              ConfigDef.Type.LONG,
+              LONG,
               10_000,
               Range.atLeast(0),
-              Importance.LOW,
+              LOW,
               "How long the source may take to publish a record that an earlier-arriving one on another partition needs.");
 
   private final Map<String, String> raw;
@@ -246,18 +250,19 @@ final class PawlConfig extends AbstractConfig {
     return raw.getOrDefault("name", "");
   }
 
-  Settings settings() {
+  private Predicate<String> subscribes() {
     String regex = Objects.toString(raw.get(SinkTask.TOPICS_REGEX_CONFIG), "").strip();
-    Set<String> topics =
-        Set.copyOf(
-            List.of(
-                Objects.toString(raw.get(SinkTask.TOPICS_CONFIG), "")
-                    .strip()
-                    .split("\\s*,\\s*", -1)));
+    String topics = Objects.toString(raw.get(SinkTask.TOPICS_CONFIG), "").strip();
+    return regex.isEmpty()
+        ? Set.copyOf(List.of(topics.split("\\s*,\\s*", -1)))::contains
+        : Pattern.compile(regex).asMatchPredicate();
+  }
+
+  Settings settings() {
     return new Settings(
         address(),
         kafka(),
-        regex.isEmpty() ? topics::contains : Pattern.compile(regex).asMatchPredicate(),
+        subscribes(),
         new Decoder.Options(
             new NameFormat(getString("table.name.format")),
             new KeyFields(getString("key.fields")),

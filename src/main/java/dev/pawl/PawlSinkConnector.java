@@ -4,9 +4,9 @@ import dev.pawl.core.Extent;
 import dev.pawl.core.Partition;
 import dev.pawl.core.Release;
 import dev.pawl.delivery.Log;
-import dev.pawl.postgres.Claims;
 import dev.pawl.postgres.Db;
 import dev.pawl.postgres.Format;
+import dev.pawl.postgres.Skips;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -81,16 +81,13 @@ public final class PawlSinkConnector extends SinkConnector {
           (partition, extent) -> {
             if (moves.getOrDefault(partition, 0L) > extent.end()) {
               throw new ConnectException(
-                  "The log of "
-                      + partition
-                      + " ends at offset "
-                      + extent.end()
-                      + "; a later one would skip records not yet written");
+                  "The log of %s ends at offset %s; a later one would skip records not yet written"
+                      .formatted(partition, extent.end()));
             }
           });
       db.beginBatch();
       Format.install(db);
-      new Claims(db, config.connector()).skip(moves, extents);
+      new Skips(db, config.connector()).record(moves, extents);
       db.commit();
     }
     return true;

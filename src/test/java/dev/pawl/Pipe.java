@@ -234,7 +234,7 @@ final class Pipe implements AutoCloseable {
     if (!claims.isEmpty()) {
       db.beginBatch();
       Format.install(db);
-      new Claims(db, "pipe").take(claims);
+      Claims.take(db, "pipe", claims);
       db.commit();
     }
   }

@@ -11,6 +11,8 @@ import dev.pawl.stack.Wait;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.sql.Connection;
+import java.sql.SQLException;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
@@ -19,6 +21,8 @@ import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.EnabledOnOs;
+import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.parallel.Execution;
 import org.junit.jupiter.api.parallel.ExecutionMode;
 
@@ -49,7 +53,7 @@ class SyncIT {
     assertThat(sync(first, "--by", "ops").succeeded())
         .isEqualTo("3 activated, 0 changed, 0 deactivated, 0 unchanged");
     assertThat(rows()).containsExactly("a@x|Ann", "b@x|", "c@x|null");
-    assertThat(sync(first).succeeded())
+    assertThat(sync(first + "a@x,Ann\n").succeeded())
         .isEqualTo("0 activated, 0 changed, 0 deactivated, 3 unchanged");
 
     String second = "email,name\nA@X,Anna\nc@x,\nd@x,Di\n";
@@ -91,6 +95,7 @@ class SyncIT {
     assertThat(sync("email\na\n").refused()).contains("2 of 3", "--allow-mass-delete");
     assertThat(sync("").refused()).contains("empty", "--allow-mass-delete");
     assertThat(sync("email\na\n\"b\nc\n").refused()).contains("line 3", "cut off");
+    assertThat(sync("email,n\na,\nb,\nc,\na,1\n").refused()).contains("line 5", "line 2");
     assertThat(sync("email,id\na,1\n", "--key", "id").refused()).contains("keyed by [email]");
     assertThat(target.tuples()).isEqualTo(tuples);
     assertThat(sync("", "--allow-mass-delete").succeeded()).contains("3 deactivated");
@@ -153,6 +158,53 @@ class SyncIT {
         .succeeded();
     assertThat(target.rows("SELECT * FROM \"Lists\".\"Pairs\" ORDER BY b"))
         .containsExactly("1|1|x\\y", "1|2|y\nz");
+  }
+
+  @Test
+  @EnabledOnOs(OS.LINUX)
+  void aLongRunShowsProgressOnATerminal() throws SQLException {
+    sync("email\na\n").succeeded();
+    String pipeline =
+        "printf 'email\\na\\nb\\n' | '%s' sync --url '%s' --user postgres --table emails --key email -"
+            .formatted(Cli.script(), target.url());
+    CompletableFuture<Cli> run;
+    try (Connection blocker = target.connect()) {
+      Database.run(blocker, "BEGIN; LOCK emails__history");
+      List<String> onTerminal =
+          List.of("script", "--quiet", "--return", "--command", pipeline, "/dev/null");
+      run =
+          CompletableFuture.supplyAsync(
+              () -> Cli.run(Map.of("PGPASSWORD", Postgres.PASSWORD), "", onTerminal));
+      Wait.until(
+          "the sync has waited a while",
+          () ->
+              target.count(
+                      "pg_locks WHERE relation = 'emails__history'::regclass AND waitstart < now() - interval '2 s'")
+                  > 0);
+    }
+    assertThat(run.join().succeeded())
+        .contains("3 lines read, ")
+        .endsWith("\r\033[K1 activated, 0 changed, 0 deactivated, 1 unchanged");
+  }
+
+  @Test
+  void aCacheThatCannotBeWrittenFailsNothing() {
+    List<String> command =
+        List.of(
+            Cli.script(),
+            "sync",
+            "--url",
+            target.url(),
+            "--user",
+            "postgres",
+            "--table",
+            "t",
+            "--key",
+            "a",
+            "-");
+    Map<String, String> environment =
+        Map.of("PGPASSWORD", Postgres.PASSWORD, "XDG_CACHE_HOME", Cli.script());
+    assertThat(Cli.run(environment, "a\n1\n", command).succeeded()).startsWith("1 activated");
   }
 
   @Test

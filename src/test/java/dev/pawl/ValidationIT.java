@@ -3,6 +3,7 @@ package dev.pawl;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.pawl.stack.Broker;
+import dev.pawl.stack.Cli;
 import dev.pawl.stack.Connector;
 import dev.pawl.stack.Database;
 import dev.pawl.stack.Docs;
@@ -14,6 +15,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
@@ -71,6 +73,20 @@ class ValidationIT extends SinkIT {
             "basic");
     start(t.update(1, 1, "from Pawl"));
     assertThat(target.rows("SELECT v FROM kept_t ORDER BY id")).containsExactly("from Pawl", "too");
+  }
+
+  @Test
+  @EnabledIfSystemProperty(named = "pawl.postgres.old", matches = ".+")
+  void aServerBelowSixteenIsRefused() {
+    Postgres old = Postgres.start(System.getProperty("pawl.postgres.old"), Map.of());
+    try {
+      Map<String, String> errors = sink.with("connection.url", old.admin().url()).validate();
+      assertThat(errors).containsOnlyKeys("connection.url");
+      assertThat(errors.get("connection.url")).contains("use PostgreSQL 16 or later");
+      assertThat(Cli.run(old.admin(), "status").refused()).contains("older than PostgreSQL 16");
+    } finally {
+      old.stop();
+    }
   }
 
   @Test

@@ -1,7 +1,7 @@
 package dev.pawl.cli;
 
 import dev.pawl.postgres.Db;
-import dev.pawl.postgres.Stops;
+import dev.pawl.postgres.Epochs;
 import java.util.List;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -36,7 +36,7 @@ final class AcceptCommand implements Runnable {
   @Override
   public void run() {
     try (Db db = target.openInstalled()) {
-      List<String> accepted = Stops.accept(db, connector, actor.name, reason);
+      List<String> accepted = Epochs.accept(db, connector, actor.name, reason);
       if (!dryRun) {
         db.commit();
       }

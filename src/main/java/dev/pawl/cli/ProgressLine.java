@@ -12,9 +12,9 @@ final class ProgressLine implements AutoCloseable {
   private boolean shown;
   private boolean over;
 
-  @SuppressWarnings("SystemConsoleNull") // Java 17 has no other test for a terminal.
   ProgressLine() {
-    if (System.console() != null) {
+    // bin/pawl sets this, because Java 17 sees no terminal once standard input is a pipe.
+    if (Boolean.getBoolean("pawl.terminal")) {
       timer.schedule(
           new TimerTask() {
             @Override

@@ -30,4 +30,13 @@ public record Arrival(
   public long time() {
     return change.stamp().time();
   }
+
+  /** Whether the change comes from PostgreSQL. A null value does not say. */
+  public boolean isFromPostgres() {
+    return change.source() != null && change.source().kind() == Source.Kind.POSTGRES;
+  }
+
+  public boolean isReplay() {
+    return standing == Standing.REPLAY;
+  }
 }

@@ -34,4 +34,9 @@ public record Change(
   public boolean isStreamed() {
     return op != Op.READ && op != Op.LONE_NULL;
   }
+
+  /** The image that shows the table's columns, if there is one. */
+  public @Nullable Image row() {
+    return after != null ? after : before;
+  }
 }

@@ -80,6 +80,11 @@ public record ColumnType(String name, String base, List<Integer> modifiers, bool
     return base.equals("date") || base.startsWith("time") || base.startsWith("interval");
   }
 
+  /** PostGIS may be installed in any schema. */
+  public boolean isSpatial() {
+    return base.matches("(.*\\.)?geo(metry|graphy).*");
+  }
+
   public boolean isText() {
     return base.equals("text") || base.startsWith("character") || base.equals("citext");
   }

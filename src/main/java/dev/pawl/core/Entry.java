@@ -42,6 +42,10 @@ public record Entry(
     return changes.isEmpty() ? 0 : changes.get(0).stamp().time();
   }
 
+  public boolean isTruncate() {
+    return !changes.isEmpty() && changes.get(0).op() == Change.Op.TRUNCATE;
+  }
+
   public Stop.Site site() {
     Source source = changes.isEmpty() ? null : changes.get(0).source();
     return new Stop.Site(partition, offset, time(), source == null ? null : source.target());

@@ -1,6 +1,7 @@
 package dev.pawl.core;
 
 import java.nio.ByteBuffer;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Where a change stands among the changes of its key. No part is negative.
@@ -14,7 +15,11 @@ public record Position(int epoch, long log, long own, long ordinal)
     implements Comparable<Position> {
   public static final Position ZERO = new Position(0, 0, 0, 0);
 
-  public static Position of(byte[] bytes) {
+  /** Reads the stored form. Where nothing is stored, no change has come yet. */
+  public static Position of(byte @Nullable [] bytes) {
+    if (bytes == null) {
+      return ZERO;
+    }
     ByteBuffer in = ByteBuffer.wrap(bytes);
     return new Position(in.getInt(), in.getLong(), in.getLong(), in.getLong());
   }

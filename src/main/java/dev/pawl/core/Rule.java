@@ -54,7 +54,7 @@ public final class Rule {
     if (!applies(version, arrival)) {
       return null;
     }
-    if (arrival.standing() == Arrival.Standing.REPLAY) {
+    if (arrival.isReplay()) {
       throw unseen();
     }
     Stop flaw = arrival.change().flaw();
@@ -84,7 +84,7 @@ public final class Rule {
   /** Whether a truncate raises the floor. */
   public static boolean raises(Floor floor, Arrival truncate) {
     if (floor.position().isBelow(truncate.position().withOrdinal(0))) {
-      if (truncate.standing() == Arrival.Standing.REPLAY) {
+      if (truncate.isReplay()) {
         throw unseen();
       }
       return true;
@@ -98,7 +98,7 @@ public final class Rule {
   private boolean applies(Version version, Arrival arrival) {
     Position position = arrival.position();
     if (arrival.op() == Op.LONE_NULL) {
-      return arrival.standing() != Arrival.Standing.REPLAY
+      return !arrival.isReplay()
           && (version.origin() == 0 || (version.row() != null && follows(version, arrival)));
     }
     if (position.isBelow(floor.position())) {
@@ -125,9 +125,7 @@ public final class Rule {
       return true;
     }
     // A change that comes late is not followed by the rest of what a later read already holds.
-    boolean late =
-        arrival.standing() == Arrival.Standing.REPLAY
-            || arrival.standing() == Arrival.Standing.EXCUSED;
+    boolean late = arrival.isReplay() || arrival.standing() == Arrival.Standing.EXCUSED;
     return order > 0 && !(late && overtaken);
   }
 

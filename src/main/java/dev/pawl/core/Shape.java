@@ -40,4 +40,9 @@ public final class Shape {
   public List<String> names() {
     return fields.stream().map(Field::name).toList();
   }
+
+  /** Whether the record had a schema. */
+  public boolean isTyped() {
+    return fields.stream().allMatch(field -> field.type() != null);
+  }
 }

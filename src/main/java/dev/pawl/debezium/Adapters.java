@@ -77,9 +77,7 @@ record Adapters(String binaryMode, String decimalMode) {
       return text -> Literals.hstore(Json.read(text, Map.class));
     }
     if (from.equals("bytea") && !to.equals("bytea")) {
-      return to.matches("(.*\\.)?geo(metry|graphy)")
-          ? text -> text.substring(2)
-          : Adapters::textSentAsBytes;
+      return column.isSpatial() ? text -> text.substring(2) : Adapters::textSentAsBytes;
     }
     return null;
   }

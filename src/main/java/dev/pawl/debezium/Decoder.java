@@ -7,7 +7,6 @@ import dev.pawl.core.Entry;
 import dev.pawl.core.Image;
 import dev.pawl.core.Partition;
 import dev.pawl.core.Position;
-import dev.pawl.core.Shape;
 import dev.pawl.core.Source;
 import dev.pawl.core.Stamp;
 import dev.pawl.core.Stop;
@@ -17,8 +16,6 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.stream.Collectors;
-import org.apache.kafka.connect.data.Struct;
 import org.apache.kafka.connect.sink.SinkRecord;
 import org.jspecify.annotations.Nullable;
 
@@ -35,10 +32,9 @@ public final class Decoder {
   /** For a partition whose previous record is not known: take a null to follow its delete. */
   public static final long ANY_KEY = -1;
 
-  private static final Image NO_KEY = new Image(new Shape(List.of()), new String[0]);
-
   private final Options options;
   private final Images images;
+  private final Keys keys;
   private final Map<String, Source> lastOfTopic = new HashMap<>();
 
   public Decoder(Options options) {
@@ -47,6 +43,7 @@ public final class Decoder {
         new Images(
             new Placeholder(options.placeholder()),
             new Adapters(options.binaryMode(), options.decimalMode()));
+    keys = new Keys(images, options.keyFields());
   }
 
   /**
@@ -72,18 +69,6 @@ public final class Decoder {
     } catch (Stop e) {
       fault = e;
     }
-    long bytes = 300;
-    for (Change change : changes) {
-      bytes +=
-          change.key().bytes()
-              + (change.after() == null ? 0 : change.after().bytes())
-              + (change.before() == null ? 0 : change.before().bytes());
-    }
-    // The original holds the record's bytes, its schema's text included, and its struct.
-    bytes =
-        original == null
-            ? bytes
-            : 3 * bytes + 4000 + (fault == null ? 0 : 4L * original.json().length());
     return new Entry(
         partition,
         record.originalKafkaOffset(),
@@ -92,8 +77,24 @@ public final class Decoder {
         deleted,
         membership(record, changes),
         original,
-        bytes,
+        bytes(changes, fault, original),
         sentAt(record));
+  }
+
+  /** Roughly the heap that an entry takes. */
+  private static long bytes(
+      List<Change> changes, @Nullable Stop fault, Entry.@Nullable Original original) {
+    long bytes = 300;
+    for (Change change : changes) {
+      bytes +=
+          change.key().bytes()
+              + (change.after() == null ? 0 : change.after().bytes())
+              + (change.before() == null ? 0 : change.before().bytes());
+    }
+    // The original holds the record's bytes, its schema's text included, and its struct.
+    return original == null
+        ? bytes
+        : 3 * bytes + 4000 + (fault == null ? 0 : 4L * original.json().length());
   }
 
   /** The record as JSON, for a person to read. */
@@ -111,48 +112,38 @@ public final class Decoder {
     Stamp stamp = event.block().stamp(source.kind(), op, record.originalKafkaOffset());
     if (op == Op.TRUNCATE) {
       if (source.kind() == Source.Kind.OTHER) {
-        throw invalid(
+        throw new Stop(
+            Code.INVALID_DELIVERY,
             "a truncate from this kind of source cannot be ordered against the other partitions",
             "set skipped.operations=t at the source, and skip this record");
       }
-      return List.of(new Change(op, source, stamp, NO_KEY, null, null, false, 0, null));
+      return List.of(new Change(op, source, stamp, Keys.NONE, null, null, false, 0, null));
     }
     Object row = op == Op.DELETE ? event.before() : event.after();
     boolean postgres = source.kind() == Source.Kind.POSTGRES;
     // Only a deferred key, and the guard for nulls that hide TOAST, look at a before-image.
     Image before =
         event.before() != null && (postgres || op == Op.DELETE)
-            ? images.read(event.before(), source.kind(), event.columns())
+            ? images.read(event.before(), source.kind(), event.columns()).image()
             : null;
-    Image after =
+    Images.Read read =
         event.after() == null ? null : images.read(event.after(), source.kind(), event.columns());
-    Stop flaw = after == null ? null : images.flaw(source.target());
+    Image after = read == null ? null : read.image();
+    Stop flaw = read == null ? null : read.flaw(source.target());
     long hash = after == null ? 0 : after.hash();
-    Image key = key(record, source, row);
+    Image key = keys.of(record, source, row);
     if (op == Op.UPDATE && !Fields.isRow(record.key()) && event.before() != null) {
-      Image oldKey = key(record, source, event.before());
+      Image oldKey = keys.of(record, source, event.before());
       if (!Arrays.equals(oldKey.values(), key.values())) {
+        Stamp first = event.block().stamp(source.kind(), Op.DELETE, record.originalKafkaOffset());
         return List.of(
-            new Change(
-                Op.DELETE,
-                source,
-                event.block().stamp(source.kind(), Op.DELETE, record.originalKafkaOffset()),
-                oldKey,
-                null,
-                before,
-                postgres,
-                0,
-                null),
+            new Change(Op.DELETE, source, first, oldKey, null, before, postgres, 0, null),
             new Change(Op.CREATE, source, stamp, key, after, null, postgres, hash, flaw));
       }
     }
+    String otherKey = op == Op.DELETE ? "__debezium.newkey" : "__debezium.oldkey";
     boolean keyChange =
-        postgres
-            && op != Op.UPDATE
-            && record
-                    .headers()
-                    .lastWithName(op == Op.DELETE ? "__debezium.newkey" : "__debezium.oldkey")
-                != null;
+        postgres && op != Op.UPDATE && record.headers().lastWithName(otherKey) != null;
     return List.of(new Change(op, source, stamp, key, after, before, keyChange, hash, flaw));
   }
 
@@ -167,52 +158,9 @@ public final class Decoder {
     return last;
   }
 
-  private Image key(SinkRecord record, Source source, @Nullable Object row) {
-    if (record.key() instanceof Map<?, ?> names && row instanceof Struct) {
-      // The row has the types that the key lacks.
-      return keyIn(
-          row,
-          source,
-          new KeyFields.Columns(
-              names.keySet().stream().map(String::valueOf).collect(Collectors.toSet())));
-    }
-    return Fields.isRow(record.key())
-        ? ownKey(record)
-        : keyIn(row, source, options.keyFields().of(source));
-  }
-
-  private Image keyIn(@Nullable Object row, Source source, KeyFields.Columns columns) {
-    Image key = row == null ? NO_KEY : images.read(row, source.kind(), columns);
-    if (key.values().length != columns.names().size()) {
-      throw KeyFields.missing(
-          "a record of " + source.target() + " lacks the key columns " + columns.names());
-    }
-    return whole(key);
-  }
-
   private Image ownKey(SinkRecord record) {
     Source source = lastOfTopic.get(record.topic());
-    return whole(
-        images.read(
-            record.key(), source == null ? Source.Kind.OTHER : source.kind(), Event.ALL_COLUMNS));
-  }
-
-  private Image whole(Image key) {
-    Stop flaw = images.flaw("the key");
-    if (flaw != null) {
-      throw flaw;
-    }
-    if (key.values().length == 0) {
-      throw KeyFields.missing("the record's key has no fields");
-    }
-    for (int i = 0; i < key.values().length; i++) {
-      if (key.values()[i] == null || Image.UNCHANGED.equals(key.values()[i])) {
-        throw invalid(
-            "key column " + key.shape().names().get(i) + " is null",
-            "use key columns that are never null and are in the source's replica identity, then skip this record");
-      }
-    }
-    return key;
+    return keys.own(record, source == null ? Source.Kind.OTHER : source.kind());
   }
 
   private List<Change> loneNull(SinkRecord record, long deletedKey) {
@@ -220,7 +168,8 @@ public final class Decoder {
       if (deletedKey != 0) {
         return List.of();
       }
-      throw invalid(
+      throw new Stop(
+          Code.INVALID_DELIVERY,
           "a null-valued record has a key without field names",
           "read keys with dev.pawl.PawlJsonConverter");
     }
@@ -228,18 +177,8 @@ public final class Decoder {
     if (key.hash() == deletedKey) {
       return List.of();
     }
-    long time = 1000 * sentAt(record);
-    return List.of(
-        new Change(
-            Op.LONE_NULL,
-            null,
-            new Stamp(Position.ZERO, time, 0, null),
-            key,
-            null,
-            null,
-            false,
-            0,
-            null));
+    Stamp stamp = new Stamp(Position.ZERO, 1000 * sentAt(record), 0, null);
+    return List.of(new Change(Op.LONE_NULL, null, stamp, key, null, null, false, 0, null));
   }
 
   /** Read apart from the change, because a record that is rejected still counts as seen. */
@@ -261,9 +200,5 @@ public final class Decoder {
   private static long sentAt(SinkRecord record) {
     long now = System.currentTimeMillis();
     return Math.min(now, Objects.requireNonNullElse(record.timestamp(), now));
-  }
-
-  private static Stop invalid(String problem, String remedy) {
-    return new Stop(Code.INVALID_DELIVERY, problem, remedy);
   }
 }

@@ -1,7 +1,6 @@
 package dev.pawl.debezium;
 
 import dev.pawl.core.Code;
-import dev.pawl.core.ColumnType;
 import dev.pawl.core.Image;
 import dev.pawl.core.Shape;
 import dev.pawl.core.Source;
@@ -15,7 +14,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
 import java.util.function.Predicate;
-import java.util.regex.Pattern;
 import org.apache.kafka.connect.data.Field;
 import org.apache.kafka.connect.data.Schema;
 import org.apache.kafka.connect.data.Struct;
@@ -26,8 +24,19 @@ final class Images {
   /** Some converters make a new schema object for each record, so the caches must have an end. */
   private static final int MAX_CACHED_FIELDS = 50_000;
 
-  private static final Pattern STANDS_FOR_FUNCTION =
-      Pattern.compile("1970-01-01([T ]00:00(:00(\\.0+)?)?(Z|\\+00(:00)?)?)?|0{8}(-0{4}){3}-0{12}");
+  /**
+   * An image in which {@code flawedColumn}, if there is one, was left null because of {@code why}.
+   */
+  record Read(Image image, @Nullable String flawedColumn, String why) {
+    @Nullable Stop flaw(Object table) {
+      return flawedColumn == null
+          ? null
+          : new Stop(
+              Code.UNSTORABLE_VALUE,
+              "the value for column " + flawedColumn + " of " + table + " " + why,
+              "mend the row at the source, then skip this record or set errors.tolerance=all");
+    }
+  }
 
   private record Reader(
       Shape shape, List<@Nullable Field> fields, List<Function<Object, String>> encoders) {}
@@ -40,17 +49,16 @@ final class Images {
   private final IdentityHashMap<Schema, Map.Entry<Spec, Reader>> lastOfSchema =
       new IdentityHashMap<>();
   private int cachedFields;
-  private @Nullable String flawedColumn;
-  private String flaw = "";
 
   Images(Placeholder placeholder, Adapters adapters) {
     this.placeholder = placeholder;
     this.adapters = adapters;
   }
 
-  /** Reads the fields that {@code columns} accepts. One that cannot be stored is left null. */
-  Image read(Object row, Source.Kind source, Predicate<String> columns) {
-    flawedColumn = null;
+  /** Reads the fields that {@code columns} accepts. */
+  Read read(Object row, Source.Kind source, Predicate<String> columns) {
+    String flawedColumn = null;
+    String why = "";
     Reader reader = reader(row, source, columns);
     @Nullable String[] values = new String[reader.fields().size()];
     for (int i = 0; i < values.length; i++) {
@@ -70,23 +78,13 @@ final class Images {
                 : reader.encoders().get(i).apply(value);
       } catch (IllegalArgumentException | DateTimeException | ClassCastException e) {
         flawedColumn = name;
-        flaw =
+        why =
             e.getClass() == IllegalArgumentException.class
                 ? String.valueOf(e.getMessage())
                 : "does not fit its own schema";
       }
     }
-    return new Image(reader.shape(), values);
-  }
-
-  /** Why a value of the last image cannot be stored, if one cannot. */
-  @Nullable Stop flaw(Object table) {
-    return flawedColumn == null
-        ? null
-        : new Stop(
-            Code.UNSTORABLE_VALUE,
-            "the value for column " + flawedColumn + " of " + table + " " + flaw,
-            "mend the row at the source, then skip this record or set errors.tolerance=all");
+    return new Read(new Image(reader.shape(), values), flawedColumn, why);
   }
 
   private Reader reader(Object row, Source.Kind source, Predicate<String> columns) {
@@ -135,53 +133,11 @@ final class Images {
     for (Field field : ((Schema) spec.schemaOrNames()).fields()) {
       if (spec.columns().test(field.name())) {
         WireType wire = WireType.of(field.schema(), spec.source());
-        ColumnType type = ColumnType.of(wire.type());
-        boolean hidesToast =
-            spec.source() == Source.Kind.POSTGRES
-                && field.schema().isOptional()
-                && hidesToast(field.schema(), type);
-        described.add(
-            new Shape.Field(
-                field.name(),
-                type,
-                constantDefault(field.schema(), wire),
-                hidesToast,
-                column -> adapters.typed(type, column)));
+        described.add(Columns.describe(field, wire, spec.source(), adapters));
         fields.add(field);
         encoders.add(wire.encoder());
       }
     }
     return new Reader(new Shape(described), fields, encoders);
-  }
-
-  /** Debezium shows a function such as now() as its type's zero. */
-  private static @Nullable String constantDefault(Schema schema, WireType wire) {
-    if (schema.defaultValue() == null) {
-      return null;
-    }
-    try {
-      String text = wire.encoder().apply(schema.defaultValue());
-      boolean function =
-          wire.type().equals("text")
-              ? text.equals("CURRENT_USER")
-              : STANDS_FOR_FUNCTION.matcher(text).matches();
-      return function ? null : text;
-    } catch (IllegalArgumentException | DateTimeException e) {
-      return null;
-    }
-  }
-
-  /** The types that can be large and for which Debezium has no placeholder. */
-  private boolean hidesToast(Schema schema, ColumnType type) {
-    if (!type.array()) {
-      boolean longNumber = type.modifiers().isEmpty() || type.modifiers().get(0) > 200;
-      return type.base().equals("bit varying")
-          || (type.base().equals("numeric") && longNumber && schema.type() != Schema.Type.STRING);
-    }
-    return switch (type.base()) {
-      case "text" -> schema.valueSchema().name() != null || adapters.binaryMode().equals("hex");
-      case "integer", "bigint", "date", "uuid", "json", "jsonb", "bytea" -> false;
-      default -> true;
-    };
   }
 }

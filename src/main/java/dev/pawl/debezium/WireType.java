@@ -89,41 +89,20 @@ record WireType(String type, Function<Object, String> encoder) {
               org.apache.kafka.connect.data.Date.LOGICAL_NAME,
               "date",
               value -> Times.date(Math.floorDiv(count(value), 86_400_000))),
-          row(
-              IsoDate.SCHEMA_NAME,
-              "date",
-              value -> Times.iso(Times.withoutZone(Literals.text(value)))),
-          row(
-              io.debezium.time.Timestamp.SCHEMA_NAME,
-              TIMESTAMP,
-              value -> Times.timestamp(count(value), Times.MILLIS)),
-          row(
-              Timestamp.LOGICAL_NAME,
-              TIMESTAMP,
-              value -> Times.timestamp(count(value), Times.MILLIS)),
-          row(
-              MicroTimestamp.SCHEMA_NAME,
-              TIMESTAMP,
-              value -> Times.timestamp(count(value), Times.MICROS)),
-          row(
-              NanoTimestamp.SCHEMA_NAME,
-              TIMESTAMP,
-              value -> Times.timestamp(count(value), Times.NANOS)),
-          row(
-              IsoTimestamp.SCHEMA_NAME,
-              TIMESTAMP,
-              value -> Times.iso(Times.withoutZone(Literals.text(value)))),
+          row(IsoDate.SCHEMA_NAME, "date", WireType::localIso),
+          row(io.debezium.time.Timestamp.SCHEMA_NAME, TIMESTAMP, timestamp(Times.MILLIS)),
+          row(Timestamp.LOGICAL_NAME, TIMESTAMP, timestamp(Times.MILLIS)),
+          row(MicroTimestamp.SCHEMA_NAME, TIMESTAMP, timestamp(Times.MICROS)),
+          row(NanoTimestamp.SCHEMA_NAME, TIMESTAMP, timestamp(Times.NANOS)),
+          row(IsoTimestamp.SCHEMA_NAME, TIMESTAMP, WireType::localIso),
           row(
               ZonedTimestamp.SCHEMA_NAME,
               "timestamp with time zone",
               value -> Times.iso(Literals.text(value))),
-          row(
-              io.debezium.time.Time.SCHEMA_NAME,
-              TIME,
-              value -> Times.clock(count(value), Times.MILLIS)),
-          row(Time.LOGICAL_NAME, TIME, value -> Times.clock(count(value), Times.MILLIS)),
-          row(MicroTime.SCHEMA_NAME, TIME, value -> Times.clock(count(value), Times.MICROS)),
-          row(NanoTime.SCHEMA_NAME, TIME, value -> Times.clock(count(value), Times.NANOS)),
+          row(io.debezium.time.Time.SCHEMA_NAME, TIME, clock(Times.MILLIS)),
+          row(Time.LOGICAL_NAME, TIME, clock(Times.MILLIS)),
+          row(MicroTime.SCHEMA_NAME, TIME, clock(Times.MICROS)),
+          row(NanoTime.SCHEMA_NAME, TIME, clock(Times.NANOS)),
           row(
               IsoTime.SCHEMA_NAME,
               TIME,
@@ -132,14 +111,8 @@ record WireType(String type, Function<Object, String> encoder) {
               ZonedTime.SCHEMA_NAME,
               "time with time zone",
               value -> Times.exact(Literals.text(value))),
-          row(
-              MicroDuration.SCHEMA_NAME,
-              "interval",
-              value -> Times.clock(count(value), Times.MICROS)),
-          row(
-              NanoDuration.SCHEMA_NAME,
-              "interval",
-              value -> Times.clock(count(value), Times.NANOS)),
+          row(MicroDuration.SCHEMA_NAME, "interval", clock(Times.MICROS)),
+          row(NanoDuration.SCHEMA_NAME, "interval", clock(Times.NANOS)),
           row(Interval.SCHEMA_NAME, "interval", value -> Times.exact(Literals.text(value))));
 
   static WireType of(Schema schema, Source.Kind source) {
@@ -216,6 +189,18 @@ record WireType(String type, Function<Object, String> encoder) {
     return lookAlike && source == Source.Kind.POSTGRES
         ? new WireType(sourceType, general.encoder)
         : general;
+  }
+
+  private static Function<Object, String> timestamp(long perSecond) {
+    return value -> Times.timestamp(count(value), perSecond);
+  }
+
+  private static Function<Object, String> clock(long perSecond) {
+    return value -> Times.clock(count(value), perSecond);
+  }
+
+  private static String localIso(Object value) {
+    return Times.iso(Times.withoutZone(Literals.text(value)));
   }
 
   private static Map.Entry<String, WireType> row(

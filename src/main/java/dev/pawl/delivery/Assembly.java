@@ -97,8 +97,25 @@ final class Assembly {
     return new Place(own, membership.order());
   }
 
-  /** A table that the connector reads and that has fewer records than the END says, if any. */
-  @Nullable String shortTable(Predicate<String> isRead) {
+  /** Whether each table that the connector reads has as many records as the END says. */
+  boolean isCounted(Predicate<String> isRead) {
+    return shortTable(isRead) == null;
+  }
+
+  /** Says which table is short, or is empty. */
+  String shortfall(Predicate<String> isRead) {
+    String table = shortTable(isRead);
+    return table == null
+        ? ""
+        : "source transaction %s has %s of its %s changes to %s"
+            .formatted(
+                end.boundary().transaction(),
+                seen.getOrDefault(table, 0L),
+                end.boundary().counts().get(table),
+                table);
+  }
+
+  private @Nullable String shortTable(Predicate<String> isRead) {
     for (Map.Entry<String, Long> count : end.boundary().counts().entrySet()) {
       long have = seen.getOrDefault(count.getKey(), 0L);
       if (have < count.getValue() && (have > 0 || isRead.test(count.getKey()))) {

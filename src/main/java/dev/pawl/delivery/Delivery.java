@@ -4,22 +4,17 @@ import static java.util.Objects.requireNonNull;
 
 import dev.pawl.core.Entry;
 import dev.pawl.core.Partition;
-import dev.pawl.core.Stop;
 import dev.pawl.debezium.Decoder;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.ExecutionException;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.common.TopicPartition;
-import org.apache.kafka.common.errors.InterruptException;
-import org.apache.kafka.connect.sink.ErrantRecordReporter;
 import org.apache.kafka.connect.sink.SinkRecord;
 import org.apache.kafka.connect.sink.SinkTaskContext;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.LoggerFactory;
 
 /**
  * The task's side of a delivery. It decodes and buffers, steers the consumer, and never waits: a
@@ -97,7 +92,7 @@ public final class Delivery implements AutoCloseable {
               lane.partition,
               deletedKey,
               settings.writing().tolerant()
-                  ? new Original(record, context.errantRecordReporter())
+                  ? new Delivered(record, context.errantRecordReporter())
                   : null);
       deletedKey = entry.deletedKey();
       run.add(entry);
@@ -125,20 +120,8 @@ public final class Delivery implements AutoCloseable {
       }
       boolean full = lanes.isFull(settings, 2);
       for (Lane lane : lanes.byPartition.values()) {
-        lane.seeking = lane.state == Lane.State.OWNED && lane.seekTo != Lane.NONE;
-        if (lane.seeking) {
-          context.offset(Log.inKafka(lane.partition), lane.seekTo);
-          lane.seekTo = Lane.NONE;
-        }
-        boolean pause =
-            lane.state != Lane.State.OWNED || lane.hold != null || (full && isOverItsShare(lane));
-        if (pause && !lane.paused) {
-          context.pause(Log.inKafka(lane.partition));
-        } else if (!pause && lane.paused) {
-          context.resume(Log.inKafka(lane.partition));
-        }
-        lane.paused = pause;
-        busy |= pause && lane.state != Lane.State.FENCED;
+        steer(lane, full);
+        busy |= lane.paused && lane.state != Lane.State.FENCED;
       }
       if (polled > 0) {
         lanes.lingerUntil = now + (polled >= BACKLOG_RECORDS ? LINGER_NANOS : 0);
@@ -154,6 +137,23 @@ public final class Delivery implements AutoCloseable {
       context.requestCommit();
       meters.register();
     }
+  }
+
+  private void steer(Lane lane, boolean full) {
+    TopicPartition name = Log.inKafka(lane.partition);
+    lane.seeking = lane.state == Lane.State.OWNED && lane.seekTo != Lane.NONE;
+    if (lane.seeking) {
+      context.offset(name, lane.seekTo);
+      lane.seekTo = Lane.NONE;
+    }
+    boolean pause =
+        lane.state != Lane.State.OWNED || lane.hold != null || (full && isOverItsShare(lane));
+    if (pause && !lane.paused) {
+      context.pause(name);
+    } else if (!pause && lane.paused) {
+      context.resume(name);
+    }
+    lane.paused = pause;
   }
 
   /** A source transaction may be waiting for any lane, so only those that are ahead may stop. */
@@ -195,31 +195,5 @@ public final class Delivery implements AutoCloseable {
   public void close() {
     writer.stop();
     meters.close();
-  }
-
-  /** Only the very record that Connect delivered leads it back to the original bytes. */
-  private record Original(SinkRecord record, @Nullable ErrantRecordReporter reporter)
-      implements Entry.Original {
-    @Override
-    public String json() {
-      return Decoder.describe(record);
-    }
-
-    @Override
-    public void sendToDeadLetterQueue(Stop reason) {
-      if (reporter == null) {
-        return;
-      }
-      try {
-        reporter.report(record, reason).get();
-      } catch (ExecutionException e) {
-        LoggerFactory.getLogger(Delivery.class)
-            .warn(
-                "The dead letter queue did not take a record; it is in pawl.rejected. {}",
-                reason.getMessage());
-      } catch (InterruptedException e) {
-        throw new InterruptException(e);
-      }
-    }
   }
 }

@@ -3,13 +3,10 @@ package dev.pawl.delivery;
 import static java.util.Objects.requireNonNull;
 
 import dev.pawl.core.Checkpoint;
-import dev.pawl.core.Code;
 import dev.pawl.core.Entry;
 import dev.pawl.core.Extent;
 import dev.pawl.core.Partition;
 import dev.pawl.core.Position;
-import dev.pawl.core.Stop;
-import dev.pawl.debezium.Boundary;
 import dev.pawl.postgres.Db;
 import dev.pawl.postgres.TransactionCursor;
 import dev.pawl.postgres.TransactionCursor.Phase;
@@ -20,9 +17,8 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /**
  * Lets records through in whole source transactions, in commit order.
@@ -31,13 +27,8 @@ import org.slf4j.LoggerFactory;
  * open transaction of the target. A gate lives as long as its lanes and its connection do.
  */
 final class Gate implements AutoCloseable {
-  private static final Logger LOG = LoggerFactory.getLogger(Gate.class);
-
   /** An END can overtake its changes on other partitions by the time of one send. */
   private static final long GRACE_MILLIS = 1_000;
-
-  private static final long LOG_AFTER_MILLIS = 10_000;
-  private static final long LOG_EVERY_MILLIS = 60_000;
 
   private final Log log;
   private final Settings settings;
@@ -46,6 +37,7 @@ final class Gate implements AutoCloseable {
   private final Map<Partition, Lane> byPartition;
   private final String topic;
   private final Ends ends;
+  private final Stall stall;
   private final Map<String, Boolean> isRead = new HashMap<>();
   private Phase phase;
   private @Nullable TransactionCursor saved;
@@ -62,10 +54,6 @@ final class Gate implements AutoCloseable {
   /** Whether snapshot reads may still be on their way, which a transaction must not overtake. */
   private boolean afterSnapshot = true;
 
-  private String waitingFor = "";
-  private long waitingSince;
-  private long logAt;
-
   Gate(Db db, Log log, Settings settings, Lanes lanes, List<Lane> owned, Set<String> knownTables) {
     this.log = log;
     this.settings = settings;
@@ -73,6 +61,7 @@ final class Gate implements AutoCloseable {
     this.owned = owned;
     byPartition = owned.stream().collect(Collectors.toMap(lane -> lane.partition, lane -> lane));
     topic = requireNonNull(settings.transactionTopic());
+    stall = new Stall(settings.transactionTimeout());
     knownTables.forEach(table -> isRead.put(table, true));
     for (Lane lane : owned) {
       if (reached.isBelow(lane.checkpoint().reached())) {
@@ -129,13 +118,13 @@ final class Gate implements AutoCloseable {
         reached = reached.max(current.highest);
         ends.finish(end);
         current = null;
-        waitingFor = "";
+        stall.end();
         if (wasMidTransaction) {
           break;
         }
       }
       if (entries.isEmpty()) {
-        watchWait();
+        stall.watch(lacks(), heads().findFirst());
       }
     }
     return entries;
@@ -143,7 +132,7 @@ final class Gate implements AutoCloseable {
 
   private boolean isWhole(Assembly assembly) {
     assembly.seen.keySet().forEach(table -> isRead.put(table, true));
-    boolean counted = assembly.shortTable(this::isRead) == null;
+    boolean counted = assembly.isCounted(this::isRead);
     boolean isNew =
         reached.isBelow(assembly.highest.withOrdinal(0))
             && !assembly.end.boundary().transaction().equals(begunBefore);
@@ -244,61 +233,23 @@ final class Gate implements AutoCloseable {
             && (endExpired || !reached.isBelow(checkpoint.positionOf(entry).withOrdinal(0))));
   }
 
-  private void watchWait() {
-    String lacks = lacks();
-    long now = System.currentTimeMillis();
-    if (!lacks.equals(waitingFor)) {
-      waitingFor = lacks;
-      waitingSince = now;
-      logAt = now + Math.min(LOG_AFTER_MILLIS, settings.transactionTimeout().toMillis() / 2);
-    } else if (!lacks.isEmpty() && now - waitingSince > settings.transactionTimeout().toMillis()) {
-      Stop stop =
-          new Stop(
-              Code.INCOMPLETE_TRANSACTION,
-              lacks,
-              "remove the filter or add the topic, then restart the task; or run `pawl accept` to apply what there is");
-      throw owned.stream()
-          .map(Lane::head)
-          .filter(Objects::nonNull)
-          .findFirst()
-          .map(entry -> stop.at(entry.site()))
-          .orElse(stop);
-    } else if (!lacks.isEmpty() && now > logAt) {
-      logAt = now + LOG_EVERY_MILLIS;
-      LOG.warn("Waiting: {}", lacks);
-    }
-  }
-
   /** What the gate waits for, or nothing if it waits only for work that is under way. */
   private String lacks() {
-    if (owned.stream().map(Lane::head).anyMatch(entry -> entry != null && isLoose(entry))) {
+    if (heads().anyMatch(this::isLoose)) {
       return "";
     }
     if (current != null) {
-      Boundary boundary = current.end.boundary();
-      String table = current.shortTable(this::isRead);
-      return table == null
-          ? ""
-          : "source transaction "
-              + boundary.transaction()
-              + " has "
-              + current.seen.getOrDefault(table, 0L)
-              + " of its "
-              + boundary.counts().get(table)
-              + " changes to "
-              + table;
+      return current.shortfall(this::isRead);
     }
-    return owned.stream()
-        .map(Lane::head)
-        .filter(Objects::nonNull)
+    return heads()
         .findFirst()
-        .map(
-            entry ->
-                "source transaction "
-                    + requireNonNull(entry.membership()).transaction()
-                    + " has no END record in "
-                    + topic)
+        .map(entry -> requireNonNull(entry.membership()).transaction())
+        .map(transaction -> "source transaction " + transaction + " has no END record in " + topic)
         .orElse("");
+  }
+
+  private Stream<Entry> heads() {
+    return owned.stream().map(Lane::head).filter(Objects::nonNull);
   }
 
   boolean isMidTransaction() {
@@ -306,7 +257,7 @@ final class Gate implements AutoCloseable {
   }
 
   boolean isIdle() {
-    return ends.isIdle() && owned.stream().allMatch(lane -> lane.head() == null);
+    return ends.isIdle() && heads().findAny().isEmpty();
   }
 
   void awaitSnapshot() {

@@ -81,6 +81,11 @@ final class Lane {
     return state == State.OWNED && seekTo == NONE;
   }
 
+  /** Whether all that the checkpoint has yet to pass was dropped by a transform. */
+  boolean hasDropped() {
+    return entries.isEmpty() && received > done;
+  }
+
   void add(Entry entry) {
     entries.add(entry);
     bytes += entry.bytes();

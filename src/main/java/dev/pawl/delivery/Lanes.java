@@ -77,6 +77,15 @@ final class Lanes {
     return entries;
   }
 
+  /** Waits a moment if more records are worth waiting for, and returns whether they were. */
+  synchronized boolean linger(Settings settings) {
+    long millis = isFull(settings, 1) ? 0 : (lingerUntil - System.nanoTime()) / 1_000_000;
+    if (millis > 0) {
+      await(millis);
+    }
+    return millis > 0;
+  }
+
   /** Waits for the other thread, or for the time to pass. */
   @SuppressWarnings("WaitNotInLoop") // Every caller is a loop that looks at everything again.
   synchronized void await(long millis) {

@@ -26,6 +26,7 @@ import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.KafkaFuture;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.errors.InterruptException;
+import org.apache.kafka.common.errors.RetriableException;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 import org.jspecify.annotations.Nullable;
 
@@ -127,16 +128,10 @@ public final class Log implements AutoCloseable {
   Consumer<byte[], byte[]> consumer(int maxPollRecords) {
     Map<String, Object> forConsumer = new HashMap<>(settings);
     forConsumer.remove("group.id");
-    forConsumer.putAll(
-        Map.of(
-            "auto.offset.reset",
-            "none",
-            "enable.auto.commit",
-            false,
-            "allow.auto.create.topics",
-            false,
-            "max.poll.records",
-            maxPollRecords));
+    forConsumer.put("auto.offset.reset", "none");
+    forConsumer.put("enable.auto.commit", false);
+    forConsumer.put("allow.auto.create.topics", false);
+    forConsumer.put("max.poll.records", maxPollRecords);
     return new KafkaConsumer<>(
         forConsumer, new ByteArrayDeserializer(), new ByteArrayDeserializer());
   }
@@ -159,7 +154,7 @@ public final class Log implements AutoCloseable {
       return answer.get();
     } catch (ExecutionException e) {
       Throwable cause = requireNonNull(e.getCause());
-      if (cause instanceof org.apache.kafka.common.errors.RetriableException) {
+      if (cause instanceof RetriableException) {
         throw new Outage("Kafka does not answer: " + cause.getMessage(), cause);
       }
       throw new KafkaException(

@@ -1,6 +1,6 @@
 package dev.pawl.delivery;
 
-import dev.pawl.postgres.Commit;
+import dev.pawl.postgres.Tally;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -89,7 +89,7 @@ final class Meters implements AutoCloseable {
     return (config, now) -> value.getAsLong();
   }
 
-  void committed(Commit.Tally tally, long nanos) {
+  void committed(Tally tally, long nanos) {
     applied.add(tally.applied);
     stale.add(tally.stale);
     replayed.add(tally.replayed);

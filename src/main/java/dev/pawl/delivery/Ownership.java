@@ -47,10 +47,12 @@ final class Ownership {
    */
   Runnable claim(List<Lane> started) {
     Map<Partition, Extent> extents = log.extents(Lane.partitions(started));
-    Claims claims = new Claims(db, settings.connector());
+
     giveTokens(started);
     Map<Partition, Checkpoint> won =
-        claims.take(
+        Claims.take(
+            db,
+            settings.connector(),
             started.stream()
                 .map(
                     lane ->

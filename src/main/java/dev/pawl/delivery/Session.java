@@ -6,8 +6,8 @@ import dev.pawl.core.Partition;
 import dev.pawl.postgres.Checkpoints;
 import dev.pawl.postgres.Commit;
 import dev.pawl.postgres.Db;
+import dev.pawl.postgres.Registry;
 import dev.pawl.postgres.Tables;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Predicate;
@@ -59,7 +59,8 @@ final class Session implements AutoCloseable {
       return true;
     }
     upkeep.runIfDue(flush != null);
-    return settings.transactionTopic() == null ? writeBatch() : writeTransactions();
+    List<Lane> owned = lanes.in(Lane.State.OWNED);
+    return settings.transactionTopic() == null ? writeBatch(owned) : writeTransactions(owned);
   }
 
   private void claim(List<Lane> started) {
@@ -78,32 +79,40 @@ final class Session implements AutoCloseable {
     handOver.run();
   }
 
-  private boolean writeBatch() {
-    List<Lane> owned = lanes.in(Lane.State.OWNED);
+  /**
+   * Writes what the lanes hold. With a gate, that is only what belongs to no awaited transaction.
+   */
+  private boolean writeBatch(List<Lane> owned) {
     List<Lane> retried = holds.review(owned);
     List<Entry> entries;
     List<Lane> members;
+    boolean idle;
     synchronized (lanes) {
-      long linger =
-          lanes.isFull(settings, 1) || !retried.isEmpty()
-              ? 0
-              : (lanes.lingerUntil - System.nanoTime()) / 1_000_000;
-      entries = linger > 0 ? new ArrayList<>() : take(owned, retried, entry -> true);
+      if (gate == null && retried.isEmpty() && lanes.linger(settings)) {
+        return false;
+      }
+      entries = take(owned, retried, gate == null ? entry -> true : gate::isLoose);
+      // What a transform dropped may be what a transaction lacks, and then it must be read again.
+      idle = gate == null || gate.isIdle();
       members =
-          owned.stream()
-              .filter(lane -> lane.taken > 0 || (linger <= 0 && hasDropped(lane)))
-              .toList();
-      if (members.isEmpty()) {
-        lanes.await(linger > 0 ? linger : IDLE_MILLIS);
+          owned.stream().filter(lane -> lane.taken > 0 || (idle && lane.hasDropped())).toList();
+      if (members.isEmpty() && (gate == null || !gate.isCursorStale())) {
+        lanes.await(idle ? IDLE_MILLIS : GATE_MILLIS);
         return false;
       }
     }
-    Flush batch = begin(members);
+    // The gate's cursor, too, is written only behind a locked checkpoint.
+    Flush batch = begin(members.isEmpty() ? owned.subList(0, 1) : members);
     if (batch == null) {
       return false;
     }
     batch.apply(entries, holds::isSettled, true);
-    batch.passOverDropped();
+    if (idle) {
+      batch.passOverDropped();
+    }
+    if (gate != null && batch.hadReads()) {
+      gate.awaitSnapshot();
+    }
     commit(batch);
     return true;
   }
@@ -120,12 +129,7 @@ final class Session implements AutoCloseable {
     return entries;
   }
 
-  private static boolean hasDropped(Lane lane) {
-    return lane.entries.isEmpty() && lane.received > lane.done;
-  }
-
-  private boolean writeTransactions() {
-    List<Lane> owned = lanes.in(Lane.State.OWNED);
+  private boolean writeTransactions(List<Lane> owned) {
     if (gate != null && !gate.isFor(owned)) {
       abandon();
     }
@@ -137,72 +141,37 @@ final class Session implements AutoCloseable {
     }
     if (gate == null) {
       db.beginBatch();
-      gate = new Gate(db, log, settings, lanes, owned, tables.collections(db));
+      gate =
+          new Gate(db, log, settings, lanes, owned, Registry.collections(db, settings.connector()));
       db.commit();
     }
     gate.listen();
-    return writeWhole(gate, owned) || writeLoose(gate, owned);
+    List<Entry> entries = gate.release();
+    if (!entries.isEmpty() || (flush != null && !gate.isMidTransaction())) {
+      return writeWhole(gate, owned, entries);
+    }
+    if (flush == null) {
+      return writeBatch(owned);
+    }
+    db.ping();
+    lanes.await(GATE_MILLIS);
+    return false;
   }
 
   /** Writes whole source transactions, or one more part of a large one. */
-  private boolean writeWhole(Gate open, List<Lane> owned) {
-    List<Entry> entries = open.release();
-    if (entries.isEmpty() && (flush == null || open.isMidTransaction())) {
-      return false;
-    }
-    if (flush == null) {
-      flush =
-          begin(
-              open.isMidTransaction()
-                  ? owned
-                  : owned.stream().filter(lane -> lane.taken > 0).toList());
-    }
-    if (flush == null) {
-      return false;
-    }
-    flush.applyAll(entries);
-    if (!open.isMidTransaction()) {
-      open.saveCursor(db);
-      commit(flush);
-    }
-    return true;
-  }
-
-  /** Writes what belongs to no awaited transaction: snapshot reads, replays and second copies. */
-  private boolean writeLoose(Gate open, List<Lane> owned) {
-    if (flush != null) {
-      db.ping();
-      lanes.await(GATE_MILLIS);
-      return false;
-    }
-    List<Lane> retried = holds.review(owned);
-    List<Entry> entries;
-    List<Lane> members;
-    boolean idle;
-    synchronized (lanes) {
-      entries = take(owned, retried, open::isLoose);
-      // What a transform dropped may be what a transaction lacks, and then it must be read again.
-      idle = open.isIdle();
-      members =
-          owned.stream().filter(lane -> lane.taken > 0 || (idle && hasDropped(lane))).toList();
-      if (members.isEmpty() && !open.isCursorStale()) {
-        lanes.await(idle ? IDLE_MILLIS : GATE_MILLIS);
-        return false;
-      }
-    }
-    Flush batch = begin(members.isEmpty() ? owned.subList(0, 1) : members);
+  private boolean writeWhole(Gate open, List<Lane> owned, List<Entry> entries) {
+    boolean isPart = open.isMidTransaction();
+    Flush batch =
+        flush != null
+            ? flush
+            : begin(owned.stream().filter(lane -> isPart || lane.taken > 0).toList());
     if (batch == null) {
       return false;
     }
-    batch.apply(entries, holds::isSettled, true);
-    if (idle) {
-      batch.passOverDropped();
+    batch.applyAll(entries);
+    if (!isPart) {
+      commit(batch);
     }
-    if (batch.hadReads()) {
-      open.awaitSnapshot();
-    }
-    open.saveCursor(db);
-    commit(batch);
     return true;
   }
 
@@ -215,18 +184,15 @@ final class Session implements AutoCloseable {
       abandon();
       return null;
     }
-    flush =
-        new Flush(
-            db,
-            log,
-            lanes,
-            members,
-            checkpoints,
-            new Commit(db, tables, settings.writing(), checkpoints));
+    Commit commit = new Commit(db, tables, settings.writing(), checkpoints);
+    flush = new Flush(db, log, lanes, members, checkpoints, commit);
     return flush;
   }
 
   private void commit(Flush batch) {
+    if (gate != null) {
+      gate.saveCursor(db);
+    }
     Runnable tellLanes = batch.commit(meters);
     if (batch.hadReads() || upkeep.isSweepWaiting()) {
       upkeep.reviewSweeps();

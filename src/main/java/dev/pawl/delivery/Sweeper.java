@@ -1,7 +1,10 @@
 package dev.pawl.delivery;
 
+import dev.pawl.core.Position;
+import dev.pawl.core.TableName;
 import dev.pawl.postgres.Checkpoints;
 import dev.pawl.postgres.Db;
+import dev.pawl.postgres.Snapshot;
 import dev.pawl.postgres.Sweeps;
 import java.util.HashSet;
 import java.util.List;
@@ -14,11 +17,17 @@ final class Sweeper {
   /** The end marker can overtake the reads on other partitions by the time of one send. */
   private static final long GRACE_MILLIS = 1_000;
 
+  private record Id(TableName table, Position position) {
+    static Id of(Snapshot snapshot) {
+      return new Id(snapshot.table(), snapshot.position());
+    }
+  }
+
   private final Db db;
   private final Log log;
   private final Settings settings;
   private final Lanes lanes;
-  private final Set<List<Object>> awaited = new HashSet<>();
+  private final Set<Id> awaited = new HashSet<>();
   private long awaitedSince;
   private @Nullable Horizon horizon;
 
@@ -40,15 +49,12 @@ final class Sweeper {
    */
   void review(BooleanSupplier stillOwner) {
     Sweeps sweeps = new Sweeps(db, settings.connector(), settings.reconcile());
-    List<Sweeps.Snapshot> waiting = sweeps.waiting();
+    List<Snapshot> waiting = sweeps.waiting();
     boolean due = waiting.stream().anyMatch(sweeps::isDue);
     synchronized (lanes) {
       lanes.sweepDue = due;
     }
-    List<List<Object>> ids =
-        waiting.stream()
-            .map(snapshot -> List.<Object>of(snapshot.table(), snapshot.position()))
-            .toList();
+    List<Id> ids = waiting.stream().map(Id::of).toList();
     awaited.retainAll(ids);
     if (awaited.addAll(ids)) {
       awaitedSince = System.currentTimeMillis();
@@ -66,8 +72,7 @@ final class Sweeper {
       // The records that arrived meanwhile may have shown another attempt.
       Sweeps current = new Sweeps(db, settings.connector(), settings.reconcile());
       current.waiting().stream()
-          .filter(
-              snapshot -> awaited.contains(List.<Object>of(snapshot.table(), snapshot.position())))
+          .filter(snapshot -> awaited.contains(Id.of(snapshot)))
           .forEach(current::sweep);
     }
   }

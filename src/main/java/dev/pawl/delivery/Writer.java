@@ -8,6 +8,7 @@ import dev.pawl.postgres.SqlFailure;
 import dev.pawl.postgres.Stops;
 import java.time.Duration;
 import org.apache.kafka.common.errors.InterruptException;
+import org.apache.kafka.common.errors.RetriableException;
 import org.apache.kafka.connect.errors.ConnectException;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -17,6 +18,7 @@ import org.slf4j.LoggerFactory;
 final class Writer {
   private static final Logger LOG = LoggerFactory.getLogger(Writer.class);
   private static final int PATIENCE_SECONDS = 30;
+  private static final int MAX_PATIENCE_SECONDS = 3600;
   private static final long MAX_BACKOFF_MILLIS = 5_000;
   private static final long LOG_EVERY_NANOS = 60_000_000_000L;
 
@@ -54,27 +56,7 @@ final class Writer {
   private void run() {
     try (Log log = new Log(settings.kafka(), Duration.ofSeconds(15))) {
       while (running) {
-        long began = System.nanoTime();
-        try (Session session = new Session(connect(), log, settings, lanes, meters)) {
-          if (failures > 0) {
-            session.evictLockHolders();
-          }
-          while (running) {
-            began = System.nanoTime();
-            if (session.step() && failures > 0) {
-              LOG.info("Writing again after {} failed attempts", failures);
-              failures = 0;
-            }
-          }
-        } catch (SqlFailure e) {
-          if (!e.isPassing()) {
-            throw e.asStop();
-          }
-          patience = e.timedOut() ? Math.min(2 * patience, 3600) : patience;
-          backOff(e, began);
-        } catch (Conflict | org.apache.kafka.common.errors.RetriableException e) {
-          backOff(e, began);
-        }
+        runSession(log);
       }
     } catch (RuntimeException e) {
       fail(e);
@@ -82,6 +64,31 @@ final class Writer {
       fail(new ConnectException(e));
     } finally {
       disconnect();
+    }
+  }
+
+  /** Works until something fails, and returns if that can pass. */
+  private void runSession(Log log) {
+    long began = System.nanoTime();
+    try (Session session = new Session(connect(), log, settings, lanes, meters)) {
+      if (failures > 0) {
+        session.evictLockHolders();
+      }
+      while (running) {
+        began = System.nanoTime();
+        if (session.step() && failures > 0) {
+          LOG.info("Writing again after {} failed attempts", failures);
+          failures = 0;
+        }
+      }
+    } catch (SqlFailure e) {
+      if (!e.isPassing()) {
+        throw e.asStop();
+      }
+      patience = e.timedOut() ? Math.min(2 * patience, MAX_PATIENCE_SECONDS) : patience;
+      backOff(e, began);
+    } catch (Conflict | RetriableException e) {
+      backOff(e, began);
     }
   }
 

@@ -71,7 +71,7 @@ final class Cascades {
     }
     long oid = requireNonNull(parent.named).oid();
     for (Child child :
-        db.list(CHILDREN, row -> new Child(Tables.name(row), row.getString(3)), oid)) {
+        db.list(CHILDREN, row -> new Child(Registry.name(row), row.getString(3)), oid)) {
       Table table = child.name().equals(parent.name) ? parent : Table.load(db, child.name());
       String reached =
           "SELECT FROM (%s) s JOIN %s m ON %s JOIN %s c ON %s LEFT JOIN %s v ON %s WHERE v._pawl_deleted IS NOT true%s"

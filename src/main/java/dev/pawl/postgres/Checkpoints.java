@@ -1,8 +1,10 @@
 package dev.pawl.postgres;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import dev.pawl.core.Checkpoint;
+import dev.pawl.core.Extent;
 import dev.pawl.core.Partition;
 import dev.pawl.core.Position;
 import java.sql.ResultSet;
@@ -12,6 +14,7 @@ import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.UUID;
 import java.util.stream.Stream;
 
 /** `pawl.checkpoints`: reads, locks and advances them. {@link Claims} hands them over. */
@@ -84,11 +87,55 @@ public final class Checkpoints {
     return all;
   }
 
-  static void advance(Db db, String connector, Map<Partition, Progress> moved) {
+  /** Takes turns with the connector's other claims. A new partition starts in its latest epoch. */
+  static Map<Partition, Checkpoint> lockOrCreate(
+      Db db, String connector, Map<Partition, Extent> extents) {
+    Format.lock(db, "connector " + connector);
+    Map<Partition, Checkpoint> found = lock(db, connector, extents.keySet());
+    extents.forEach(
+        (partition, extent) -> {
+          if (!found.containsKey(partition)) {
+            db.update(
+                """
+                INSERT INTO pawl.checkpoints (connector, topic, partition, next_offset, topic_id, origin, epochs)
+                VALUES (?, ?, ?, ?, ?, ?, coalesce((
+                  SELECT ARRAY[0, epochs[n - 1], epochs[n]] FROM pawl.checkpoints, cardinality(epochs) AS n
+                  WHERE connector = ? AND n > 0 ORDER BY epochs[n] DESC LIMIT 1), '{}'))
+                """,
+                connector,
+                partition.topic(),
+                partition.number(),
+                extent.start(),
+                extent.topicId(),
+                origin(partition, extent.topicId()),
+                connector);
+          }
+        });
+    return found.size() == extents.size() ? found : lock(db, connector, extents.keySet());
+  }
+
+  /** See {@link Checkpoint#origin}. */
+  static long origin(Partition partition, String topicId) {
+    return UUID.nameUUIDFromBytes((topicId + "/" + partition.number()).getBytes(UTF_8))
+        .getMostSignificantBits();
+  }
+
+  static void set(
+      Db db, String connector, Partition partition, String assignments, Object... values) {
+    db.update(
+        "UPDATE pawl.checkpoints SET "
+            + assignments
+            + " WHERE connector = ? AND topic = ? AND partition = ?",
+        Stream.concat(
+                Stream.of(values), Stream.of(connector, partition.topic(), partition.number()))
+            .toArray());
+  }
+
+  static void advance(Db db, String connector, Map<Partition, Advance> moved) {
     if (moved.isEmpty()) {
       return;
     }
-    List<Checkpoint> results = moved.values().stream().map(Progress::result).toList();
+    List<Checkpoint> results = moved.values().stream().map(Advance::result).toList();
     db.update(
         """
         UPDATE pawl.checkpoints c SET next_offset = m.next, rebuild_offset = nullif(m.resume, m.next), deleted_key = m.deleted_key,
@@ -109,7 +156,7 @@ public final class Checkpoints {
             .toArray(String[]::new),
         results.stream().map(result -> result.reached().bytes()).toArray(byte[][]::new),
         results.stream().map(Checkpoint::transaction).toArray(String[]::new),
-        moved.values().stream().mapToLong(progress -> progress.sourceTime).toArray(),
+        moved.values().stream().mapToLong(advance -> advance.sourceTime).toArray(),
         connector);
   }
 
@@ -129,7 +176,7 @@ public final class Checkpoints {
                     row.getLong(8),
                     longs(row, 9),
                     longs(row, 10),
-                    StoredVersions.position(row.getBytes(11)),
+                    Position.of(row.getBytes(11)),
                     row.getString(12),
                     row.getBoolean(13))),
         parameters);

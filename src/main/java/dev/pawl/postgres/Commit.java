@@ -3,8 +3,6 @@ package dev.pawl.postgres;
 import static java.util.Objects.requireNonNull;
 
 import dev.pawl.core.Arrival;
-import dev.pawl.core.Arrival.Standing;
-import dev.pawl.core.Change;
 import dev.pawl.core.Checkpoint;
 import dev.pawl.core.Entry;
 import dev.pawl.core.Json;
@@ -34,23 +32,13 @@ public final class Commit {
   public record Options(
       String connector, boolean history, boolean tolerant, Toast.DoubtfulNull doubtfulNull) {}
 
-  /** The entry at which a partition waits for another, and what becomes of it if none helps. */
-  public record Hold(Entry entry, Position position, Stop reason) {}
-
-  /** How many changes met each end. */
-  public static final class Tally {
-    public long applied;
-    public long stale;
-    public long replayed;
-    public long rejected;
-    public long sourceTime;
-    public boolean hadReads;
-  }
+  /** The entry at which a partition waits for another. */
+  public record Hold(Entry entry, Position position) {}
 
   private final Db db;
   private final Tables tables;
   private final Options options;
-  private final Map<Partition, Progress> progress = new HashMap<>();
+  private final Map<Partition, Advance> advances = new HashMap<>();
   private final Tally tally = new Tally();
   private final List<Runnable> deadLetters = new ArrayList<>();
   private final Snapshots.Streamed streamed = new Snapshots.Streamed();
@@ -67,7 +55,7 @@ public final class Commit {
     this.tables = tables;
     this.options = options;
     checkpoints.forEach(
-        (partition, checkpoint) -> progress.put(partition, new Progress(checkpoint)));
+        (partition, checkpoint) -> advances.put(partition, new Advance(checkpoint)));
   }
 
   /**
@@ -87,8 +75,7 @@ public final class Commit {
       heldBack.clear();
       int from = 0;
       for (int i = 0; i < pending.size(); i++) {
-        if (!pending.get(i).changes().isEmpty()
-            && pending.get(i).changes().get(0).op() == Change.Op.TRUNCATE) {
+        if (pending.get(i).isTruncate()) {
           applyOrHalve(pending.subList(from, i));
           applyOrHalve(pending.subList(i, i + 1));
           from = i + 1;
@@ -128,55 +115,36 @@ public final class Commit {
 
   private void write(List<Entry> entries) {
     List<Arrival> arrivals = new ArrayList<>(entries.size());
-    int replayed = 0;
     for (Entry entry : entries) {
       if (entry.fault() != null) {
         throw entry.fault();
       }
-      Progress partition = progressOf(entry);
-      Standing standing = partition.standingOf(entry);
-      int epoch = partition.checkpoint.epochOf(entry.offset(), entry.time());
-      for (Change change : entry.changes()) {
-        arrivals.add(
-            new Arrival(
-                change,
-                entry,
-                partition.checkpoint,
-                change.stamp().position().inEpoch(epoch),
-                standing,
-                isSettled(entry)));
-        replayed += standing == Standing.REPLAY ? 1 : 0;
-      }
+      advanceOf(entry).place(entry, isSettled(entry), arrivals);
     }
-    if (options.history() && batch == null && replayed < arrivals.size()) {
+    if (options.history() && batch == null && !arrivals.stream().allMatch(Arrival::isReplay)) {
       batch = Batches.nextId(db);
     }
     Attempt.Outcome outcome = new Attempt(db, tables, options, batch).run(arrivals, checkDeferred);
     counts = counts.plus(outcome.counts());
-    tally.applied += outcome.applied();
-    tally.replayed += replayed;
-    tally.stale += arrivals.size() - replayed - outcome.applied();
-    for (Arrival arrival : arrivals) {
-      streamed.note(arrival);
-      tally.hadReads |= arrival.change().stamp().snapshot() != null;
-      tally.sourceTime = Math.max(tally.sourceTime, arrival.time());
-    }
-    entries.forEach(entry -> progressOf(entry).pass(entry, true));
+    tally.add(arrivals, outcome.applied());
+    arrivals.forEach(streamed::note);
+    entries.forEach(entry -> advanceOf(entry).pass(entry, true));
   }
 
+  /** Decides what becomes of the one entry at fault. */
   private void resolve(Entry entry, Stop stop) {
-    Progress partition = progressOf(entry);
+    Advance partition = advanceOf(entry);
     Checkpoint checkpoint = partition.checkpoint;
     Position position = checkpoint.positionOf(entry);
     int latest = checkpoint.latestEpochAt(entry.offset());
-    if (Stops.ACCEPTABLE.contains(stop.code())
+    if (Epochs.ACCEPTABLE.contains(stop.code())
         && position.epoch() < latest
         && entry.offset() >= checkpoint.next()) {
       // The operator has accepted this change of feed; it began earlier here than where it was met.
       partition.checkpoint = checkpoint.withEpoch(entry.offset(), entry.time(), latest);
       applyOrHalve(List.of(entry));
     } else if (stop.mayResolve() && !isSettled(entry)) {
-      holds.put(entry.partition(), new Hold(entry, position, stop));
+      holds.put(entry.partition(), new Hold(entry, position));
       heldBack.add(entry);
     } else if (stop.code().isBadRecord() && partition.isExcused(entry)) {
       partition.pass(entry, false);
@@ -194,12 +162,12 @@ public final class Commit {
   private void findRejected(List<Entry> entries) {
     Map<Partition, LongSummaryStatistics> behind =
         entries.stream()
-            .filter(entry -> entry.offset() < progressOf(entry).checkpoint.next())
+            .filter(entry -> entry.offset() < advanceOf(entry).checkpoint.next())
             .collect(
                 Collectors.groupingBy(Entry::partition, Collectors.summarizingLong(Entry::offset)));
     behind.forEach(
         (partition, offsets) ->
-            requireNonNull(progress.get(partition))
+            requireNonNull(advances.get(partition))
                 .rejected
                 .addAll(
                     Rejected.offsets(
@@ -208,16 +176,16 @@ public final class Commit {
 
   /** The other partitions have long passed a record that was skipped or rejected. */
   private boolean isSettled(Entry entry) {
-    return settled.test(entry) || progressOf(entry).isExcused(entry);
+    return settled.test(entry) || advanceOf(entry).isExcused(entry);
   }
 
-  private Progress progressOf(Entry entry) {
-    return requireNonNull(progress.get(entry.partition()));
+  private Advance advanceOf(Entry entry) {
+    return requireNonNull(advances.get(entry.partition()));
   }
 
   /** Moves a partition over offsets that hold nothing for the target. */
   public void passOver(Partition partition, long next) {
-    requireNonNull(progress.get(partition)).passOver(next);
+    requireNonNull(advances.get(partition)).passOver(next);
   }
 
   /** Writes the checkpoints, last, and returns them. The caller commits. */
@@ -225,9 +193,9 @@ public final class Commit {
     deadLetters.forEach(Runnable::run);
     streamed.write(db, options.connector());
     List<Object> ranges = new ArrayList<>();
-    Map<Partition, Progress> moved = new TreeMap<>();
+    Map<Partition, Advance> moved = new TreeMap<>();
     Map<Partition, Checkpoint> after = new HashMap<>();
-    progress.forEach(
+    advances.forEach(
         (partition, state) -> {
           if (!state.mended.isEmpty()) {
             Rejected.remove(db, options.connector(), partition, state.mended);

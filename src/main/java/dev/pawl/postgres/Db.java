@@ -6,7 +6,6 @@ import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import java.util.Properties;
 import java.util.function.Consumer;
@@ -86,18 +85,11 @@ public final class Db implements AutoCloseable {
    */
   public static Db connect(Address address, boolean readOnly, int patienceSeconds) {
     Properties properties = new Properties();
-    properties.putAll(
-        Map.of(
-            "ApplicationName",
-            "pawl",
-            "connectTimeout",
-            "5",
-            "loginTimeout",
-            "8",
-            "tcpKeepAlive",
-            "true",
-            "prepareThreshold",
-            "2"));
+    properties.setProperty("ApplicationName", "pawl");
+    properties.setProperty("connectTimeout", "5");
+    properties.setProperty("loginTimeout", "8");
+    properties.setProperty("tcpKeepAlive", "true");
+    properties.setProperty("prepareThreshold", "2");
     properties.setProperty("socketTimeout", Integer.toString(patienceSeconds));
     properties.setProperty("targetServerType", readOnly ? "any" : "primary");
     Optional.ofNullable(address.user()).ifPresent(user -> properties.setProperty("user", user));

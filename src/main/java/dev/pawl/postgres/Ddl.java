@@ -53,14 +53,7 @@ final class Ddl {
       if (table.state.historyKept && !table.state.fieldsByColumn().containsKey(column)) {
         return;
       }
-      String aside = Names.fit(column, "_" + table.history.columns().size());
-      db.update(
-          "ALTER TABLE "
-              + table.sql(Names.HISTORY)
-              + " RENAME COLUMN "
-              + Names.quote(column)
-              + " TO "
-              + Names.quote(aside));
+      renameIn(Names.HISTORY, column, Names.fit(column, "_" + table.history.columns().size()));
     }
     add(table.sql(Names.HISTORY), column, type, fill, "_pawl_op = 'D'");
   }
@@ -75,14 +68,8 @@ final class Ddl {
       @Nullable String fill,
       @Nullable String deleted) {
     String name = Names.quote(column);
-    db.update(
-        "ALTER TABLE "
-            + relation
-            + " ADD COLUMN "
-            + name
-            + " "
-            + type
-            + (fill == null ? "" : " DEFAULT " + db.literal(fill)));
+    String initial = fill == null ? "" : " DEFAULT " + db.literal(fill);
+    db.update("ALTER TABLE %s ADD COLUMN %s %s%s".formatted(relation, name, type, initial));
     if (fill != null) {
       db.update("ALTER TABLE " + relation + " ALTER COLUMN " + name + " DROP DEFAULT");
       if (deleted != null) {
@@ -96,18 +83,18 @@ final class Ddl {
     BiConsumer<@Nullable Relation, String> rename =
         (relation, suffix) -> {
           if (relation != null && relation.typeOf(from) != null && relation.typeOf(to) == null) {
-            db.update(
-                "ALTER TABLE "
-                    + table.sql(suffix)
-                    + " RENAME COLUMN "
-                    + Names.quote(from)
-                    + " TO "
-                    + Names.quote(to));
+            renameIn(suffix, from, to);
           }
         };
     rename.accept(table.versions, Names.VERSIONS);
     rename.accept(table.named, "");
     rename.accept(table.history, Names.HISTORY);
+  }
+
+  private void renameIn(String suffix, String from, String to) {
+    db.update(
+        "ALTER TABLE %s RENAME COLUMN %s TO %s"
+            .formatted(table.sql(suffix), Names.quote(from), Names.quote(to)));
   }
 
   /** Returns what must run once the view is back. */
@@ -118,18 +105,9 @@ final class Ddl {
   }
 
   private void retype(String suffix, String column, ColumnType type) {
-    String name = Names.quote(column);
     db.update(
-        "ALTER TABLE "
-            + table.sql(suffix)
-            + " ALTER COLUMN "
-            + name
-            + " TYPE "
-            + type
-            + " USING "
-            + name
-            + "::"
-            + type);
+        "ALTER TABLE %1$s ALTER COLUMN %2$s TYPE %3$s USING %2$s::%3$s"
+            .formatted(table.sql(suffix), Names.quote(column), type));
   }
 
   /** Whether the relations that follow from the table's columns do so. */

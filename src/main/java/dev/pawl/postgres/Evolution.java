@@ -2,13 +2,10 @@ package dev.pawl.postgres;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.pawl.core.Arrival;
 import dev.pawl.core.Code;
-import dev.pawl.core.ColumnChanges;
 import dev.pawl.core.ColumnType;
 import dev.pawl.core.Position;
 import dev.pawl.core.Shape;
-import dev.pawl.core.Source;
 import dev.pawl.core.Stop;
 import dev.pawl.postgres.TableState.Known;
 import dev.pawl.postgres.TableState.Slot;
@@ -56,14 +53,6 @@ final class Evolution {
     ddl = new Ddl(db, table);
   }
 
-  static boolean isTyped(Shape shape) {
-    return shape.fields().stream().allMatch(field -> field.type() != null);
-  }
-
-  static boolean addsLast(Arrival arrival) {
-    return requireNonNull(arrival.change().source()).kind() == Source.Kind.POSTGRES;
-  }
-
   /** Changes the relations and the state of a table that the caller holds exclusively. */
   static Table advance(Db db, Table table, Next next, @Nullable String owner) {
     if (next.shape().fields().size() > MAX_COLUMNS) {
@@ -101,7 +90,7 @@ final class Evolution {
           "a relation that Pawl did not make has a name that it needs for " + table.name,
           "drop or rename it, or change table.name.format");
     }
-    if (!state.mirror && !isTyped(next.shape())) {
+    if (!state.mirror && !next.shape().isTyped()) {
       throw new Stop(
           Code.INCOMPATIBLE_COLUMN_TYPE,
           "the records have no schema, and " + table.name + " does not exist to give their types",
@@ -134,8 +123,8 @@ final class Evolution {
     ddl.lockAsReadersDo();
     Known last = requireNonNull(table.state.newest());
     Map<String, String> formerNames = new HashMap<>();
-    if (!table.state.keyOnly && isTyped(next.shape())) {
-      renames(last).forEach((from, to) -> formerNames.put(to, from));
+    if (!table.state.keyOnly && next.shape().isTyped()) {
+      new Renames(table).toNewer(last, next).forEach((from, to) -> formerNames.put(to, from));
     }
     Set<String> key =
         next.key().names().stream()
@@ -167,90 +156,14 @@ final class Evolution {
     table.state.shapes.add(new Known(next.since(), next.time(), slots));
   }
 
-  /** What the user has already done to the table settles what the records leave open. */
-  private Map<String, String> renames(Known last) {
-    Map<String, String> managed = table.state.fieldsByColumn();
-    List<String> removedByUser = new ArrayList<>();
-    List<String> addedByUser = new ArrayList<>();
-    List<String> before = new ArrayList<>();
-    List<String> after = new ArrayList<>();
-    for (Slot slot : last.slots()) {
-      (table.stored().containsKey(slot.column()) ? before : removedByUser).add(slot.field());
-    }
-    for (String name : next.shape().names()) {
-      String column = Names.column(name);
-      if (last.slot(name) != null || !table.stored().containsKey(column)) {
-        after.add(name);
-      } else if (!managed.containsKey(column)) {
-        addedByUser.add(name);
-      } else if (!next.rewritesAll()) {
-        throw ambiguous(List.of(name), List.of(name));
-      }
-    }
-    after.removeAll(removedByUser);
-    removedByUser.removeAll(next.shape().names());
-    boolean placed = next.addsLast() && last.slots().stream().allMatch(slot -> slot.type() != null);
-    Map<String, String> renames = ColumnChanges.renames(before, after, placed, this::ambiguous);
-    for (int i = 0; i < Math.min(removedByUser.size(), addedByUser.size()); i++) {
-      renames.put(removedByUser.get(i), addedByUser.get(i));
-    }
-    return renames;
-  }
-
-  private Stop ambiguous(List<String> went, List<String> came) {
-    String alter = "ALTER TABLE " + table.dataSql();
-    String old = Names.quote(Names.column(went.get(0)));
-    if (went.equals(came)) {
-      return new Stop(
-          Code.AMBIGUOUS_COLUMN_CHANGE,
-          "columns "
-              + went
-              + " of "
-              + table.name
-              + " moved or came back, so their stored values may belong to other columns",
-          "set aside each column that the source dropped and added again, as in "
-              + alter
-              + " RENAME COLUMN "
-              + old
-              + " TO "
-              + Names.quote(Names.fit(went.get(0), "_old"))
-              + ", then restart the task");
-    }
-    String fresh = Names.quote(Names.column(came.get(0)));
-    return new Stop(
-        Code.AMBIGUOUS_COLUMN_CHANGE,
-        table.name
-            + " lost "
-            + went
-            + " and gained "
-            + came
-            + ", which could be a rename or a drop and an add",
-        "for a rename, run "
-            + alter
-            + " RENAME COLUMN "
-            + old
-            + " TO "
-            + fresh
-            + "; for a drop and an add, run "
-            + alter
-            + " ADD COLUMN "
-            + fresh
-            + " "
-            + next.shape().fields().get(next.shape().names().indexOf(came.get(0))).type()
-            + "; then try again");
-  }
-
   private void add(Shape.Field field) {
     if (field.type() == null) {
       throw new Stop(
           Code.INCOMPATIBLE_COLUMN_TYPE,
-          table.name
-              + " has no column "
-              + field.name()
-              + ", and the record has no schema to give its type",
-          "add or rename the column in "
-              + table.dataSql()
-              + ", or send schemas with schemas.enable=true on the source's converters");
+          "%s has no column %s, and the record has no schema to give its type"
+              .formatted(table.name, field.name()),
+          "add or rename the column in %s, or send schemas with schemas.enable=true on the source's converters"
+              .formatted(table.dataSql()));
     }
     ddl.add(Names.column(field.name()), field.type(), field.fill());
   }
@@ -268,24 +181,14 @@ final class Evolution {
     if (needed == null) {
       throw new Stop(
           Code.INCOMPATIBLE_COLUMN_TYPE,
-          "column "
-              + column
-              + " of "
-              + table.name
-              + " changed from "
-              + before
-              + " to "
-              + sent
-              + ", and the source did not send the converted values",
-          "convert it as the source did: "
-              + (mirror ? "" : "DROP VIEW " + table.sql("") + "; ")
-              + "ALTER TABLE "
-              + table.dataSql()
-              + " ALTER COLUMN "
-              + Names.quote(column)
-              + " TYPE "
-              + sent
-              + " USING ...; then restart the task");
+          "column %s of %s changed from %s to %s, and the source did not send the converted values"
+              .formatted(column, table.name, before, sent),
+          "convert it as the source did: %sALTER TABLE %s ALTER COLUMN %s TYPE %s USING ...; then restart the task"
+              .formatted(
+                  mirror ? "" : "DROP VIEW " + table.sql("") + "; ",
+                  table.dataSql(),
+                  Names.quote(column),
+                  sent));
     }
     ColumnType wider = stored.widenedTo(needed);
     if (!mirror && wider != null && !wider.equals(stored)) {

@@ -12,8 +12,22 @@ final class History {
     return "('epoch'::timestamptz + " + micros + " * interval '1 microsecond')";
   }
 
+  /**
+   * Turns history on or off, once the table's relations are aligned. The caller saves the table.
+   */
+  static Counts turn(Db db, Table table, boolean on, long batch) {
+    Ddl ddl = new Ddl(db, table);
+    if (!ddl.isAligned()) {
+      ddl.align();
+    }
+    boolean starts = on && (table.history == null || !table.state.history);
+    table.state.historyKept &= table.history != null;
+    table.state.history = on;
+    return starts ? start(db, table, batch) : Counts.NONE;
+  }
+
   /** Creates history if need be, and adds whatever changed while it was not kept. */
-  static Counts start(Db db, Table table, long batch) {
+  private static Counts start(Db db, Table table, long batch) {
     String history = table.sql(Names.HISTORY);
     if (table.history == null) {
       db.update(

@@ -30,14 +30,13 @@ final class KeyChanges {
             .map(arrival -> place(arrival).bytes())
             .toArray(byte[][]::new);
     if (places.length > 0) {
-      long[] fetched = {0};
+      FetchLimit limit = new FetchLimit(places.length);
       db.stream(
-          8,
+          FetchLimit.ROWS_AT_A_TIME,
           "SELECT position, coalesce(old_row, '') FROM pawl.parked WHERE table_id = ? AND position = ANY (?)",
           row -> {
             String oldRow = row.getString(2);
-            fetched[0] += oldRow.length();
-            StoredVersions.limitFetched(fetched[0], places.length);
+            limit.count(oldRow);
             stored.put(Position.of(row.getBytes(1)), oldRow);
           },
           table.id,

@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNull;
 import dev.pawl.core.Arrival;
 import dev.pawl.core.Change;
 import dev.pawl.core.Code;
-import dev.pawl.core.ColumnChanges;
 import dev.pawl.core.Floor;
 import dev.pawl.core.Position;
 import dev.pawl.core.Rule;
@@ -24,8 +23,6 @@ import org.jspecify.annotations.Nullable;
 
 /** Finds the mapping of each shape onto a table, or finds that the table must change first. */
 final class Mappings {
-  private static final String FORMER_NAME = "formerly ";
-
   private final Table table;
   private final Map<Shape, Mapping> current = new HashMap<>();
   private final Map<Shape, Mapping> older = new HashMap<>();
@@ -80,15 +77,14 @@ final class Mappings {
 
   /** Whether a shape other than the newest says nothing of what the source's table is now. */
   private boolean asksForNoChange(Shape shape, Arrival arrival, Known newest) {
-    if (!Evolution.isTyped(shape)) {
+    if (!shape.isTyped()) {
       return shape.names().stream()
           .allMatch(name -> table.column(table.state.columnOf(name)) != null);
     }
     if (arrival.op() == Change.Op.DELETE && newest.fields().containsAll(shape.names())) {
       return true;
     }
-    // Only snapshots show generated columns, and a snapshot can be published ahead of older
-    // changes.
+    // Only snapshots show generated columns, and one can be published ahead of older changes.
     return (arrival.op() == Change.Op.READ || arrival.time() < newest.time())
         && table.state.shapes.stream().anyMatch(known -> known.describes(shape));
   }
@@ -105,53 +101,8 @@ final class Mappings {
             .filter(known -> age(arrival).isBelow(known.since()))
             .findFirst()
             .orElseThrow();
-    Map<String, String> renames = new HashMap<>();
-    for (Slot slot : next.slots()) {
-      Relation.Attribute attribute = table.stored().get(slot.column());
-      String comment = attribute == null ? null : attribute.comment();
-      if (comment != null && comment.startsWith(FORMER_NAME)) {
-        renames.put(comment.substring(FORMER_NAME.length()), slot.field());
-      }
-    }
-    // A name that has a column of its own was dropped, not renamed.
-    List<String> before =
-        shape.names().stream()
-            .map(name -> renames.getOrDefault(name, name))
-            .filter(
-                name -> next.slot(name) != null || !table.stored().containsKey(Names.column(name)))
-            .toList();
-    boolean typed =
-        next.slots().stream().allMatch(slot -> slot.type() != null) && Evolution.isTyped(shape);
-    if (typed) {
-      renames.putAll(
-          ColumnChanges.renames(
-              before, next.fields(), Evolution.addsLast(arrival), this::ambiguous));
-    }
-    return remember(older, shape, next, renames);
-  }
-
-  private Stop ambiguous(List<String> went, List<String> came) {
-    return new Stop(
-        Code.AMBIGUOUS_COLUMN_CHANGE,
-        "an older record of "
-            + table.name
-            + " has "
-            + went
-            + " where newer ones have "
-            + came
-            + ", which could be a rename or a drop and an add",
-        "for a rename, run COMMENT ON COLUMN "
-            + table.dataSql()
-            + "."
-            + Names.quote(Names.column(came.get(0)))
-            + " IS '"
-            + FORMER_NAME
-            + went.get(0).replace("'", "''")
-            + "'; for a drop and an add, run ALTER TABLE "
-            + table.dataSql()
-            + " ADD COLUMN "
-            + Names.quote(Names.column(went.get(0)))
-            + " text; then restart the task");
+    return remember(
+        older, shape, next, new Renames(table).ofOlder(shape, next, arrival.isFromPostgres()));
   }
 
   private Mapping remember(

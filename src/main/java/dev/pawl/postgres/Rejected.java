@@ -77,4 +77,14 @@ final class Rejected {
         partition.number(),
         offsets.stream().mapToLong(Long::longValue).toArray());
   }
+
+  /** Files a partition's records under the log that they were in, whose offsets are used again. */
+  static void setAside(Db db, String connector, Partition partition, String log) {
+    db.update(
+        "UPDATE pawl.rejected SET topic = topic || '@' || ? WHERE connector = ? AND topic = ? AND partition = ?",
+        log,
+        connector,
+        partition.topic(),
+        partition.number());
+  }
 }

@@ -23,7 +23,7 @@ final class Snapshots {
     private final Set<Partition> streaming = new HashSet<>();
 
     void note(Arrival arrival) {
-      if (arrival.standing() == Arrival.Standing.REPLAY) {
+      if (arrival.isReplay()) {
         return;
       }
       if (arrival.change().stamp().snapshot() != null) {
@@ -55,18 +55,14 @@ final class Snapshots {
   static void noteReads(Db db, Table table, List<Arrival> arrivals) {
     Map<Position, List<Arrival>> snapshots =
         arrivals.stream()
-            .filter(
-                arrival ->
-                    arrival.change().stamp().snapshot() != null
-                        && arrival.standing() != Arrival.Standing.REPLAY)
+            .filter(arrival -> arrival.change().stamp().snapshot() != null && !arrival.isReplay())
             .collect(Collectors.groupingBy(arrival -> arrival.position().withOrdinal(0)));
     snapshots.forEach(
         (position, reads) -> {
           List<Stamp.Snapshot> markers =
               reads.stream().map(read -> requireNonNull(read.change().stamp().snapshot())).toList();
           boolean ends = markers.stream().anyMatch(Stamp.Snapshot::endsTable);
-          // Once the row is there, only an end marker is worth waiting for other tasks' locks on
-          // it.
+          // Only an end marker is worth waiting for another task's lock on the row.
           db.update(
               """
               INSERT INTO pawl.snapshots AS s (table_id, position, began, in_commit_order, start_up, ends_table, ends_snapshot)
@@ -78,10 +74,46 @@ final class Snapshots {
               table.id,
               position.bytes(),
               reads.stream().mapToLong(Arrival::time).min().orElseThrow(),
-              !Evolution.addsLast(reads.get(0)),
+              !reads.get(0).isFromPostgres(),
               markers.get(0).startUp(),
               ends,
               markers.stream().anyMatch(Stamp.Snapshot::endsSnapshot));
         });
+  }
+
+  /** Lowest first. */
+  static List<Snapshot> read(Db db, String connector) {
+    return db.list(
+        """
+            SELECT schema_name, table_name, position, began, in_commit_order, start_up, ends_table,
+              bool_or(ends_snapshot) OVER (PARTITION BY position), next_change, next_change_time, drained, reconciled,
+              EXISTS (SELECT FROM pawl.rejected r WHERE (r.schema_name, r.table_name) = (t.schema_name, t.table_name)
+                AND substr(r.position, 1, 20) = substr(s.position, 1, 20))
+            FROM pawl.snapshots s JOIN pawl.tables t ON t.id = table_id WHERE connector = ? ORDER BY position
+            """,
+        row ->
+            new Snapshot(
+                Registry.name(row),
+                Position.of(row.getBytes(3)),
+                row.getLong(4),
+                row.getBoolean(5),
+                row.getBoolean(6),
+                row.getBoolean(7) || row.getBoolean(8),
+                row.getBoolean(8),
+                row.getBytes(9) == null ? null : Position.of(row.getBytes(9)),
+                row.getLong(10),
+                row.getBoolean(11),
+                row.getBoolean(12),
+                row.getBoolean(13)),
+        connector);
+  }
+
+  static void tickOff(Db db, Snapshot snapshot, boolean reconciled) {
+    db.update(
+        "UPDATE pawl.snapshots s SET drained = true, reconciled = reconciled OR ? FROM pawl.tables t WHERE t.id = table_id AND schema_name = ? AND table_name = ? AND position = ?",
+        reconciled,
+        snapshot.table().schema(),
+        snapshot.table().table(),
+        snapshot.position().bytes());
   }
 }

@@ -156,14 +156,11 @@ public final class SourceTable implements Listing {
     }
     // A cast would take the padding off a char(n), and add a mask to an inet.
     String asOutput = "CASE WHEN num_nulls(" + sql + ") = 0 THEN format('%s', " + sql + ") END";
-    boolean sentAsBytes =
-        target.name().equals("bytea")
-            && !type.name().equals("bytea")
-            && !type.base().matches("(.*\\.)?geo(metry|graphy).*");
-    return sentAsBytes
-        ? "convert_to(" + asOutput + ", 'UTF8')::text"
-        : type.base().matches("(.*\\.)?geo(metry|graphy).*") && target.name().equals("bytea")
-            ? sql + "::bytea::text"
-            : asOutput;
+    if (target.name().equals("bytea") && !type.name().equals("bytea")) {
+      return type.isSpatial()
+          ? sql + "::bytea::text"
+          : "convert_to(" + asOutput + ", 'UTF8')::text";
+    }
+    return asOutput;
   }
 }

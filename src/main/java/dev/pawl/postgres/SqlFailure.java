@@ -25,6 +25,9 @@ public final class SqlFailure extends RuntimeException {
   /** Data errors, constraints, and an entry too large for an index. */
   private static final Pattern OF_A_VALUE = Pattern.compile("2[23]...|54000");
 
+  /** Something depends on what a statement would drop or alter. */
+  private static final Set<String> OF_DEPENDENTS = Set.of("2BP01", "0A000");
+
   private final String state;
   private final transient @Nullable ServerErrorMessage server;
   private final boolean timedOut;
@@ -49,9 +52,11 @@ public final class SqlFailure extends RuntimeException {
     }
     boolean raised = "exec_stmt_raise".equals(server.getRoutine());
     if (!raised && !OF_A_VALUE.matcher(state).matches()) {
-      boolean namesDependents = state.equals("2BP01") || state.equals("0A000");
+
       return server.getMessage()
-          + (namesDependents && server.getDetail() != null ? ": " + server.getDetail() : "")
+          + (OF_DEPENDENTS.contains(state) && server.getDetail() != null
+              ? ": " + server.getDetail()
+              : "")
           + " (SQLSTATE "
           + state
           + ")";
@@ -79,6 +84,10 @@ public final class SqlFailure extends RuntimeException {
 
   boolean isAboutValue() {
     return OF_A_VALUE.matcher(state).matches();
+  }
+
+  boolean isAboutDependents() {
+    return OF_DEPENDENTS.contains(state);
   }
 
   /** Whether another row could make a difference: a foreign key, or a unique or excluded value. */

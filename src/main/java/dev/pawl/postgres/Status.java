@@ -70,7 +70,7 @@ public final class Status {
         connector == null
             ? Set.of()
             : new Sweeps(db, connector, false)
-                .waiting().stream().map(Sweeps.Snapshot::table).collect(Collectors.toSet());
+                .waiting().stream().map(Snapshot::table).collect(Collectors.toSet());
     return db.list(
         """
         SELECT schema_name, table_name, topics, (state->'mirror')::boolean, (state->'history')::boolean,
@@ -78,7 +78,7 @@ public final class Status {
         FROM pawl.tables t WHERE connector IS NOT DISTINCT FROM ? ORDER BY 1, 2
         """,
         row -> {
-          TableName name = Tables.name(row);
+          TableName name = Registry.name(row);
           return new TableStatus(
               name.toString(),
               List.of((String[]) row.getArray(3).getArray()),

@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Sends versions to PostgreSQL as one array per column, which needs no staging table. */
 final class Steps {
-  private record Item(Key key, Key.Step step, boolean last) {
+  private record Item(BatchKey key, BatchKey.Step step, boolean last) {
     Version version() {
       return step.version();
     }
@@ -32,9 +32,9 @@ final class Steps {
   private final List<Object> arrays = new ArrayList<>();
   private final Set<Integer> kept = new TreeSet<>();
 
-  Steps(Table table, List<Key> keys, boolean everyStep) {
+  Steps(Table table, List<BatchKey> keys, boolean everyStep) {
     this.table = table;
-    for (Key key : keys) {
+    for (BatchKey key : keys) {
       int count = key.steps.size();
       for (int i = everyStep ? 0 : count - 1; i < count; i++) {
         items.add(new Item(key, key.steps.get(i), i == count - 1));

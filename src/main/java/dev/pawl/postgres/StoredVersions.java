@@ -16,9 +16,6 @@ import org.jspecify.annotations.Nullable;
 
 /** Reads what the target holds for the keys of a batch. */
 final class StoredVersions {
-  /** Past this, the batch is split. A small record can need a large stored row. */
-  private static final long MAX_FETCHED_CHARS = 8 << 20;
-
   private record DisplacedJson(Map<String, @Nullable String> row, Position seen) {}
 
   private final Db db;
@@ -30,7 +27,7 @@ final class StoredVersions {
   }
 
   /** Reads positions. Values stay in the database, and stand as {@link Image#UNCHANGED}. */
-  void readPositions(List<Key> keys, Set<Integer> doubtful) {
+  void readPositions(List<BatchKey> keys, Set<Integer> doubtful) {
     String[] unfetched = new String[table.columns.size()];
     Arrays.fill(unfetched, Image.UNCHANGED);
     boolean mirror = table.state.mirror;
@@ -56,7 +53,7 @@ final class StoredVersions {
                 mirror ? probe(table.dataSql(), "m") : "",
                 mirror ? "v.ctid IS NOT NULL OR m.ctid IS NOT NULL" : "v.ctid IS NOT NULL"),
         row -> {
-          Key key = keys.get(row.getInt(1) - 1);
+          BatchKey key = keys.get(row.getInt(1) - 1);
           if (row.getBoolean(5)) {
             throw Table.unsound(
                 "a tombstone in " + table.sql(Names.VERSIONS) + " has a payload",
@@ -66,10 +63,10 @@ final class StoredVersions {
           key.writer = row.getString(3);
           key.version =
               new Version(
-                  position(row.getBytes(7)),
+                  Position.of(row.getBytes(7)),
                   row.getLong(9),
                   row.getLong(10),
-                  position(row.getBytes(8)),
+                  Position.of(row.getBytes(8)),
                   row.getLong(11),
                   row.getLong(12),
                   row.getLong(13),
@@ -77,20 +74,20 @@ final class StoredVersions {
                   row.getBoolean(4) ? unfetched : null,
                   displaced(row.getString(15)));
           key.stored = key.version;
-          key.needsValues =
+          key.needsValues |=
               !key.version.displaced().isEmpty() || (key.hasDoubtfulNull && row.getBoolean(6));
         },
         keyArrays(keys));
   }
 
   /** Replaces the stand-ins of live keys with their values. */
-  void readValues(List<Key> keys) {
+  void readValues(List<BatchKey> keys) {
     if (keys.isEmpty()) {
       return;
     }
-    long[] fetched = {0};
+    FetchLimit limit = new FetchLimit(keys.size());
     db.stream(
-        8,
+        FetchLimit.ROWS_AT_A_TIME,
         "SELECT s.n, %s FROM %s %s WHERE d.ctid IS NOT NULL"
             .formatted(
                 Names.join(table.columns, column -> "d." + column.sql() + "::text"),
@@ -100,19 +97,13 @@ final class StoredVersions {
           @Nullable String[] values = new String[table.columns.size()];
           for (int i = 0; i < values.length; i++) {
             values[i] = row.getString(i + 2);
-            fetched[0] += values[i] == null ? 0 : values[i].length();
+            limit.count(values[i]);
           }
-          limitFetched(fetched[0], keys.size());
-          Key key = keys.get(row.getInt(1) - 1);
+
+          BatchKey key = keys.get(row.getInt(1) - 1);
           key.version = key.version.withRows(values, key.version.displaced());
         },
         keyArrays(keys));
-  }
-
-  static void limitFetched(long chars, int keys) {
-    if (chars > MAX_FETCHED_CHARS && keys > 2) {
-      throw new Conflict("the stored rows are too large to fetch at once");
-    }
   }
 
   /** PostgreSQL spells a stored value its own way, so only it can compare one with a record's. */
@@ -154,10 +145,6 @@ final class StoredVersions {
             .toList();
   }
 
-  static Position position(byte @Nullable [] bytes) {
-    return bytes == null ? Position.ZERO : Position.of(bytes);
-  }
-
   private String keys() {
     return "unnest(%s) WITH ORDINALITY AS s(%s, n)"
         .formatted(
@@ -174,7 +161,7 @@ final class StoredVersions {
                 alias, column -> "s." + column.staged() + "::" + column.type().unlimited()));
   }
 
-  private Object[] keyArrays(List<Key> keys) {
+  private Object[] keyArrays(List<BatchKey> keys) {
     return table.key.stream()
         .map(column -> keys.stream().map(key -> key.row[column.index()]).toArray(String[]::new))
         .toArray();

@@ -8,41 +8,6 @@ import org.jspecify.annotations.Nullable;
 
 /** Removes the keys that a complete snapshot no longer has. No delete event ever comes for them. */
 public final class Sweeps {
-  /**
-   * A table's part of one snapshot.
-   *
-   * @param complete whether an end marker has come for the table
-   * @param finished whether the marker of the whole snapshot's end has come, on any table
-   * @param drained whether every partition has since been read to its end
-   * @param hasRejected whether one of its reads is in `pawl.rejected`
-   */
-  public record Snapshot(
-      TableName table,
-      Position position,
-      long began,
-      boolean inCommitOrder,
-      boolean startUp,
-      boolean complete,
-      boolean finished,
-      @Nullable Position nextChange,
-      long nextChangeTime,
-      boolean drained,
-      boolean reconciled,
-      boolean hasRejected) {
-
-    /**
-     * In a binlog a filtered snapshot looks like a start-up one, so a table's own end counts too.
-     */
-    boolean mayHaveEnded() {
-      return finished || (inCommitOrder && complete);
-    }
-
-    /** A change below the snapshot can still have committed after it began, except in a binlog. */
-    long olderThan() {
-      return inCommitOrder || began == 0 ? Long.MAX_VALUE : began;
-    }
-  }
-
   private final Db db;
   private final String connector;
   private final boolean reconcile;
@@ -52,30 +17,7 @@ public final class Sweeps {
     this.db = db;
     this.connector = connector;
     this.reconcile = reconcile;
-    snapshots =
-        db.list(
-            """
-            SELECT schema_name, table_name, position, began, in_commit_order, start_up, ends_table,
-              bool_or(ends_snapshot) OVER (PARTITION BY position), next_change, next_change_time, drained, reconciled,
-              EXISTS (SELECT FROM pawl.rejected r WHERE (r.schema_name, r.table_name) = (t.schema_name, t.table_name)
-                AND substr(r.position, 1, 20) = substr(s.position, 1, 20))
-            FROM pawl.snapshots s JOIN pawl.tables t ON t.id = table_id WHERE connector = ? ORDER BY position
-            """,
-            row ->
-                new Snapshot(
-                    Tables.name(row),
-                    Position.of(row.getBytes(3)),
-                    row.getLong(4),
-                    row.getBoolean(5),
-                    row.getBoolean(6),
-                    row.getBoolean(7) || row.getBoolean(8),
-                    row.getBoolean(8),
-                    row.getBytes(9) == null ? null : Position.of(row.getBytes(9)),
-                    row.getLong(10),
-                    row.getBoolean(11),
-                    row.getBoolean(12),
-                    row.getBoolean(13)),
-            connector);
+    snapshots = Snapshots.read(db, connector);
   }
 
   /** The complete snapshots that wait for every partition to reach its end. */
@@ -112,7 +54,7 @@ public final class Sweeps {
   /** Sweeps for a waiting snapshot. The caller has seen every partition reach its end. */
   public void sweep(Snapshot snapshot) {
     if (isDue(snapshot)) {
-      Table table = open(snapshot.table());
+      Table table = Registry.take(db, snapshot.table()).requireSound();
       long batch = Batches.nextId(db);
       Counts counts =
           db.inBulk(
@@ -131,12 +73,7 @@ public final class Sweeps {
             "keys missing from a snapshot of " + table.name);
       }
     }
-    db.update(
-        "UPDATE pawl.snapshots s SET drained = true, reconciled = reconciled OR ? FROM pawl.tables t WHERE t.id = table_id AND schema_name = ? AND table_name = ? AND position = ?",
-        needsReconcile(snapshot),
-        snapshot.table().schema(),
-        snapshot.table().table(),
-        snapshot.position().bytes());
+    Snapshots.tickOff(db, snapshot, needsReconcile(snapshot));
   }
 
   /**
@@ -167,7 +104,7 @@ public final class Sweeps {
       return Optional.empty();
     }
     long batch = Batches.nextId(db);
-    Counts counts = sweeps.buryMissing(sweeps.open(name), last, batch);
+    Counts counts = sweeps.buryMissing(Registry.take(db, name).requireSound(), last, batch);
     Batches.record(
         db,
         batch,
@@ -177,13 +114,6 @@ public final class Sweeps {
         null,
         "keys missing from the last snapshot of " + name);
     return Optional.of(counts);
-  }
-
-  private Table open(TableName name) {
-    Tables.lock(db, List.of(name), true);
-    Table table = Table.load(db, name);
-    table.requireSound();
-    return table;
   }
 
   private Counts buryMissing(Table table, Snapshot snapshot, long batch) {
@@ -235,12 +165,8 @@ public final class Sweeps {
       }
     }
     // Changes that overtook the attempt on other partitions came too early to be noted.
-    return db
-        .list(
-            "SELECT schema_name, table_name FROM pawl.tables WHERE connector = ? AND state->'key' <> '[]'",
-            row -> Names.qualified(Tables.name(row), Names.VERSIONS),
-            connector)
-        .stream()
+    return Registry.built(db, connector).stream()
+        .map(name -> Names.qualified(name, Names.VERSIONS))
         .anyMatch(
             versions ->
                 db.exists(

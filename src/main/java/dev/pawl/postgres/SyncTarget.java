@@ -38,8 +38,7 @@ public final class SyncTarget {
   public SyncTarget(Db db, TableName name) {
     this.db = db;
     Format.install(db);
-    Tables.lock(db, List.of(name), true);
-    table = Table.load(db, name);
+    table = Registry.take(db, name);
     if (table.connector != null) {
       throw new Refusal(
           name
@@ -48,7 +47,7 @@ public final class SyncTarget {
               + ", whose changes a sync would undo. Sync into another table");
     }
     if (table.id == 0) {
-      Tables.requireFreeName(db, name);
+      Registry.requireFreeName(db, name);
     } else if (table.versions == null) {
       // With no checkpoints to contradict it, dropping the versions simply starts the table again.
       table.startAgain(db);
@@ -165,7 +164,7 @@ public final class SyncTarget {
               null);
     }
     if (!table.state.history || table.history == null || !new Ddl(db, table).isAligned()) {
-      Tables.finish(db, table, true, batch);
+      History.turn(db, table, true, batch);
       table = table.save(db, null);
     }
   }

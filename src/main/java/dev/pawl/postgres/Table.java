@@ -217,9 +217,9 @@ final class Table {
   }
 
   /** Stops unless the table can safely be written. */
-  void requireSound() {
+  Table requireSound() {
     if (!isBuilt()) {
-      return;
+      return this;
     }
     if (versions == null) {
       throw versionsGone(name);
@@ -242,6 +242,7 @@ final class Table {
         requireUnique(requireNonNull(named), "", state.key);
       }
     }
+    return this;
   }
 
   void requireUnique(Relation relation, String suffix, List<String> keyColumns) {

@@ -31,6 +31,10 @@ final class TableState {
       return slots.stream().filter(slot -> slot.field().equals(field)).findFirst().orElse(null);
     }
 
+    boolean isTyped() {
+      return slots.stream().allMatch(slot -> slot.type() != null);
+    }
+
     boolean describes(Shape shape) {
       return fields().equals(shape.names())
           && slots.stream()

@@ -105,7 +105,7 @@ final class Writes {
   }
 
   /** Stores the last version of keys that have none yet, where no history is kept. */
-  static void newVersions(Db db, Table table, List<Key> keys) {
+  static void newVersions(Db db, Table table, List<BatchKey> keys) {
     if (keys.isEmpty()) {
       return;
     }
@@ -118,7 +118,7 @@ final class Writes {
     addingKeys(table, () -> db.copy(into, copy -> keys.forEach(key -> add(copy, table, key))));
   }
 
-  private static void add(Copy copy, Table table, Key key) {
+  private static void add(Copy copy, Table table, BatchKey key) {
     Version version = key.version;
     copy.add(version.row() == null ? 1 : 0)
         .add(version.mark())

@@ -46,15 +46,23 @@ public final class Postgres {
 
   private final Map<String, String> settings = new HashMap<>(SETTINGS);
   private final Path data = Parts.scratch("postgres");
+  private final String home;
   private String host = "127.0.0.1";
   private int port = Parts.freePort();
   private EmbeddedPostgres server;
 
-  private Postgres() {}
+  private Postgres(String home) {
+    this.home = home;
+  }
 
   /** A server of its own, for a test that breaks it. */
   public static Postgres start(Map<String, String> settings) {
-    Postgres postgres = new Postgres();
+    return start(System.getProperty("pawl.postgres.home", ""), settings);
+  }
+
+  /** Starts the server that is installed in a folder, or for none the one from Maven. */
+  public static Postgres start(String home, Map<String, String> settings) {
+    Postgres postgres = new Postgres(home);
     postgres.settings.putAll(settings);
     postgres.restart();
     postgres.admin().run("ALTER ROLE postgres PASSWORD '" + PASSWORD + "'");
@@ -72,7 +80,7 @@ public final class Postgres {
                   SETTINGS.entrySet().stream().map(setting -> "--" + setting))
               .toArray(String[]::new));
       container.start();
-      shared = new Postgres();
+      shared = new Postgres("");
       shared.host = container.getHost();
       shared.port = container.getFirstMappedPort();
     } else if (shared == null) {
@@ -90,7 +98,6 @@ public final class Postgres {
             .setRegisterShutdownHook(false)
             .setPGStartupWait(Duration.ofSeconds(60));
     settings.forEach(builder::setServerConfig);
-    String home = System.getProperty("pawl.postgres.home", "");
     if (!home.isEmpty()) {
       builder.setPgBinaryResolver(
           (system, hardware) -> linksTo(Path.of(home, "bin").toAbsolutePath()));

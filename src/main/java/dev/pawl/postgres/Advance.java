@@ -1,15 +1,18 @@
 package dev.pawl.postgres;
 
+import dev.pawl.core.Arrival;
 import dev.pawl.core.Arrival.Standing;
+import dev.pawl.core.Change;
 import dev.pawl.core.Checkpoint;
 import dev.pawl.core.Entry;
 import dev.pawl.core.Position;
 import java.util.HashSet;
+import java.util.List;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** How far one transaction has taken one partition. */
-final class Progress {
+final class Advance {
   Checkpoint checkpoint;
 
   /** Offsets behind the checkpoint that are in `pawl.rejected`, and those that need not be now. */
@@ -24,14 +27,23 @@ final class Progress {
   private Position reached;
   private @Nullable String transaction;
 
-  Progress(Checkpoint checkpoint) {
+  Advance(Checkpoint checkpoint) {
     this.checkpoint = checkpoint;
     deletedKey = checkpoint.deletedKey();
     reached = checkpoint.reached();
     transaction = checkpoint.transaction();
   }
 
-  Standing standingOf(Entry entry) {
+  /** Places an entry's changes against the checkpoint. */
+  void place(Entry entry, boolean settled, List<Arrival> into) {
+    int epoch = checkpoint.epochOf(entry.offset(), entry.time());
+    for (Change change : entry.changes()) {
+      Position position = change.stamp().position().inEpoch(epoch);
+      into.add(new Arrival(change, entry, checkpoint, position, standingOf(entry), settled));
+    }
+  }
+
+  private Standing standingOf(Entry entry) {
     if (entry.offset() >= checkpoint.resume()) {
       return entry.offset() >= checkpoint.next() ? Standing.NEW : Standing.REBUILD;
     }

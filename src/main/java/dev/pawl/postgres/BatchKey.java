@@ -6,7 +6,7 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** One key of a batch: what the target had, and each version that the batch takes it through. */
-final class Key {
+final class BatchKey {
   /** A version, with the source time of its change and what history should make of it. */
   record Step(Version version, long time, Effect effect) {}
 
@@ -30,7 +30,7 @@ final class Key {
   /** Whether a change brings a null that may stand for a stored value. */
   boolean hasDoubtfulNull;
 
-  Key(@Nullable String[] row) {
+  BatchKey(@Nullable String[] row) {
     this.row = row;
   }
 

@@ -1,0 +1,38 @@
+package dev.pawl.postgres;
+
+import dev.pawl.core.Position;
+import dev.pawl.core.TableName;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A table's part of one snapshot.
+ *
+ * @param complete whether an end marker has come for the table
+ * @param finished whether the marker of the whole snapshot's end has come, on any table
+ * @param drained whether every partition has since been read to its end
+ * @param hasRejected whether one of its reads is in `pawl.rejected`
+ */
+public record Snapshot(
+    TableName table,
+    Position position,
+    long began,
+    boolean inCommitOrder,
+    boolean startUp,
+    boolean complete,
+    boolean finished,
+    @Nullable Position nextChange,
+    long nextChangeTime,
+    boolean drained,
+    boolean reconciled,
+    boolean hasRejected) {
+
+  /** In a binlog a filtered snapshot looks like a start-up one, so a table's own end counts too. */
+  boolean mayHaveEnded() {
+    return finished || (inCommitOrder && complete);
+  }
+
+  /** A change below the snapshot can still have committed after it began, except in a binlog. */
+  long olderThan() {
+    return inCommitOrder || began == 0 ? Long.MAX_VALUE : began;
+  }
+}
