@@ -121,6 +121,19 @@ class SyncIT {
   }
 
   @Test
+  void aRowLeavesItsParentBeforeThatIsDeleted() {
+    target.run(
+        """
+        CREATE TABLE emails (email text PRIMARY KEY, boss text REFERENCES emails ON DELETE CASCADE, mine int);
+        INSERT INTO emails VALUES ('a', NULL, 1), ('b', NULL, 2), ('c', 'a', 3)
+        """);
+    assertThat(sync("email,boss\nb,\nc,a\n").refused()).contains("line 3", "unlisted row");
+    assertThat(sync("email,boss\nb,\nc,b\n").succeeded())
+        .isEqualTo("0 activated, 1 changed, 1 deactivated, 1 unchanged");
+    assertThat(rows()).containsExactly("b|null|2", "c|b|3");
+  }
+
+  @Test
   void twoSyncsAtOnceTakeTurns() {
     Function<String, String> list =
         name ->
@@ -140,11 +153,9 @@ class SyncIT {
   @Test
   void readsStandardInputWithSeveralKeysAndNoHeader() {
     List<String> command =
-        List.of(
-            Cli.script(),
+        Cli.command(
+            target,
             "sync",
-            "--url",
-            target.url(),
             "--user",
             "postgres",
             "--table",
@@ -190,18 +201,7 @@ class SyncIT {
   @Test
   void aCacheThatCannotBeWrittenFailsNothing() {
     List<String> command =
-        List.of(
-            Cli.script(),
-            "sync",
-            "--url",
-            target.url(),
-            "--user",
-            "postgres",
-            "--table",
-            "t",
-            "--key",
-            "a",
-            "-");
+        Cli.command(target, "sync", "--user", "postgres", "--table", "t", "--key", "a", "-");
     Map<String, String> environment =
         Map.of("PGPASSWORD", Postgres.PASSWORD, "XDG_CACHE_HOME", Cli.script());
     assertThat(Cli.run(environment, "a\n1\n", command).succeeded()).startsWith("1 activated");

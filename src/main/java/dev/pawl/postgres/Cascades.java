@@ -39,8 +39,7 @@ final class Cascades {
   static void beforeDeletes(Db db, Table parent, Rows keys, List<Arrival> arrivals) {
     List<Arrival> deletes =
         arrivals.stream().filter(arrival -> arrival.change().after() == null).toList();
-    // Once nothing more can come, an older row is left to the cascade, whose work MySQL does not
-    // send.
+    // MySQL does not send what a cascade does, so in the end older rows are left to the cascade.
     Position harmless =
         deletes.stream().allMatch(Arrival::settled)
             ? deletes.stream().map(Arrival::position).min(Position::compareTo).orElseThrow()

@@ -4,18 +4,13 @@ import dev.pawl.core.ColumnType;
 import dev.pawl.core.Listing;
 import dev.pawl.core.Position;
 import dev.pawl.core.Refusal;
-import dev.pawl.core.Shape;
 import dev.pawl.core.TableName;
 import dev.pawl.postgres.Table.Column;
-import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.function.Function;
 import java.util.function.LongConsumer;
-import java.util.function.UnaryOperator;
-import java.util.stream.Collectors;
 
 /**
  * A table that is being made equal to a listing, within the caller's transaction.
@@ -69,7 +64,7 @@ public final class SyncTarget {
 
   public Result apply(Listing listing, String actor, LongConsumer progress) {
     long batch = Batches.nextId(db);
-    takeShape(listing, batch);
+    table = ListingShape.take(db, table, listing, batch);
     Stage stage = new Stage(db, table, listing.columns().keySet());
     stage.fill(
         sink ->
@@ -96,76 +91,41 @@ public final class SyncTarget {
     long time = db.clock();
     long live =
         db.number("SELECT count(*) FROM " + table.dataSql() + " d WHERE " + table.live("d"));
-    String unlisted =
-        "NOT EXISTS (SELECT FROM " + stage.typed() + " WHERE " + table.stagedKey("v") + ")";
+    // As for the connector: a delete frees unique values, but a row must first let go of its
+    // parent.
+    Counts counts = table.isReferenced() ? Counts.NONE : buryUnlisted(stage, batch, time);
     Rows differing = differing(stage, time);
-    Counts counts =
-        Tombstones.bury(db, table, new Tombstones.Logged(batch, time), unlisted)
-            .plus(Writes.versions(db, table, differing, batch));
+    counts = counts.plus(Writes.versions(db, table, differing, batch));
     // One live key for each row shows that none is repeated, which saves a pass over them all. A
     // mirror may have rows that are not Pawl's to count.
     boolean distinct = !mirror && live + counts.activated() - counts.deactivated() == stage.rows();
     long listed = distinct ? stage.rows() : stage.countKeys();
     if (mirror) {
       Mirror.upsert(db, table, differing);
+      if (table.isReferenced()) {
+        counts = counts.plus(buryUnlisted(stage, batch, time));
+        requireNoneCascaded(stage);
+      }
       db.update("SET CONSTRAINTS ALL IMMEDIATE");
     }
     return new Result(batch, counts, listed, live);
   }
 
-  private void takeShape(Listing listing, long batch) {
-    Function<Collection<String>, Shape> shapeOf =
-        names ->
-            new Shape(
-                names.stream()
-                    .map(
-                        name ->
-                            new Shape.Field(
-                                name,
-                                listing.columns().get(name),
-                                null,
-                                false,
-                                column -> UnaryOperator.identity()))
-                    .toList());
-    Shape shape = shapeOf.apply(listing.columns().keySet());
-    if (table.isBuilt()
-        && !Set.copyOf(table.state.key)
-            .equals(listing.key().stream().map(Names::column).collect(Collectors.toSet()))
-        && !listing.isTable()) {
+  private Counts buryUnlisted(Stage stage, long batch, long time) {
+    String unlisted =
+        "NOT EXISTS (SELECT FROM %s WHERE %s)".formatted(stage.typed(), table.stagedKey("v"));
+    return Tombstones.bury(db, table, new Tombstones.Logged(batch, time), unlisted);
+  }
+
+  private void requireNoneCascaded(Stage stage) {
+    long line =
+        db.number(
+            "SELECT min(line) FROM %s WHERE NOT EXISTS (SELECT FROM %s m WHERE %s)"
+                .formatted(stage.typed(), table.dataSql(), table.stagedKey("m")));
+    if (line > 0) {
       throw new Refusal(
-          table.name
-              + " is keyed by "
-              + table.state.key
-              + ". Give that as --key, or sync into another table");
-    }
-    List<String> unknown =
-        shape.names().stream().filter(name -> table.column(Names.column(name)) == null).toList();
-    if (table.state.mirror && !listing.isTable() && !table.stored().keySet().containsAll(unknown)) {
-      throw new Refusal(
-          table.name
-              + " has no column "
-              + unknown.stream().filter(name -> !table.stored().containsKey(name)).toList()
-              + ". Add it to the table, or mend the file's header");
-    }
-    TableState.Known newest = table.state.newest();
-    if (newest == null || !unknown.isEmpty() || (listing.isTable() && !newest.describes(shape))) {
-      table =
-          Evolution.advance(
-              db,
-              table,
-              new Evolution.Next(
-                  shape,
-                  shapeOf.apply(listing.key()),
-                  Position.ZERO,
-                  0,
-                  listing.isTable(),
-                  true,
-                  false),
-              null);
-    }
-    if (!table.state.history || table.history == null || !new Ddl(db, table).isAligned()) {
-      History.turn(db, table, true, batch);
-      table = table.save(db, null);
+          line,
+          "this row would be deleted with an unlisted row that it refers to. List that one too");
     }
   }
 

@@ -62,6 +62,11 @@ final class SyncRace {
     report.accept("One statement, 100,000", baseline);
     report.accept("pawl sync, 100,000", small);
     report.accept("pawl sync, 1,000,000", large);
+    List<Double> ratios =
+        IntStream.range(0, ROUNDS).mapToObj(i -> small.get(i) / baseline.get(i)).toList();
+    report.accept("pawl sync over one statement, round by round", ratios);
+    System.out.printf(
+        "pawl sync was faster in %d rounds%n", ratios.stream().filter(ratio -> ratio < 1).count());
   }
 
   private static List<String> list(int size, int day) {
@@ -105,20 +110,9 @@ final class SyncRace {
               Stream.concat(Stream.of("email"), list(size, day).stream()).toList());
       long began = System.nanoTime();
       Cli.run(
-              Map.of("JAVA_OPTS", "-Xmx64m"),
+              Map.of("JAVA_OPTS", "-Xmx64m", "PGUSER", "postgres"),
               "",
-              List.of(
-                  Cli.script(),
-                  "sync",
-                  "--url",
-                  target.url(),
-                  "--user",
-                  "postgres",
-                  "--table",
-                  "emails",
-                  "--key",
-                  "email",
-                  file.toString()))
+              Cli.command(target, "sync", "--table", "emails", "--key", "email", file.toString()))
           .succeeded();
       seconds = (System.nanoTime() - began) / 1e9;
     }

@@ -22,8 +22,12 @@ public record Cli(int exit, String out, String err) {
             "PGUSER",
             "postgres"),
         "",
-        Stream.concat(Stream.of(script(), command, "--url", target.url()), Stream.of(options))
-            .toList());
+        command(target, command, options));
+  }
+
+  public static List<String> command(Database target, String command, String... options) {
+    return Stream.concat(Stream.of(script(), command, "--url", target.url()), Stream.of(options))
+        .toList();
   }
 
   public static Cli run(Map<String, String> environment, String input, List<String> command) {
