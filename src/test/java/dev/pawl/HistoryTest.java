@@ -103,14 +103,25 @@ class HistoryTest extends PipeTest {
   }
 
   @Test
-  void oneKeyIsFoundByTheIndex() {
+  void oneKeyIsFoundByTheIndexBeforeAndAfterItsTypeChanges() {
+    Events texts = new Events("t", "id", Events.TEXT, "v", Events.TEXT);
     pipe.with("history.enabled", "true")
         .apply(
             IntStream.range(1, 3000)
-                .mapToObj(i -> t.create(i, i, "v"))
+                .mapToObj(i -> texts.create(i, "" + i, "v"))
                 .toArray(Events.Event[]::new));
+    assertFoundByTheIndex();
+
+    target.run("DROP VIEW t; ALTER TABLE t__versions ALTER id TYPE integer USING id::integer");
+    pipe.apply(t.update(3000, 7, "as a number"));
+    assertThat(pipe.rows("t__as_of(now()) WHERE id = 7")).containsExactly("7|as a number");
+    assertFoundByTheIndex();
+  }
+
+  private void assertFoundByTheIndex() {
     target.run("ANALYZE");
-    assertThat(String.join("\n", target.rows("EXPLAIN SELECT * FROM t__as_of(now()) WHERE id = 7")))
+    assertThat(
+            String.join("\n", target.rows("EXPLAIN SELECT * FROM t__as_of(now()) WHERE id = '7'")))
         .contains("Index Cond")
         .doesNotContain("Seq Scan", "Function Scan");
   }

@@ -56,6 +56,14 @@ class OrderTest extends PipeTest {
   }
 
   @Test
+  void aLoneNullCountsThoughATruncateOvertookIt() {
+    pipe.apply(t.create(1, 1, "a"));
+    pipe.add(1, t.truncate(3)).drain();
+    pipe.applyEach(t.nullValue(1), t.create(4, 1, "b"), t.nullValue(1), t.create(4, 1, "b"));
+    assertThat(pipe.rows("t")).containsExactly("1|b");
+  }
+
+  @Test
   void theNullAfterAStaleDeleteDeletesNothing() {
     pipe.applyEach(
         t.delete(2, 1), t.nullValue(1), t.create(3, 1, "back"), t.delete(2, 1), t.nullValue(1));

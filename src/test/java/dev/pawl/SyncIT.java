@@ -134,6 +134,17 @@ class SyncIT {
   }
 
   @Test
+  void aUniqueValuePassesFromADeletedRowToANewOne() {
+    target.run(
+        """
+        CREATE TABLE emails (email text PRIMARY KEY, name text UNIQUE); CREATE TABLE sent (email text REFERENCES emails);
+        INSERT INTO emails VALUES ('a', 'Ann'), ('b', 'Bo')
+        """);
+    sync("email,name\nb,Bo\nc,Ann\n").succeeded();
+    assertThat(rows()).containsExactly("b|Bo", "c|Ann");
+  }
+
+  @Test
   void twoSyncsAtOnceTakeTurns() {
     Function<String, String> list =
         name ->

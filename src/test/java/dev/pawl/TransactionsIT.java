@@ -2,9 +2,12 @@ package dev.pawl;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.pawl.stack.Database;
 import dev.pawl.stack.Events;
 import dev.pawl.stack.Wait;
 import dev.pawl.stack.Worker;
+import java.sql.Connection;
+import java.sql.SQLException;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
@@ -134,6 +137,32 @@ class TransactionsIT extends SinkIT {
     sink.with("transaction.timeout.ms", null);
     accept(sink);
     awaitRows("1|part", "2|next");
+  }
+
+  @Test
+  void aTransactionStaysWholeWhenOneOfItsCheckpointsMustBeClaimedAgain() throws SQLException {
+    send(0, t.create(1, 9, "before").inTransaction(1, 1));
+    end(1, Map.of("t", 1));
+    sink.deploy().awaitCaughtUp();
+    try (Connection restore = target.connect()) {
+      Database.run(
+          restore, "BEGIN; UPDATE pawl.checkpoints SET owner = owner - 1 WHERE partition = 1");
+      send(0, t.create(10, 1, "a").inTransaction(10, 1));
+      send(1, t.create(11, 2, "b").inTransaction(10, 2));
+      end(10, Map.of("t", 2));
+      Wait.until(
+          "Pawl waits for the checkpoint",
+          () ->
+              target.count(
+                      "pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid'")
+                  > 0);
+      Database.run(restore, "COMMIT");
+    }
+    awaitRows("1|a", "2|b", "9|before");
+    assertThat(
+            target.value(
+                "SELECT count(DISTINCT pg_xact_commit_timestamp(xmin)) FROM t__versions WHERE id < 9"))
+        .isEqualTo("1");
   }
 
   @Test

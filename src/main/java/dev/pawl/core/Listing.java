@@ -24,6 +24,5 @@ public interface Listing {
 
   void read(Sink sink);
 
-  /** Known once the rows are read. */
   Origin origin();
 }

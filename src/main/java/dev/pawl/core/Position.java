@@ -15,9 +15,9 @@ public record Position(int epoch, long log, long own, long ordinal)
     implements Comparable<Position> {
   public static final Position ZERO = new Position(0, 0, 0, 0);
 
-  /** Reads the stored form. Where nothing is stored, no change has come yet. */
+  /** Reads the stored form. Null, or no bytes, stands for a key that no change has reached. */
   public static Position of(byte @Nullable [] bytes) {
-    if (bytes == null) {
+    if (bytes == null || bytes.length == 0) {
       return ZERO;
     }
     ByteBuffer in = ByteBuffer.wrap(bytes);

@@ -98,8 +98,10 @@ public final class Rule {
   private boolean applies(Version version, Arrival arrival) {
     Position position = arrival.position();
     if (arrival.op() == Op.LONE_NULL) {
+      // A key that a truncate removed first still has its hash, and must count the null too.
+      boolean undeleted = version.row() != null || version.hash() != 0;
       return !arrival.isReplay()
-          && (version.origin() == 0 || (version.row() != null && follows(version, arrival)));
+          && (version.origin() == 0 || (undeleted && follows(version, arrival)));
     }
     if (position.isBelow(floor.position())) {
       if (arrival.op() != Op.READ && Floor.isClearlyLater(arrival.time(), floor.time())) {

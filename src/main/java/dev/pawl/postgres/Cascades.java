@@ -9,7 +9,6 @@ import dev.pawl.core.Stop;
 import dev.pawl.core.TableName;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -54,7 +53,7 @@ final class Cascades {
             .formatted(
                 Names.join(parent.key, column -> column.sql() + " AS " + column.staged()),
                 parent.sql(Names.VERSIONS));
-    require(db, parent, new Rows(keys, List.<Object>of(floor.bytes()), Set.of()), floor);
+    require(db, parent, new Rows(keys, (Object) floor.bytes()), floor);
   }
 
   /**

@@ -27,7 +27,7 @@ final class Ddl {
         CREATE TABLE %s (%s,
           _pawl_deleted boolean NOT NULL DEFAULT false, _pawl_mark bytea, _pawl_seen bytea, _pawl_tx bigint, _pawl_hash bigint,
           _pawl_time bigint, _pawl_origin bigint, _pawl_offset bigint, _pawl_displaced text, _pawl_nulls smallint,
-          PRIMARY KEY (%s)) WITH (fillfactor = 75)
+          PRIMARY KEY (%s)) WITH (fillfactor = 70)
         """
             .formatted(
                 table.sql(Names.VERSIONS),
@@ -128,7 +128,12 @@ final class Ddl {
       View.create(db, table);
     }
     if (table.history != null) {
-      follow(table.history, Names.HISTORY, table.columns);
+      Relation history = table.history;
+      if (follows(history, table.key)) {
+        follow(history, Names.HISTORY, table.columns);
+      } else {
+        History.withoutIndex(db, table, () -> follow(history, Names.HISTORY, table.columns));
+      }
       History.createFunction(db, table);
     }
   }
@@ -138,18 +143,24 @@ final class Ddl {
     return table.versions != null && table.versions.typeOf("_pawl_nulls") != null;
   }
 
-  private static boolean follows(@Nullable Relation relation, List<Column> columns) {
+  private boolean follows(@Nullable Relation relation, List<Column> columns) {
     return relation != null
-        && columns.stream()
-            .allMatch(column -> holds(relation.typeOf(column.name()), column.type()));
+        && columns.stream().allMatch(column -> holds(relation.typeOf(column.name()), column));
   }
 
-  /** History can be wider than a table that is being rebuilt from its first records. */
-  private static boolean holds(@Nullable ColumnType stored, ColumnType wanted) {
-    return stored != null
-        && (stored.equals(wanted)
-            || stored.equals(wanted.unlimited())
-            || stored.equals(wanted.widenedTo(stored)));
+  /**
+   * History can be wider than its table, which a user can narrow and a rebuild takes back in time.
+   */
+  private boolean holds(@Nullable ColumnType stored, Column column) {
+    ColumnType wanted = column.type();
+    // Text has room for any key, but cannot be compared with it.
+    if (stored == null
+        || (column.key() && stored.isText() && !wanted.isText() && !table.state.historyKept)) {
+      return false;
+    }
+    return stored.equals(wanted)
+        || stored.equals(wanted.unlimited())
+        || stored.equals(wanted.widenedTo(stored));
   }
 
   private void follow(Relation relation, String suffix, List<Column> columns) {
@@ -157,7 +168,7 @@ final class Ddl {
       ColumnType stored = relation.typeOf(column.name());
       if (stored == null) {
         add(table.sql(suffix), column.name(), column.type(), null, null);
-      } else if (!holds(stored, column.type())) {
+      } else if (!holds(stored, column)) {
         // Without a length, a value that no longer fits is kept and not cut.
         retype(
             suffix,

@@ -1,6 +1,8 @@
 package dev.pawl.postgres;
 
+import dev.pawl.core.ColumnType;
 import dev.pawl.postgres.Table.Column;
+import java.util.List;
 import java.util.function.Function;
 
 /** A table's history and its as-of function. {@link Writes} adds the rows. */
@@ -32,14 +34,13 @@ final class History {
     if (table.history == null) {
       db.update(
           """
-          CREATE TABLE %1$s (%2$s, _pawl_op text NOT NULL, _pawl_source_time timestamptz NOT NULL,
-            _pawl_batch bigint NOT NULL, _pawl_seq bigint GENERATED ALWAYS AS IDENTITY );
-          CREATE INDEX ON %1$s (%3$s, _pawl_seq)
+          CREATE TABLE %s (%s, _pawl_op text NOT NULL, _pawl_source_time timestamptz NOT NULL,
+            _pawl_batch bigint NOT NULL, _pawl_seq bigint GENERATED ALWAYS AS IDENTITY)
           """
               .formatted(
                   history,
-                  Names.join(table.columns, column -> column.sql() + " " + column.type()),
-                  Names.join(table.key, Column::sql)));
+                  Names.join(table.columns, column -> column.sql() + " " + column.type())));
+      createIndex(db, table);
       createFunction(db, table);
     }
     Mirror.adoptRows(db, table);
@@ -111,5 +112,27 @@ final class History {
                 Names.join(
                     table.columns, column -> Names.quote(column.alias()) + " " + column.type()),
                 db.literal(body)));
+  }
+
+  /** The index only finds equal keys, so it can compare text by its bytes and skip the locale. */
+  private static void createIndex(Db db, Table table) {
+    Function<Column, String> indexed =
+        column -> column.sql() + (column.type().equals(ColumnType.TEXT) ? " text_pattern_ops" : "");
+    db.update(
+        "CREATE INDEX ON %s (%s, _pawl_seq)"
+            .formatted(table.sql(Names.HISTORY), Names.join(table.key, indexed)));
+  }
+
+  /** Runs a change of the key's types, which that way of comparing would block. */
+  static void withoutIndex(Db db, Table table, Runnable retype) {
+    List<String> indexes =
+        db.texts(
+            "SELECT indexrelid::regclass::text FROM pg_index WHERE indrelid = ?::regclass AND pg_get_indexdef(indexrelid) LIKE '% text_pattern_ops, %_pawl_seq)'",
+            table.sql(Names.HISTORY));
+    indexes.forEach(index -> db.update("DROP INDEX " + index));
+    retype.run();
+    if (!indexes.isEmpty()) {
+      createIndex(db, table);
+    }
   }
 }

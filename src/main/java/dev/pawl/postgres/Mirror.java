@@ -1,6 +1,5 @@
 package dev.pawl.postgres;
 
-import dev.pawl.core.Position;
 import dev.pawl.postgres.Table.Column;
 
 /** The statements for a user's own table, which holds the values that the versions then lack. */
@@ -33,14 +32,20 @@ final class Mirror {
         keys.parameters().toArray());
   }
 
+  static boolean refersToItself(Db db, Table table) {
+    return db.exists(
+        "SELECT FROM pg_constraint WHERE conrelid = confrelid AND conrelid = ?::regclass",
+        table.dataSql());
+  }
+
   /** Gives each row of a mirror that no change has reached a version, below every position. */
   static void adoptRows(Db db, Table table) {
     if (table.state.mirror) {
       String keys = Names.join(table.key, Column::sql);
       db.update(
-          "INSERT INTO %1$s (%2$s, _pawl_seen, _pawl_time) SELECT %2$s, ?, 0 FROM %3$s m WHERE ROW(%2$s) IS NOT NULL AND NOT EXISTS (SELECT FROM %1$s v WHERE %4$s)"
-              .formatted(table.sql(Names.VERSIONS), keys, table.dataSql(), table.sameKey("v", "m")),
-          (Object) Position.ZERO.bytes());
+          "INSERT INTO %1$s (%2$s, _pawl_seen, _pawl_time) SELECT %2$s, '', 0 FROM %3$s m WHERE ROW(%2$s) IS NOT NULL AND NOT EXISTS (SELECT FROM %1$s v WHERE %4$s)"
+              .formatted(
+                  table.sql(Names.VERSIONS), keys, table.dataSql(), table.sameKey("v", "m")));
     }
   }
 }

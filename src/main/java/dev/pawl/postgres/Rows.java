@@ -14,8 +14,14 @@ import java.util.Set;
  *
  * @param kept the columns in which some row keeps the stored value; {@code kept} then has a "k" at
  *     that column's place
+ * @param needsStored whether history may have to compare a row with the stored one, or fill it in
  */
-record Rows(String sql, List<Object> parameters, Set<Integer> kept) {
+record Rows(String sql, List<Object> parameters, Set<Integer> kept, boolean needsStored) {
+  /** Rows that are complete, and whose effects are certain. */
+  Rows(String sql, Object... parameters) {
+    this(sql, List.of(parameters), Set.of(), false);
+  }
+
   /** The value that a column of row {@code s} ends up with, given the stored row. */
   String value(Table.Column column, String stored) {
     String staged = "s." + column.staged();

@@ -91,7 +91,7 @@ final class Steps {
                   .map(column -> Image.UNCHANGED.equals(item.value(column)) ? "k" : "-")
                   .collect(Collectors.joining()));
     }
-    return new Rows("SELECT " + String.join(", ", selected), arrays, kept);
+    return new Rows("SELECT " + String.join(", ", selected), arrays, kept, true);
   }
 
   private void flags(String name, Predicate<Item> value) {

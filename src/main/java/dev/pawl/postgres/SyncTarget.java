@@ -2,14 +2,12 @@ package dev.pawl.postgres;
 
 import dev.pawl.core.ColumnType;
 import dev.pawl.core.Listing;
-import dev.pawl.core.Position;
 import dev.pawl.core.Refusal;
 import dev.pawl.core.TableName;
 import dev.pawl.postgres.Table.Column;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 import java.util.function.LongConsumer;
 
 /**
@@ -91,9 +89,9 @@ public final class SyncTarget {
     long time = db.clock();
     long live =
         db.number("SELECT count(*) FROM " + table.dataSql() + " d WHERE " + table.live("d"));
-    // As for the connector: a delete frees unique values, but a row must first let go of its
-    // parent.
-    Counts counts = table.isReferenced() ? Counts.NONE : buryUnlisted(stage, batch, time);
+    // A delete frees unique values, but in a tree the children must first leave their parents.
+    boolean tree = mirror && Mirror.refersToItself(db, table);
+    Counts counts = tree ? Counts.NONE : buryUnlisted(stage, batch, time);
     Rows differing = differing(stage, time);
     counts = counts.plus(Writes.versions(db, table, differing, batch));
     // One live key for each row shows that none is repeated, which saves a pass over them all. A
@@ -102,7 +100,7 @@ public final class SyncTarget {
     long listed = distinct ? stage.rows() : stage.countKeys();
     if (mirror) {
       Mirror.upsert(db, table, differing);
-      if (table.isReferenced()) {
+      if (tree) {
         counts = counts.plus(buryUnlisted(stage, batch, time));
         requireNoneCascaded(stage);
       }
@@ -147,7 +145,7 @@ public final class SyncTarget {
                     Names.join(listed, column -> data + "." + column.sql() + "::" + column.type()));
     String sql =
         """
-        SELECT *, true AS is_last, false AS deleted, ?::bytea AS seen, ?::bigint AS time, ?::bigint AS step_time,
+        SELECT *, true AS is_last, false AS deleted, ''::bytea AS seen, ?::bigint AS time, ?::bigint AS step_time,
           NULL::bytea AS mark, NULL::bigint AS tx, NULL::bigint AS hash, NULL::bigint AS origin, NULL::bigint AS offset,
           NULL::smallint AS nulls, NULL::text AS displaced
         FROM (SELECT DISTINCT ON (%1$s) %2$s, CASE WHEN %3$s THEN %4$s ELSE %5$s END AS effect, v.ctid AS tuple, v.xmin AS writer
@@ -171,7 +169,7 @@ public final class SyncTarget {
                 table.stagedKey("v"),
                 mirror ? "LEFT JOIN " + table.dataSql() + " m ON " + table.stagedKey("m") : "",
                 differs);
-    return new Rows(sql, List.of(Position.ZERO.bytes(), time, time), Set.of());
+    return new Rows(sql, time, time);
   }
 
   /** A few keys of each kind of change, as "activated (key)" and the like. */

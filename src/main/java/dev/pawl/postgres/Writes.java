@@ -73,35 +73,43 @@ final class Writes {
     return addingKeys(table, () -> db.list(sql, counts, parameters.toArray()).get(0));
   }
 
-  /**
-   * The steps keep their order through the join, and so take their sequence numbers in it. The
-   * stored row is read only where a step must be compared with it or filled in from it.
-   */
   private static String historyAndCounts(Table table, Rows rows) {
+    String values = Names.join(table.columns, column -> rows.value(column, "o"));
     return """
         , history AS (
           INSERT INTO %1$s (%2$s, _pawl_op, _pawl_source_time, _pawl_batch)
-          SELECT %3$s, CASE WHEN s.deleted THEN 'D' ELSE 'U' END, %4$s, ?
-          FROM s LEFT JOIN LATERAL (SELECT * FROM %5$s o WHERE (s.effect = %6$s%7$s) AND %8$s OFFSET 0) o ON true
-          WHERE s.effect <> %9$s AND (s.effect <> %6$s OR ROW(%3$s)::record *<> ROW(%10$s)::record)
-          RETURNING 1)
-        SELECT count(*) FILTER (WHERE s.effect = %11$s),
-          (SELECT count(*) FROM history) - count(*) FILTER (WHERE s.effect IN (%11$s, %12$s)),
-          count(*) FILTER (WHERE s.effect = %12$s)
+          SELECT %3$s, CASE WHEN s.deleted THEN 'D' ELSE 'U' END, %4$s, ? FROM %5$s AND s.effect <> %6$s RETURNING 1)
+        SELECT count(*) FILTER (WHERE s.effect = %7$s),
+          (SELECT count(*) FROM history) - count(*) FILTER (WHERE s.effect IN (%7$s, %8$s)),
+          count(*) FILTER (WHERE s.effect = %8$s)
         """
         .formatted(
             table.sql(Names.HISTORY),
             Names.join(table.columns, Column::sql),
-            Names.join(table.columns, column -> rows.value(column, "o")),
+            values,
             History.instant("s.step_time"),
+            rows.needsStored() ? unlikeStored(table, rows, values) : "s WHERE true",
+            Effect.NONE.code,
+            Effect.ACTIVATES.code,
+            Effect.DEACTIVATES.code);
+  }
+
+  /**
+   * The steps keep their order through the join, and so take their sequence numbers in it. The
+   * stored row is read only where a step must be compared with it or filled in from it.
+   */
+  private static String unlikeStored(Table table, Rows rows, String values) {
+    return """
+        s LEFT JOIN LATERAL (SELECT * FROM %1$s o WHERE (s.effect = %2$s%3$s) AND %4$s OFFSET 0) o ON true
+        WHERE (s.effect <> %2$s OR ROW(%5$s)::record *<> ROW(%6$s)::record)
+        """
+        .formatted(
             table.dataSql(),
             Effect.CHANGES_IF_DIFFERENT.code,
             rows.kept().isEmpty() ? "" : " OR strpos(s.kept, 'k') > 0",
             table.state.mirror ? table.stagedKey("o") : "o.ctid = s.tuple",
-            Effect.NONE.code,
-            Names.join(table.columns, column -> "o." + column.sql() + "::" + column.type()),
-            Effect.ACTIVATES.code,
-            Effect.DEACTIVATES.code);
+            values,
+            Names.join(table.columns, column -> "o." + column.sql() + "::" + column.type()));
   }
 
   /** Stores the last version of keys that have none yet, where no history is kept. */

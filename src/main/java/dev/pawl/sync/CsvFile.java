@@ -12,6 +12,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
@@ -51,11 +52,10 @@ public final class CsvFile implements Listing {
       boolean lowercase,
       @Nullable Spelling spelling) {}
 
-  private final String name;
+  private final CompletableFuture<Origin> origin;
   private final Layout layout;
   private final CsvRows rows;
   private final List<Cell> cells = new ArrayList<>();
-  private String sha256 = "";
 
   /**
    * Reads the header.
@@ -64,8 +64,9 @@ public final class CsvFile implements Listing {
    * @param existing the columns that the table has already
    */
   public CsvFile(Path path, String name, Options options, Map<String, ColumnType> existing) {
-    this.name = name;
+
     Text text = new Text(path, options.encoding());
+    origin = CompletableFuture.supplyAsync(() -> text.origin(name));
     List<String> firstLines = text.firstLines(Layout.MAX_LINES_ABOVE_HEADER);
     boolean blank =
         firstLines.size() < Layout.MAX_LINES_ABOVE_HEADER
@@ -138,20 +139,19 @@ public final class CsvFile implements Listing {
     if (cells.stream().anyMatch(cell -> cell.spelling() != null)) {
       rows.each((line, row) -> cells.forEach(cell -> learn(cell, row[cell.place()])));
     }
-    sha256 =
-        rows.each(
-            (line, row) -> {
-              @Nullable String[] values = new String[cells.size()];
-              for (int i = 0; i < values.length; i++) {
-                values[i] = value(line, cells.get(i), row[cells.get(i).place()]);
-              }
-              sink.accept(line, values);
-            });
+    rows.each(
+        (line, row) -> {
+          @Nullable String[] values = new String[cells.size()];
+          for (int i = 0; i < values.length; i++) {
+            values[i] = value(line, cells.get(i), row[cells.get(i).place()]);
+          }
+          sink.accept(line, values);
+        });
   }
 
   @Override
   public Origin origin() {
-    return new Origin(name, rows.text().path().toFile().length(), sha256);
+    return origin.join();
   }
 
   private static void learn(Cell cell, @Nullable String raw) {

@@ -13,9 +13,9 @@ import org.jspecify.annotations.Nullable;
 
 /** The rows below a file's header, as they are written. Each has a cell for every named column. */
 record CsvRows(Text text, Layout layout) {
-  /** Visits the rows that are not empty, and returns the file's SHA-256. */
-  String each(Listing.Sink visitor) {
-    return text.read(in -> parse(in, visitor));
+  /** Visits the rows that are not empty. */
+  void each(Listing.Sink visitor) {
+    text.read(in -> parse(in, visitor));
   }
 
   private void parse(BufferedReader in, Listing.Sink visitor) throws IOException {

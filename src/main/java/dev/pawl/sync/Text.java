@@ -1,9 +1,11 @@
 package dev.pawl.sync;
 
+import dev.pawl.core.Listing;
 import dev.pawl.core.Refusal;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;
+import java.io.OutputStream;
 import java.io.UncheckedIOException;
 import java.nio.charset.Charset;
 import java.nio.charset.CharsetDecoder;
@@ -28,24 +30,32 @@ record Text(Path path, Charset encoding) {
   /** Bytes that are not the encoding are read as this, so that their line can be named. */
   private static final String NOT_TEXT = "\0";
 
-  /** Returns the SHA-256 of the bytes that were read. */
-  String read(Reading reading) {
+  void read(Reading reading) {
     CharsetDecoder decoder =
         encoding
             .newDecoder()
             .onMalformedInput(CodingErrorAction.REPLACE)
             .onUnmappableCharacter(CodingErrorAction.REPLACE)
             .replaceWith(NOT_TEXT);
-    try (DigestInputStream bytes =
-            new DigestInputStream(
-                Files.newInputStream(path), MessageDigest.getInstance("SHA-256"));
-        BufferedReader text = new BufferedReader(new InputStreamReader(bytes, decoder))) {
+    try (BufferedReader text =
+        new BufferedReader(new InputStreamReader(Files.newInputStream(path), decoder))) {
       text.mark(1);
       if (text.read() != '\ufeff') {
         text.reset();
       }
       reading.from(text);
-      return HexFormat.of().formatHex(bytes.getMessageDigest().digest());
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  /** The file's size and SHA-256, under a name. */
+  Listing.Origin origin(String name) {
+    try (DigestInputStream bytes =
+        new DigestInputStream(Files.newInputStream(path), MessageDigest.getInstance("SHA-256"))) {
+      long size = bytes.transferTo(OutputStream.nullOutputStream());
+      return new Listing.Origin(
+          name, size, HexFormat.of().formatHex(bytes.getMessageDigest().digest()));
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     } catch (NoSuchAlgorithmException e) {

@@ -31,23 +31,32 @@ public final class Benchmark {
   private static final int ROUNDS = Integer.getInteger("rounds", 3);
   private static final int CHANGES = 600_000;
 
+  private static Benchmark started;
+
   private final Broker broker = Broker.start("benchmark-broker", List.of("-XX:+UseParallelGC"));
   private final Worker worker = worker("benchmark", "-Xms256m", "-Xmx2g");
   private Backlog mixed;
 
   private Benchmark() {}
 
+  private static Benchmark started() {
+    if (started == null) {
+      started = new Benchmark();
+    }
+    return started;
+  }
+
   public static void main(String[] arguments) {
     int exit = 1;
     try {
-      Benchmark benchmark = new Benchmark();
       Map<String, Runnable> parts = new LinkedHashMap<>();
-      parts.put("main", benchmark::headline);
-      parts.put("growth", benchmark::growth);
-      parts.put("shapes", benchmark::shapes);
-      parts.put("latency", () -> Latency.run(benchmark.worker));
-      parts.put("memory", benchmark::memory);
+      // First, so that no idle broker or worker shares its cores.
       parts.put("sync", SyncRace::run);
+      parts.put("main", () -> started().headline());
+      parts.put("growth", () -> started().growth());
+      parts.put("shapes", () -> started().shapes());
+      parts.put("latency", () -> Latency.run(started().worker));
+      parts.put("memory", () -> started().memory());
       for (String part :
           arguments[0].equals("all") ? parts.keySet() : List.of(arguments[0].split(",", -1))) {
         Objects.requireNonNull(parts.get(part), () -> "the parts are " + parts.keySet()).run();

@@ -18,6 +18,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.concurrent.Callable;
 import java.util.function.BiConsumer;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -82,42 +83,44 @@ final class SyncRace {
         "CREATE TABLE emails (email text PRIMARY KEY, active boolean); CREATE TABLE history (email text, active boolean, at timestamptz); CREATE INDEX ON history (email, at)");
     double seconds = 0;
     for (int day = 0; day < 2; day++) {
-      target.run("VACUUM ANALYZE");
-      target.run("CHECKPOINT");
       try (Connection connection = target.connect();
           PreparedStatement statement = connection.prepareStatement(BASELINE)) {
-        // With less, NOT IN cannot hash the list and takes minutes.
+        // As much as Pawl gives itself.
         Database.run(connection, "SET work_mem = '64MB'");
         statement.setObject(1, list(size, day).toArray(String[]::new));
-        long began = System.nanoTime();
-        statement.execute();
-        seconds = (System.nanoTime() - began) / 1e9;
+        seconds = time(target, statement::execute);
       }
     }
-    assertThat(target.count("history")).isEqualTo(size * 18L / 10);
+    finish(target, "history", size);
     return seconds;
   }
 
   private static double pawl(int size) throws IOException {
     Database target = Postgres.shared().newDatabase();
+    Map<String, String> environment = Map.of("JAVA_OPTS", "-Xmx64m", "PGUSER", "postgres");
+    Path file = Parts.scratch("list").resolve("emails.csv");
+    List<String> command =
+        Cli.command(target, "sync", "--table", "emails", "--key", "email", file.toString());
     double seconds = 0;
     for (int day = 0; day < 2; day++) {
-      target.run("VACUUM ANALYZE");
-      target.run("CHECKPOINT");
-      Path file =
-          Files.write(
-              Parts.scratch("list").resolve("emails.csv"),
-              Stream.concat(Stream.of("email"), list(size, day).stream()).toList());
-      long began = System.nanoTime();
-      Cli.run(
-              Map.of("JAVA_OPTS", "-Xmx64m", "PGUSER", "postgres"),
-              "",
-              Cli.command(target, "sync", "--table", "emails", "--key", "email", file.toString()))
-          .succeeded();
-      seconds = (System.nanoTime() - began) / 1e9;
+      Files.write(file, Stream.concat(Stream.of("email"), list(size, day).stream()).toList());
+      seconds = time(target, () -> Cli.run(environment, "", command).succeeded());
     }
-    assertThat(target.count("emails__history")).isEqualTo(size * 18L / 10);
-    Postgres.shared().admin().run("DROP DATABASE " + target.name() + " WITH (FORCE)");
+    finish(target, "emails__history", size);
     return seconds;
+  }
+
+  /** Both ways start from a vacuumed table and a checkpoint, as a daily job would. */
+  private static double time(Database target, Callable<?> work) {
+    target.run("VACUUM ANALYZE");
+    target.run("CHECKPOINT");
+    long began = System.nanoTime();
+    Wait.unchecked(work);
+    return (System.nanoTime() - began) / 1e9;
+  }
+
+  private static void finish(Database target, String history, int size) {
+    assertThat(target.count(history)).isEqualTo(size * 18L / 10);
+    Postgres.shared().admin().run("DROP DATABASE " + target.name() + " WITH (FORCE)");
   }
 }

@@ -15,7 +15,7 @@ import java.util.Map;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.stream.Stream;
 
-/** The jars that the stack runs, and its scratch space. All of it lives under `target`. */
+/** The jars that the stack runs, its logs, and its scratch space. */
 public final class Parts {
   private static final Path ROOT = Path.of("target", "stack").toAbsolutePath();
   private static Path run;
