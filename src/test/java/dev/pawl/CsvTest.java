@@ -86,6 +86,7 @@ class CsvTest {
           email,name/a,"cut             # line 2: a quoted cell is cut off
           email,name,NAME/a,b,c         # line 1: two columns
           mail,name/a,b                 # line 1: no header
+          email,n/a,1/b,2/TOTAL:,3/,    # line 4: the last row looks like a total
           email/a/Email                 # line 3: the row repeats the header
           """)
   void refusesWithTheLineAndTheCause(String lines, String message) {
@@ -138,6 +139,12 @@ class CsvTest {
               : refusal.getMessage();
     }
     assertThat(result).isEqualTo(outcome);
+  }
+
+  @Test
+  void aKeyNamedTotalIsDataAnywhereButLast() throws IOException {
+    assertThat(read("email\ntotal\na\n")).containsExactly("total", "a");
+    assertThat(read("email\ntotal\n")).containsExactly("total");
   }
 
   @Test

@@ -6,6 +6,7 @@ import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.List;
+import java.util.regex.Pattern;
 import org.apache.commons.csv.CSVException;
 import org.apache.commons.csv.CSVParser;
 import org.apache.commons.csv.CSVRecord;
@@ -13,6 +14,9 @@ import org.jspecify.annotations.Nullable;
 
 /** The rows below a file's header, as they are written. Each has a cell for every named column. */
 record CsvRows(Text text, Layout layout) {
+  private static final Pattern TOTAL =
+      Pattern.compile("(?i)((grand|sub) ?)?(totals?|totale|sum|summe|gesamt\\w*) ?:?");
+
   /** Visits the rows that are not empty. */
   void each(Listing.Sink visitor) {
     text.read(in -> parse(in, visitor));
@@ -23,12 +27,18 @@ record CsvRows(Text text, Layout layout) {
       in.readLine();
     }
     long line = layout.skippedLines() + 1L;
+    long rows = 0;
+    long lastLine = 0;
+    String lastLabel = null;
     try {
       CSVParser parser = Layout.format(layout.separator(), layout.padded()).parse(in);
       for (CSVRecord record : parser) {
         @Nullable String[] row = record.values();
         if (isData(line, row)) {
           visitor.accept(line, row);
+          rows++;
+          lastLine = line;
+          lastLabel = row[layout.firstNamed()];
         }
         line = layout.skippedLines() + parser.getCurrentLineNumber() + 1;
       }
@@ -39,6 +49,10 @@ record CsvRows(Text text, Layout layout) {
             "a quoted cell is cut off, or has text after its closing quote. Check that the file is complete, and double each quote inside a cell");
       }
       throw e;
+    }
+    if (rows > 1 && lastLabel != null && TOTAL.matcher(Layout.trim(lastLabel)).matches()) {
+      throw new Refusal(
+          lastLine, "the last row looks like a total. Remove it, or move it up if it is data");
     }
   }
 

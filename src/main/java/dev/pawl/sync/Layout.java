@@ -133,6 +133,14 @@ record Layout(char separator, int skippedLines, List<String> names, boolean padd
         .orElse(-1);
   }
 
+  int firstNamed() {
+    int place = 0;
+    while (names.get(place).isEmpty()) {
+      place++;
+    }
+    return place;
+  }
+
   private long named() {
     return names.stream().filter(name -> !name.isEmpty()).count();
   }
