@@ -22,7 +22,7 @@ mutant() {
   done
   (cd "$copy" && mvn -B verify -Dspotless.check.skip -Dtest=LayoutTest '-Dit.test=FaultsIT#inBatches' > log 2>&1) || true
   # A failure for any other reason would prove nothing.
-  if ! grep -m1 -A1 -E 'violations after|(unseen_change_behind|target_ahead_of)_checkpoint' "$copy/log" | cut -c1-200; then
+  if ! grep -m1 -A1 -E 'violations after|each change once|(unseen_change_behind|target_ahead_of)_checkpoint' "$copy/log" | cut -c1-200; then
     echo "$name: the harness did not notice"
     grep -A5 -E 'Tests run|FAILURE' "$copy/log" | cut -c1-200
     exit 1

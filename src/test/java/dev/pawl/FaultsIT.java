@@ -56,6 +56,7 @@ class FaultsIT {
     CRASH_POSTGRES,
     LOSE_ACKNOWLEDGEMENT,
     RESTART_SOURCE,
+    KILL_SOURCE,
     RESTART_BROKER
   }
 
@@ -304,6 +305,7 @@ class FaultsIT {
         Wait.until("an acknowledgement is lost", () -> relay.lostAcknowledgements() > lost);
       }
       case RESTART_SOURCE -> debezium.restart();
+      case KILL_SOURCE -> killSource();
       case RESTART_BROKER -> {
         broker.stop();
         broker.restart();
@@ -344,6 +346,23 @@ class FaultsIT {
       victim.thaw();
     }
     Wait.millis(2000);
+  }
+
+  /**
+   * Kills Debezium's worker before it has saved its offsets, so that changes are published again.
+   */
+  private void killSource() {
+    String sourceAt = debezium.status().at("/tasks/0/worker_id").asText();
+    Worker victim =
+        workers.stream()
+            .filter(worker -> worker.url().endsWith(sourceAt))
+            .findFirst()
+            .orElseThrow();
+    String saved = debezium.offsets();
+    Wait.until("Debezium has saved its offsets", () -> !debezium.offsets().equals(saved));
+    Wait.millis(1000);
+    victim.process().kill();
+    victim.start();
   }
 
   private void awaitProgress(Fault fault) {

@@ -1,6 +1,5 @@
 package dev.pawl.debezium;
 
-import dev.pawl.postgres.Snapshot;
 import dev.pawl.core.Change;
 import dev.pawl.core.Code;
 import dev.pawl.core.Position;

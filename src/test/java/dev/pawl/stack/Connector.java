@@ -205,6 +205,10 @@ public final class Connector implements AutoCloseable {
     call("PUT", "/resume", null);
   }
 
+  public String offsets() {
+    return call("GET", "/offsets", null).toString();
+  }
+
   public void resetOffsets() {
     call("DELETE", "/offsets", null);
   }
