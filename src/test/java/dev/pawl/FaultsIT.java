@@ -197,6 +197,8 @@ class FaultsIT {
         """
             .formatted(ACCOUNTS));
     debezium.with("schema.include.list", "public").deploy();
+    // Connect fails a task that starts between a lowered tasks.max and its new task configs.
+    sink.with("tasks.max.enforce", "false");
     sink.with(
         "topics.regex",
         prefix + "\\.public\\..*",
