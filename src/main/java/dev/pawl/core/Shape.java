@@ -28,9 +28,11 @@ public final class Shape {
       Adapter adapter) {}
 
   private final List<Field> fields;
+  private final boolean hidesToast;
 
   public Shape(List<Field> fields) {
     this.fields = List.copyOf(fields);
+    hidesToast = fields.stream().anyMatch(Field::hidesToast);
   }
 
   public List<Field> fields() {
@@ -44,5 +46,9 @@ public final class Shape {
   /** Whether the record had a schema. */
   public boolean isTyped() {
     return fields.stream().allMatch(field -> field.type() != null);
+  }
+
+  public boolean hidesToast() {
+    return hidesToast;
   }
 }

@@ -70,15 +70,23 @@ final class Cascades {
     long oid = requireNonNull(parent.named).oid();
     for (Child child :
         db.list(CHILDREN, row -> new Child(Registry.name(row), row.getString(3)), oid)) {
-      Table table = child.name().equals(parent.name) ? parent : Table.load(db, child.name());
-      String reached =
-          "SELECT FROM (%s) s JOIN %s m ON %s JOIN %s c ON %s LEFT JOIN %s v ON %s WHERE v._pawl_deleted IS NOT true%s"
+      String referring =
+          "SELECT FROM (%s) s JOIN %s m ON %s JOIN %s c ON %s"
               .formatted(
                   keys.sql(),
                   parent.dataSql(),
                   parent.stagedKey("m"),
-                  table.dataSql(),
-                  child.refers(),
+                  Names.qualified(child.name(), ""),
+                  child.refers());
+      // Mostly no row refers to them, and then the child's catalog need not be read.
+      if (!db.exists(referring, keys.parameters().toArray())) {
+        continue;
+      }
+      Table table = Table.load(db, child.name());
+      String reached =
+          "%s LEFT JOIN %s v ON %s WHERE v._pawl_deleted IS NOT true%s"
+              .formatted(
+                  referring,
                   table.sql(Names.VERSIONS),
                   table.sameKey("v", "c"),
                   harmless == null ? "" : " AND v._pawl_seen > ?");

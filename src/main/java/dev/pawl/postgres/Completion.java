@@ -8,6 +8,7 @@ import dev.pawl.core.Change.Op;
 import dev.pawl.core.Image;
 import dev.pawl.core.Position;
 import dev.pawl.core.Rule;
+import dev.pawl.core.Shape;
 import dev.pawl.core.Toast;
 import dev.pawl.core.Version;
 import dev.pawl.postgres.Table.Column;
@@ -59,8 +60,11 @@ final class Completion implements Rule.Context {
   @Override
   public @Nullable String[] complete(Arrival arrival, @Nullable String[] after, Version version) {
     Change change = arrival.change();
-    Mapping mapping = table.mappings.find(requireNonNull(change.after()).shape(), arrival);
-    int[] doubts = doubtful(arrival, requireNonNull(mapping), after);
+    Shape shape = requireNonNull(change.after()).shape();
+    int[] doubts =
+        shape.hidesToast()
+            ? doubtful(arrival, requireNonNull(table.mappings.find(shape, arrival)), after)
+            : NONE;
     boolean hasPlaceholder = Image.hasUnchanged(after);
     if (change.keyChange()) {
       if ((hasPlaceholder || doubts.length > 0)

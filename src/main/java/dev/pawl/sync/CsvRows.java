@@ -27,6 +27,7 @@ record CsvRows(Text text, Layout layout) {
       in.readLine();
     }
     long line = layout.skippedLines() + 1L;
+    int labelPlace = layout.firstNamed();
     long rows = 0;
     long lastLine = 0;
     String lastLabel = null;
@@ -38,7 +39,7 @@ record CsvRows(Text text, Layout layout) {
           visitor.accept(line, row);
           rows++;
           lastLine = line;
-          lastLabel = row[layout.firstNamed()];
+          lastLabel = row[labelPlace];
         }
         line = layout.skippedLines() + parser.getCurrentLineNumber() + 1;
       }
