@@ -14,6 +14,7 @@ import dev.pawl.core.Toast;
 import dev.pawl.debezium.Decoder;
 import dev.pawl.debezium.KeyFields;
 import dev.pawl.debezium.NameFormat;
+import dev.pawl.delivery.DeadLetterQueue;
 import dev.pawl.delivery.Settings;
 import dev.pawl.postgres.Commit;
 import dev.pawl.postgres.Db;
@@ -29,6 +30,7 @@ import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.apache.kafka.common.config.AbstractConfig;
 import org.apache.kafka.common.config.ConfigDef;
 import org.apache.kafka.common.config.ConfigDef.Range;
@@ -45,6 +47,8 @@ final class PawlConfig extends AbstractConfig {
   static final String PASSWORD = "connection.password";
   static final String BROKERS = "kafka.bootstrap.servers";
   static final String TRANSACTION_TOPIC = "transaction.topic";
+  static final String DEAD_LETTER_TOPIC = "errors.deadletterqueue.topic.name";
+  static final String PRODUCER_PREFIX = "producer.override.";
   static final String KAFKA_PREFIX = "kafka.";
 
   /** Not for users: the connector numbers its tasks with it. */
@@ -143,7 +147,7 @@ final class PawlConfig extends AbstractConfig {
               600_000,
               Range.atLeast(1),
               LOW,
-              "How long a source transaction may stay incomplete, with nothing more arriving, before the task stops.")
+              "How long a source transaction may stay incomplete, with nothing more to read in Kafka, before the task stops.")
           .define(
               "toast.null.handling",
               STRING,
@@ -172,6 +176,20 @@ final class PawlConfig extends AbstractConfig {
               ValidString.in("", "precise", "string", "double"),
               LOW,
               "The source's setting of the same name. Only records without a schema need it, when a number reads both as digits and as base64.")
+          .define(
+              "time.precision.mode",
+              STRING,
+              "",
+              ValidString.in(
+                  "",
+                  "adaptive",
+                  "adaptive_time_microseconds",
+                  "connect",
+                  "isostring",
+                  "microseconds",
+                  "nanoseconds"),
+              LOW,
+              "The source's setting of the same name. Only records without a schema need it, when a number could count milliseconds, microseconds or nanoseconds.")
           .define(
               "batch.size",
               INT,
@@ -252,27 +270,56 @@ final class PawlConfig extends AbstractConfig {
 
   private Predicate<String> subscribes() {
     String regex = Objects.toString(raw.get(SinkTask.TOPICS_REGEX_CONFIG), "").strip();
-    String topics = Objects.toString(raw.get(SinkTask.TOPICS_CONFIG), "").strip();
+
     return regex.isEmpty()
-        ? Set.copyOf(List.of(topics.split("\\s*,\\s*", -1)))::contains
+        ? Set.copyOf(namedTopics())::contains
         : Pattern.compile(regex).asMatchPredicate();
+  }
+
+  /** The topics that the connector names one by one. */
+  List<String> namedTopics() {
+    return Stream.of(Objects.toString(raw.get(SinkTask.TOPICS_CONFIG), "").split(",", -1))
+        .map(String::strip)
+        .filter(topic -> !topic.isEmpty())
+        .toList();
+  }
+
+  private boolean isTolerant() {
+    return "all".equalsIgnoreCase(raw.get("errors.tolerance"));
+  }
+
+  DeadLetterQueue.@Nullable Options deadLetters() {
+    String topic = Objects.toString(raw.get(DEAD_LETTER_TOPIC), "").strip();
+    if (topic.isEmpty() || !isTolerant()) {
+      return null;
+    }
+    Map<String, Object> producer = kafka();
+    producer.putAll(originalsWithPrefix(PRODUCER_PREFIX));
+    return new DeadLetterQueue.Options(
+        topic,
+        producer,
+        Boolean.parseBoolean(raw.get("errors.deadletterqueue.context.headers.enable")));
   }
 
   Settings settings() {
     return new Settings(
         address(),
         kafka(),
+        deadLetters(),
+        Boolean.parseBoolean(raw.get("errors.log.enable")),
         subscribes(),
         new Decoder.Options(
             new NameFormat(getString("table.name.format")),
             new KeyFields(getString("key.fields")),
             getString("unavailable.value.placeholder"),
             getString("binary.handling.mode"),
-            getString("decimal.handling.mode")),
+            getString("decimal.handling.mode"),
+            getString("time.precision.mode")),
         new Commit.Options(
             connector(),
             getBoolean("history.enabled"),
-            "all".equalsIgnoreCase(raw.get("errors.tolerance")),
+            isTolerant(),
+            deadLetters() != null,
             Toast.DoubtfulNull.valueOf(getString("toast.null.handling").toUpperCase(Locale.ROOT))),
         getBoolean("snapshot.reconcile"),
         getInt("batch.size"),

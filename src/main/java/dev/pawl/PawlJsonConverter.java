@@ -1,6 +1,7 @@
 package dev.pawl;
 
 import dev.pawl.core.Release;
+import dev.pawl.core.Unreadable;
 import dev.pawl.json.JsonReader;
 import java.util.HashMap;
 import java.util.Map;
@@ -8,6 +9,7 @@ import org.apache.kafka.common.config.ConfigDef;
 import org.apache.kafka.connect.components.Versioned;
 import org.apache.kafka.connect.data.Schema;
 import org.apache.kafka.connect.data.SchemaAndValue;
+import org.apache.kafka.connect.errors.DataException;
 import org.apache.kafka.connect.json.JsonConverter;
 import org.apache.kafka.connect.storage.Converter;
 import org.jspecify.annotations.Nullable;
@@ -15,6 +17,9 @@ import org.jspecify.annotations.Nullable;
 /** Reads and writes {@code JsonConverter}'s format, faster, and without losing NULL or NaN. */
 public final class PawlJsonConverter implements Converter, Versioned {
   private static final String SCHEMAS = "schemas.enable";
+
+  /** Connect converts a task's records on the thread that runs the task. */
+  private static final ThreadLocal<Boolean> ON_PAWL_TASK = ThreadLocal.withInitial(() -> false);
 
   private final JsonConverter writer = new JsonConverter();
   private final JsonReader reader = new JsonReader();
@@ -51,6 +56,24 @@ public final class PawlJsonConverter implements Converter, Versioned {
 
   @Override
   public SchemaAndValue toConnectData(String topic, byte @Nullable [] value) {
-    return value == null ? SchemaAndValue.NULL : reader.read(topic, value, schemas);
+    if (value == null) {
+      return SchemaAndValue.NULL;
+    }
+    try {
+      return reader.read(topic, value, schemas);
+    } catch (DataException e) {
+      if (!ON_PAWL_TASK.get()) {
+        throw e;
+      }
+      return new SchemaAndValue(null, new Unreadable(String.valueOf(e.getMessage()), value));
+    }
+  }
+
+  /**
+   * While on, a record that cannot be read goes on to the task that runs on this thread. Connect
+   * would fail without naming it, or drop it without a trace. Other connectors get the exception.
+   */
+  static void passFailuresToTask(boolean on) {
+    ON_PAWL_TASK.set(on);
   }
 }

@@ -4,6 +4,7 @@ import dev.pawl.core.Extent;
 import dev.pawl.core.Partition;
 import dev.pawl.core.Release;
 import dev.pawl.delivery.Log;
+import dev.pawl.delivery.SkippedRecords;
 import dev.pawl.postgres.Db;
 import dev.pawl.postgres.Format;
 import dev.pawl.postgres.Skips;
@@ -87,7 +88,14 @@ public final class PawlSinkConnector extends SinkConnector {
           });
       db.beginBatch();
       Format.install(db);
-      new Skips(db, config.connector()).record(moves, extents);
+      // Past a transform that may change keys, a raw record does not show which row it is about.
+      new Skips(db, config.connector(), log)
+          .record(
+              moves,
+              extents,
+              new Transforms(given).keepKeys()
+                  ? new SkippedRecords(log, config.settings())
+                  : (partition, from, to) -> Optional.empty());
       db.commit();
     }
     return true;

@@ -23,6 +23,7 @@ public final class PawlSinkTask extends SinkTask {
 
   @Override
   public void start(Map<String, String> settings) {
+    PawlJsonConverter.passFailuresToTask(true);
     delivery =
         new Delivery(
             new PawlConfig(settings).settings(),
@@ -54,6 +55,7 @@ public final class PawlSinkTask extends SinkTask {
   /** Also runs after a start that failed. */
   @Override
   public void stop() {
+    PawlJsonConverter.passFailuresToTask(false);
     if (delivery != null) {
       delivery.close();
     }

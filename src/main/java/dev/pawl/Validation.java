@@ -1,20 +1,25 @@
 package dev.pawl;
 
+import dev.pawl.core.Partition;
 import dev.pawl.core.Stop;
+import dev.pawl.delivery.DeadLetterQueue;
 import dev.pawl.delivery.Log;
 import dev.pawl.delivery.Settings;
 import dev.pawl.postgres.Db;
 import dev.pawl.postgres.Format;
 import dev.pawl.postgres.SqlFailure;
 import java.time.Duration;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.regex.PatternSyntaxException;
 import java.util.stream.Collectors;
 import org.apache.kafka.common.KafkaException;
+import org.apache.kafka.common.acl.AclOperation;
 import org.apache.kafka.common.config.Config;
 import org.apache.kafka.common.config.ConfigException;
 import org.apache.kafka.common.config.ConfigValue;
@@ -37,6 +42,7 @@ final class Validation {
             ForeignSettings.problem(name, Objects.toString(value, ""))
                 .ifPresent(problem -> fault(name, problem)));
     checkConverter();
+    new Transforms(settings).problems().forEach(this::fault);
     if (!text(PawlConfig.TRANSACTION_TOPIC).isEmpty() && !text("tasks.max").matches("1?")) {
       fault(
           PawlConfig.TRANSACTION_TOPIC,
@@ -99,7 +105,16 @@ final class Validation {
                 + " has several partitions, so it shows no order of commits. Create it again with one.");
       }
       Settings parsed = config.settings();
-      return log.partitions(parsed.subscribes()).stream()
+      List<Partition> subscribed = log.partitions(parsed.subscribes());
+      Set<String> read = new HashSet<>(config.namedTopics());
+      subscribed.forEach(partition -> read.add(partition.topic()));
+      Optional.ofNullable(config.transactionTopic()).ifPresent(read::add);
+      requireRight(log, AclOperation.READ, "Read", read);
+      DeadLetterQueue.Options queue = parsed.deadLetters();
+      if (queue != null && !settings.containsKey(PawlConfig.PRODUCER_PREFIX + "sasl.jaas.config")) {
+        requireRight(log, AclOperation.WRITE, "Write", Set.of(queue.topic()));
+      }
+      return subscribed.stream()
           .flatMap(partition -> parsed.decoding().names().likelySchema(partition.topic()).stream())
           .collect(Collectors.toSet());
     } catch (PatternSyntaxException e) {
@@ -111,6 +126,19 @@ final class Validation {
               + (e.getCause() instanceof ConfigException cause ? cause : e).getMessage());
     }
     return Set.of();
+  }
+
+  private void requireRight(Log log, AclOperation right, String name, Set<String> topics) {
+    List<String> lacking = log.withoutRight(right, topics);
+    if (!lacking.isEmpty()) {
+      fault(
+          PawlConfig.BROKERS,
+          "The login in the kafka.* settings lacks the right %s on topic %s%s. Grant it with kafka-acls --add --operation %1$s."
+              .formatted(
+                  name,
+                  lacking.get(0),
+                  lacking.size() > 1 ? " and " + (lacking.size() - 1) + " more" : ""));
+    }
   }
 
   private String text(String name) {

@@ -4,8 +4,14 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.pawl.stack.Events;
+import java.util.Collections;
 import java.util.Random;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.kafka.connect.data.Schema;
+import org.apache.kafka.connect.data.SchemaBuilder;
+import org.apache.kafka.connect.data.Struct;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -25,7 +31,7 @@ class BadRecordTest extends PipeTest {
                 "SELECT kafka_offset, code, record::json #>> '{value,after,v}' FROM pawl.rejected"))
         .containsExactly("1|unstorable_value|too long");
     pipe.assertReplayChangesNothing();
-    assertThat(pipe.deadLetters).hasSize(1);
+    assertThat(pipe.rejections).hasSize(1);
 
     target.run("ALTER TABLE t ALTER v TYPE text");
     pipe.replay();
@@ -82,7 +88,64 @@ class BadRecordTest extends PipeTest {
             .mapToObj(Character::toString)
             .collect(Collectors.joining());
     assertThat(pipe.stopOn(new Events("t", "id", Events.TEXT).create(1, key)))
-        .startsWith("unstorable_value");
+        .startsWith("unstorable_value at topic t partition 0 offset 0")
+        .contains("shorten the key")
+        .doesNotContain(key.substring(0, 20));
+    assertToleranceGetsPastIt();
+  }
+
+  @Test
+  void aRowTooWideForAPageIsABadRecord() {
+    Object[] columns =
+        IntStream.range(0, 1200).boxed().flatMap(i -> Stream.of("c" + i, Events.LONG)).toArray();
+    assertThat(
+            pipe.stopOn(
+                new Events("t", columns).create(1, Collections.nCopies(1200, 1L).toArray())))
+        .startsWith("unstorable_value at topic t partition 0 offset 0")
+        .contains("column.exclude.list");
+    assertToleranceGetsPastIt();
+  }
+
+  @Test
+  void aGeometryWithoutItsBytesIsABadRecord() {
+    Schema geometry =
+        SchemaBuilder.struct()
+            .name("io.debezium.data.geometry.Geometry")
+            .field("wkb", Schema.OPTIONAL_BYTES_SCHEMA)
+            .field("srid", Events.INT)
+            .optional()
+            .build();
+    assertThat(
+            pipe.stopOn(
+                new Events("t", "id", Events.INT, "shape", geometry)
+                    .create(1, 1, new Struct(geometry))))
+        .startsWith("unstorable_value at topic t partition 0 offset 0")
+        .contains("column shape", "wkb");
+    assertToleranceGetsPastIt();
+  }
+
+  private void assertToleranceGetsPastIt() {
+    pipe.with("errors.tolerance", "all").drain();
+    assertThat(target.rows("SELECT code, next_offset FROM pawl.rejected, pawl.checkpoints"))
+        .containsExactly("unstorable_value|1");
+  }
+
+  @Test
+  void aRecordThatCouldNotBeDecodedGuardsItsKeyAndItsSnapshot() {
+    pipe.with("errors.tolerance", "all")
+        .with("snapshot.reconcile", "true")
+        .apply(t.create(1, 1, "old"), t.create(2, 2, "old"));
+    pipe.applyEach(
+        t.update(3, 1, "new").with("op", "z"),
+        t.update(4, 1, Events.TOAST),
+        t.update(5, 2, Events.TOAST));
+    assertThat(target.rows("SELECT kafka_offset, code FROM pawl.rejected ORDER BY 1"))
+        .containsExactly("2|invalid_delivery", "3|missing_toast_value");
+    pipe.apply(
+        t.read(9, "first", 1, "new"),
+        t.read(9, "true", 2, "old").with("after", null),
+        t.read(9, "last", 3, "c"));
+    assertThat(pipe.rows("t")).containsExactly("1|new", "2|old", "3|c");
   }
 
   @Test
@@ -92,6 +155,19 @@ class BadRecordTest extends PipeTest {
         .apply(t.create(1, 1, "a"));
     pipe.apply(t.read(5, "first", 1, "a\0"), t.read(5, "last", 2, "b"));
     assertThat(pipe.rows("t")).containsExactly("1|a", "2|b");
+  }
+
+  @Test
+  void anErrorOfAnUnknownKindIsNotQuoted() {
+    target.run(
+        """
+        CREATE TABLE t (id int PRIMARY KEY, v text);
+        CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN ASSERT false, NEW.v; END$$;
+        CREATE TRIGGER refuse BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION refuse()
+        """);
+    assertThat(pipe.stopOn(t.create(1, 1, "secret")))
+        .contains("SQLSTATE P0004")
+        .doesNotContain("secret");
   }
 
   @ParameterizedTest

@@ -1,6 +1,7 @@
 package dev.pawl;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.pawl.stack.Events;
 import java.io.IOException;
@@ -14,6 +15,9 @@ class FormatTest extends PipeTest {
       new Events("docs", "id", Events.INT, "n", Events.INT, "big", Events.TEXT);
   private final Events wider =
       new Events("docs", "id", Events.INT, "count", Events.LONG, "big", Events.TEXT);
+
+  private final Events half = new Events("half", "id", Events.INT, "v", Events.TEXT);
+  private final Events names = new Events("names", "id", Events.TEXT, "v", Events.TEXT);
 
   /** The records from which format-1.dump was made. */
   private void addStoredRecords() {
@@ -33,12 +37,55 @@ class FormatTest extends PipeTest {
         t.create(9, 1, "mirrored"),
         t.create(10, 1, "displacing"));
     pipe.add(0, wider.update(11, 1, 11L, Events.TOAST));
+    pipe.add(
+        0,
+        names.create(12, "a", "lower"),
+        names.delete(13, "a").ofKeyChange(),
+        names.create(13, "A", "upper").ofKeyChange());
+    pipe.add(
+        0,
+        half.create(14, 1, "gone"),
+        half.create(15, 2, "old"),
+        half.create(16, 3, "old"),
+        half.read(20, "first", 2, "read"));
+  }
+
+  private void openFormatOne() throws IOException {
+    target.run(Files.readString(Path.of("src", "test", "resources", "format-1.dump")));
+    addStoredRecords();
+  }
+
+  @Test
+  void formatOneFinishesItsSnapshotAndGetsTodaysGuards() throws IOException {
+    openFormatOne();
+    pipe.with("snapshot.reconcile", "true")
+        .apply(half.read(20, "last", 3, "read"), names.update(21, "A", "still one"));
+    assertThat(pipe.rows("half")).containsExactly("2|read", "3|read");
+    assertThat(pipe.rows("names")).containsExactly("A|still one");
+    assertThat(target.count("names__versions")).isOne();
+    assertThatThrownBy(() -> target.run("DELETE FROM docs"))
+        .hasMessageContaining("cannot delete from view");
+    assertThat(target.value("SELECT reloptions FROM pg_class WHERE relname = 'docs'"))
+        .contains("security_invoker");
+  }
+
+  @Test
+  void aTaskOfFormatOneCannotLockItsCheckpointsAfterTheMigration() throws IOException {
+    openFormatOne();
+    String itsLock = "SELECT epochs, reached, source_transaction FROM pawl.checkpoints FOR UPDATE";
+    target.run(itsLock);
+    pipe.drain();
+    assertThatThrownBy(() -> target.run(itsLock)).hasMessageContaining("reached");
   }
 
   @Test
   void formatOneOpensAndGoesOn() throws IOException {
-    target.run(Files.readString(Path.of("src", "test", "resources", "format-1.dump")));
-    addStoredRecords();
+    openFormatOne();
+    String stored =
+        "(SELECT a, b, c, d FROM docs__history a, t__history b, half__versions c, pawl.batches d)";
+    String before = target.digest(stored);
+    pipe.drain();
+    assertThat(target.digest(stored)).isEqualTo(before);
     pipe.assertReplayChangesNothing();
 
     pipe.add(
@@ -60,6 +107,6 @@ class FormatTest extends PipeTest {
     pipe.apply(t.create(1, 1, "a"));
     target.run("UPDATE pawl.format SET version = version + 1");
     pipe.rewind();
-    assertThat(pipe.stopOn()).contains("format 2", "newer release");
+    assertThat(pipe.stopOn()).contains("format 3", "newer release");
   }
 }

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.pawl.stack.Cli;
 import dev.pawl.stack.Connector;
 import dev.pawl.stack.Database;
+import dev.pawl.stack.Events;
 import dev.pawl.stack.MySql;
 import dev.pawl.stack.Postgres;
 import dev.pawl.stack.Wait;
@@ -98,6 +99,92 @@ class LiveSourceIT extends SinkIT {
       debezium.requireHealthy();
     }
     assertThat(verify("absent", 0).refused()).contains("keeps no table");
+  }
+
+  @Test
+  void verifyTakesNoRoundedOrCutValueForEqual() {
+    source.run(
+        """
+        CREATE TABLE t (id int PRIMARY KEY, next_offset int, price numeric, name text, at timestamp, f float8, big bigint);
+        INSERT INTO t VALUES (1, 1, 1.2345, 'abcdefgh', '2024-01-01 10:00', 0.123456789012, 5000000000), (2, 2, 1.5, 'abc', '2024-01-01', 0.5, 1)
+        """);
+    target.run(
+        """
+        CREATE TABLE t (id int PRIMARY KEY, next_offset int, price numeric(10,2), name varchar(5), at date, f real, big int);
+        INSERT INTO t VALUES (1, 1, 1.23, 'abcde', '2024-01-01', 0.123456789012, 1), (2, 2, 1.5, 'abc', '2024-01-01', 0.5, 1)
+        """);
+    start(
+        new Events(
+                "t",
+                "id",
+                Events.INT,
+                "next_offset",
+                Events.INT,
+                "price",
+                Events.TEXT,
+                "name",
+                Events.TEXT,
+                "at",
+                Events.TEXT,
+                "f",
+                Events.TEXT,
+                "big",
+                Events.INT)
+            .delete(1, 9));
+    assertThat(verify("t", 0).out().lines())
+        .containsExactly(
+            "key 1: differs in price, name, at, f, big",
+            "t differs from its source in 1 keys and 0 columns");
+  }
+
+  @Test
+  void aRunningSinkRidesOutTheAdvisedSourceSettings() {
+    source.run(
+        """
+        CREATE TYPE pair AS (a int, b text);
+        CREATE TABLE t (id int PRIMARY KEY, next_offset int, doc json, two pair, price numeric(8,2), n numeric, cash money, prices numeric(5,1)[], host inet, padded char(4), shape polygon);
+        INSERT INTO t VALUES (1, 1, '{"a": 1}', NULL, 1.5, 2.5, 3, '{1.5}', '10.0.0.1', 'ab', NULL)
+        """);
+    try (Connector debezium = Connector.source(Worker.shared(), prefix, source)) {
+      debezium
+          .with(
+              "decimal.handling.mode",
+              null,
+              "interval.handling.mode",
+              null,
+              "include.unknown.datatypes",
+              null,
+              "column.propagate.source.type",
+              null)
+          .deploy();
+      sink.with("history.enabled", "true").deploy();
+      awaitRowCount(1);
+      target.run("CREATE VIEW mine AS SELECT price, padded FROM t");
+      debezium.settings.putAll(Connector.source(Worker.shared(), prefix, source).settings);
+      debezium.restart();
+      source.run(
+          "INSERT INTO t VALUES (2, 2, '{\"a\": 2}', '(1,x)', 'NaN', 1.500, 4, '{2.5}', '10.0.0.2', 'cd', NULL)");
+      awaitRowCount(2);
+      assertThat(target.rows("SELECT price FROM mine WHERE padded IN ('ab', 'cd') ORDER BY 1"))
+          .containsExactly("1.50", "NaN");
+      assertThat(verify("t", 5).succeeded()).endsWith("is equal to its source");
+
+      source.run(
+          """
+          UPDATE t SET shape = polygon(900, circle '((0,0),7)') WHERE id = 1;
+          UPDATE t SET next_offset = 9 WHERE id = 1
+          """);
+      assertThat(sink.awaitStop()).startsWith("missing_toast_value").contains("shape");
+    }
+  }
+
+  private void awaitRowCount(int count) {
+    Wait.until(
+        "t has " + count + " rows",
+        () -> {
+          sink.requireHealthy();
+          return target.has("t") && target.count("t") == count;
+        });
   }
 
   @Test

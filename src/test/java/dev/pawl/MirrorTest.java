@@ -8,13 +8,16 @@ import dev.pawl.stack.Events;
 import java.math.BigDecimal;
 import java.util.List;
 import java.util.Locale;
+import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 import org.apache.kafka.connect.data.Schema;
+import org.apache.kafka.connect.data.SchemaBuilder;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Plain tables that were there before Pawl. */
 class MirrorTest extends PipeTest {
@@ -182,6 +185,11 @@ class MirrorTest extends PipeTest {
         Arguments.of("varchar(5)", TEXT, "five.   "),
         Arguments.of("varchar(5)[]", Events.array(TEXT), List.of("secret text")),
         Arguments.of("short", TEXT, "secret text"),
+        Arguments.of("shorter", TEXT, "secret text"),
+        Arguments.of("shorter[]", Events.array(TEXT), List.of("secret text")),
+        Arguments.of("shorts", Events.array(TEXT), List.of("secret text")),
+        Arguments.of("\"char\"", TEXT, "secret text"),
+        Arguments.of("priced", TEXT, "(1.25,secret)"),
         Arguments.of("uuid", TEXT, "secret text"),
         Arguments.of("numeric(5,1)", Events.decimal(6, 2), new BigDecimal("1.25")),
         Arguments.of("numeric(5,1)", TEXT, "1.25"),
@@ -204,7 +212,8 @@ class MirrorTest extends PipeTest {
   @MethodSource("valuesThatWouldBeAltered")
   void nothingIsRoundedOrCut(String type, Schema schema, Object value) {
     target.run(
-        "CREATE DOMAIN short AS varchar(5); CREATE TABLE t (id int PRIMARY KEY, amount "
+        "CREATE DOMAIN short AS varchar(5); CREATE DOMAIN shorter AS short; CREATE DOMAIN shorts AS shorter[];"
+            + " CREATE TYPE priced AS (price numeric(5,1), what text); CREATE TABLE t (id int PRIMARY KEY, amount "
             + type
             + ")");
     assertThat(pipe.stopOn(new Events("t", "id", INT, "amount", schema).create(1, 1, value)))
@@ -212,6 +221,161 @@ class MirrorTest extends PipeTest {
         .contains("column amount")
         .doesNotContain("secret");
     assertThat(pipe.rows("t")).isEmpty();
+  }
+
+  @Test
+  void domainsAndTypesWithMisleadingNamesTakeWhatFits() {
+    target.run(
+        """
+        CREATE DOMAIN short AS varchar(5); CREATE DOMAIN shorter AS short;
+        CREATE TYPE interval_unit AS ENUM ('day'); CREATE TYPE geometry AS ENUM ('round'); CREATE TYPE bitmask AS ENUM ('all');
+        CREATE TABLE t (id shorter PRIMARY KEY, many shorter[], unit interval_unit, units interval_unit[], shape geometry, mask bitmask)
+        """);
+    Events texts =
+        new Events(
+            "t",
+            "id",
+            TEXT,
+            "many",
+            Events.array(TEXT),
+            "unit",
+            TEXT,
+            "units",
+            Events.array(TEXT),
+            "shape",
+            TEXT,
+            "mask",
+            TEXT);
+    pipe.with("history.enabled", "true")
+        .applyEach(
+            texts.create(1, "a", List.of("b"), "day", List.of("day"), "round", "all"),
+            texts
+                .update(2, "a", List.of(Events.TOAST), "day", List.of("day"), "round", "all")
+                .schemaless());
+    assertThat(pipe.rows("t")).containsExactly("a|{b}|day|{day}|round|all");
+  }
+
+  @Test
+  void aColumnWhoseNameWasFoldedOrAdjustedIsWritten() {
+    target.run(
+        "CREATE TABLE t (id int PRIMARY KEY, referenceid int, \"nick_name$\" text, \"nick_name#\" text, exact int, \"Exact\" int, later int)");
+    Schema nick = Events.propagated(SchemaBuilder.string(), "name", "nick_name$");
+    pipe.with("history.enabled", "true")
+        .apply(
+            new Events("t", "ID", INT, "referenceId", INT, "nick_name_", nick, "Exact", INT)
+                .create(1, 1, 2, "n", 3));
+    pipe.apply(
+        new Events(
+                "t", "ID", INT, "referenceId", INT, "nick_name_", nick, "Exact", INT, "LATER", INT)
+            .create(2, 2, 2, "n", 3, 4));
+    assertThat(pipe.rows("t")).containsExactly("1|2|n|null|null|3|null", "2|2|n|null|null|3|4");
+    pipe.assertReplayChangesNothing();
+  }
+
+  @Test
+  void twoNearNamesStopUntilOneIsExact() {
+    target.run("CREATE TABLE t (id int PRIMARY KEY, referenceid int, \"REFERENCEID\" int)");
+    String stop = pipe.stopOn(new Events("t", "id", INT, "referenceId", INT).create(1, 1, 2));
+    assertThat(stop).startsWith("ambiguous_column_change");
+    target.run(stop.replaceAll(".*as in (.*), then.*", "$1"));
+    pipe.drain();
+    assertThat(pipe.rows("t")).containsExactly("1|2|null");
+  }
+
+  @Test
+  void anIdentityColumnTakesTheSourcesValue() {
+    target.run(
+        "CREATE TABLE t (id int PRIMARY KEY, n int GENERATED ALWAYS AS IDENTITY, v text, mine text DEFAULT 'default')");
+    Events numbered = new Events("t", "id", INT, "n", INT, "v", TEXT);
+    pipe.applyEach(
+        numbered.create(1, 1, 70, "a"),
+        numbered.update(2, 1, 70, "b"),
+        numbered.create(3, 2, 71, "large"));
+    target.run("UPDATE t SET mine = 'mine'");
+    pipe.apply(numbered.update(4, 2, 99, Events.TOAST));
+    assertThat(pipe.rows("t")).containsExactly("1|70|b|mine", "2|99|large|mine");
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "text COLLATE any_case, postgresql, 0",
+    "text COLLATE any_case, postgresql, 1",
+    "text COLLATE any_case, mysql, 0",
+    "text COLLATE any_case, mysql, 1",
+    "citext, postgresql, 1",
+    "citext, mysql, 1"
+  })
+  void aKeyThatChangesOnlyItsCaseIsOneRow(String type, String source, int ahead) {
+    target.run(
+        "CREATE EXTENSION citext; CREATE COLLATION any_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false);"
+            + "CREATE TABLE t (id %s PRIMARY KEY, v text)".formatted(type));
+    Events names = new Events("t", "id", TEXT, "v", TEXT);
+    UnaryOperator<Events.Event> from = event -> source.equals("mysql") ? event.fromMySql() : event;
+    pipe.with("history.enabled", "true").apply(from.apply(names.create(1, "a", "first")));
+    pipe.add(
+        0,
+        from.apply(names.update(2, "a", "second")),
+        from.apply(names.delete(3, "a").ofKeyChange()),
+        names.nullValue("a"));
+    pipe.add(1, from.apply(names.create(3, "A", "second").ofKeyChange())).drainOnly(ahead);
+    pipe.drain();
+    assertThat(pipe.rows("t"))
+        .containsExactly("A|second")
+        .isEqualTo(pipe.rows("t__as_of('infinity')"));
+    pipe.assertReplayChangesNothing();
+  }
+
+  @Test
+  void aCascadeNeverRemovesANewerGrandchild() {
+    createCascade();
+    Events grandchild = new Events("grandchild", "id", INT, "child", INT);
+    pipe.apply(parent.create(1, 1), child.create(2, 1, 1));
+    pipe.add(1, grandchild.create(9, 1, 1)).drain();
+    assertThat(pipe.stopOn(parent.delete(4, 1)))
+        .startsWith("unstorable_value")
+        .contains("newer rows of public.grandchild");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"", "ON DELETE CASCADE", "DEFERRABLE INITIALLY DEFERRED"})
+  void aSweepTakesChildrenFirstAndWaitsForThem(String action) {
+    target.run(
+        "CREATE TABLE z_parent (id int PRIMARY KEY); CREATE TABLE a_child (id int PRIMARY KEY, parent int REFERENCES z_parent "
+            + action
+            + ")");
+    pipe.with("snapshot.reconcile", "true")
+        .apply(
+            parent.create(1, 1),
+            parent.create(2, 2),
+            child.create(3, 1, 1),
+            child.create(4, 2, 2),
+            child.create(5, 3, 2));
+    pipe.apply(parent.read(9, "last_in_data_collection", 1));
+    assertThat(pipe.blockedSweeps).hasSize(1);
+    assertThat(pipe.rows("a_child")).hasSize(3);
+    pipe.apply(child.read(9, "first_in_data_collection", 1, 1), child.read(9, "last", 3, 1));
+    assertThat(pipe.blockedSweeps).isEmpty();
+    assertThat(pipe.rows("z_parent")).containsExactly("1");
+    assertThat(pipe.rows("a_child")).containsExactly("1|1", "3|1");
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "TRIGGER note AFTER INSERT OR DELETE ON t",
+        "CONSTRAINT TRIGGER note AFTER INSERT OR DELETE ON t DEFERRABLE INITIALLY DEFERRED"
+      })
+  void aTriggerRunsWithTheRolesOwnPlannerSettings(String trigger) {
+    target.run(
+        """
+        CREATE TABLE t (id int PRIMARY KEY, v text); CREATE TABLE seen (settings text);
+        CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN
+          INSERT INTO seen SELECT concat_ws(' ', current_setting('enable_seqscan'), current_setting('enable_hashjoin'), current_setting('plan_cache_mode')); RETURN NULL; END$$;
+        CREATE %s FOR EACH ROW EXECUTE FUNCTION note()
+        """
+            .formatted(trigger));
+    pipe.applyEach(t.create(1, 1, "a"), t.create(2, 2, "b"), t.delete(3, 1), t.truncate(4));
+    assertThat(pipe.rows("seen")).hasSize(4).containsOnly("on on auto");
   }
 
   @Test

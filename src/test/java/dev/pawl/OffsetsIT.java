@@ -1,16 +1,20 @@
 package dev.pawl;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.pawl.stack.Child;
+import dev.pawl.stack.Cli;
 import dev.pawl.stack.Events;
 import dev.pawl.stack.Parts;
 import dev.pawl.stack.Wait;
 import dev.pawl.stack.Worker;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.IntStream;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
+import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.connect.data.SchemaBuilder;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -70,6 +74,117 @@ class OffsetsIT extends SinkIT {
         .containsExactly("skip|1|2");
     sink.replay();
     awaitRows("1|a", "2|skipped", "3|c");
+  }
+
+  private void skip(Events.Event skipped) {
+    sink.stop();
+    send(0, skipped);
+    sink.moveOffset(topic, 0, broker.size(topic::equals));
+    sink.resume();
+  }
+
+  @Test
+  void aSkippedReadKeepsASweepFromRunningUntilItIsReplayed() {
+    sink.with("snapshot.reconcile", "true");
+    start(
+        t.create(1, 1, "a"),
+        t.create(2, 2, "b"),
+        t.create(3, 9, "gone"),
+        t.read(5, "first", 1, "a"));
+    skip(t.read(5, "true", 2, "b"));
+    send(0, t.read(5, "last", 3, "c"));
+    sink.awaitCaughtUp();
+    assertThat(Cli.run(target, "reconcile", "--table", "t").refused()).contains("skipped");
+    assertThat(rows()).containsExactly("1|a", "2|b", "3|c", "9|gone");
+    sink.replay();
+    awaitRows("1|a", "2|b", "3|c");
+  }
+
+  @Test
+  void aPlaceholderAfterASkippedUpdateOfItsKeyStops() {
+    start(t.create(1, 1, "old"), t.create(2, 2, "kept"));
+    skip(t.update(3, 1, "new"));
+    send(0, t.update(4, 2, Events.TOAST));
+    sink.awaitCaughtUp();
+    send(0, t.update(5, 1, Events.TOAST));
+    assertThat(sink.awaitStop()).startsWith("missing_toast_value").contains("offset 4", "skipped");
+    sink.replay();
+    sink.awaitCaughtUp();
+    assertThat(rows()).containsExactly("1|new", "2|kept");
+  }
+
+  @Test
+  void aRecordThatTheConverterCannotReadIsNamedAndCanBeTolerated() {
+    start(t.create(1, 1, "a"));
+    broker.send(List.of(new ProducerRecord<>(topic, 0, null, "[".repeat(300).getBytes(UTF_8))));
+    send(0, t.create(2, 2, "b"));
+    assertThat(sink.awaitStop())
+        .startsWith("invalid_delivery at topic " + topic + " partition 0 offset 1")
+        .contains("nested over 200");
+    sink.with("errors.tolerance", "all").restart();
+    awaitRows("1|a", "2|b");
+    assertThat(target.rows("SELECT kafka_offset FROM pawl.rejected")).containsExactly("1");
+  }
+
+  @Test
+  void aPayloadWithoutASchemaNamesTheTransformThatUnwrapsIt() {
+    target.run("CREATE TABLE t (id int PRIMARY KEY, v text)");
+    broker.createTopic(topic, 1);
+    ProducerRecord<byte[], byte[]> bare = t.create(1, 1, "a").schemaless().to(topic, 0);
+    broker.send(
+        List.of(
+            new ProducerRecord<>(
+                topic,
+                0,
+                bare.key(),
+                ("{\"payload\":" + new String(bare.value(), UTF_8) + "}").getBytes(UTF_8))));
+    assertThat(sink.deploy().awaitStop())
+        .startsWith("invalid_delivery at topic")
+        .contains("ExtractField$Value");
+    sink.with(
+            "transforms",
+            "unwrap",
+            "transforms.unwrap.type",
+            "org.apache.kafka.connect.transforms.ExtractField$Value",
+            "transforms.unwrap.field",
+            "payload")
+        .restart();
+    awaitRows("1|a");
+  }
+
+  @Test
+  void manyLettersGoToASlowQueueTogetherAndOnceAndARefusedOneFailsNothing() {
+    String queue = "dead-" + prefix;
+    broker.createTopic(queue, Map.of("max.message.bytes", "900000"));
+    // One at a time, these letters would take ten minutes.
+    sink.with(
+            "errors.tolerance",
+            "all",
+            "errors.deadletterqueue.topic.name",
+            queue,
+            "errors.deadletterqueue.context.headers.enable",
+            "true")
+        .with(
+            "producer.override.linger.ms", "1000", "producer.override.max.request.size", "4000000");
+    start(
+        IntStream.rangeClosed(1, 601)
+            .mapToObj(
+                i ->
+                    t.create(i, i, "\0")
+                        .with("op", "z")
+                        .source("name", i == 300 ? "x".repeat(1_000_000) : "src"))
+            .toArray(Events.Event[]::new));
+    send(0, t.create(700, 700, "good"));
+    sink.awaitCaughtUp();
+    sink.requireHealthy();
+    assertThat(target.count("pawl.rejected")).isEqualTo(601);
+    assertThat(broker.read(queue))
+        .extracting(
+            letter ->
+                new String(letter.headers().lastHeader("__connect.errors.offset").value(), UTF_8))
+        .hasSize(600)
+        .doesNotHaveDuplicates()
+        .doesNotContain("299");
   }
 
   @Test
@@ -158,6 +273,7 @@ class OffsetsIT extends SinkIT {
         () ->
             target.has("pawl.checkpoints")
                 && target.count("pawl.checkpoints WHERE held IS NOT NULL") == 1);
+    awaitWaitFor("the other partitions", "partition 0 offset 0", "SQLSTATE 23503");
     send(1, family.create(1, 1, null), family.create(3, 3, 2));
     awaitRows("1|null", "2|1", "3|2", "4|3");
 

@@ -11,6 +11,8 @@ import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.connect.data.Schema;
 import org.apache.kafka.connect.data.Struct;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class OrderTest extends PipeTest {
   @Test
@@ -53,6 +55,25 @@ class OrderTest extends PipeTest {
     pipe.add(1, t.create(3, 1, "b")).drain();
     assertThat(pipe.rows("t")).as("after a real delete").isEmpty();
     pipe.assertReplayChangesNothing();
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void aLoneNullCountsThoughItIsItsTablesFirstRecord(boolean afterATruncate) {
+    if (afterATruncate) {
+      pipe.apply(t.truncate(1));
+    }
+    pipe.applyEach(t.nullValue(1), t.create(3, 1, "b"), t.nullValue(1), t.create(3, 1, "b"));
+    assertThat(pipe.rows("t")).containsExactly("1|b");
+    pipe.assertReplayChangesNothing();
+    assertThat(target.count("pawl.early_nulls")).isZero();
+  }
+
+  @Test
+  void aLoneNullThatComesFirstDeletesAMirrorsRow() {
+    target.run("CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'before')");
+    pipe.applyEach(t.nullValue(1), t.create(3, 2, "b"));
+    assertThat(pipe.rows("t")).containsExactly("2|b");
   }
 
   @Test

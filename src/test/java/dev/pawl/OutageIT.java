@@ -99,6 +99,7 @@ class OutageIT extends SinkIT {
     awaitLogged(sink, "will keep trying");
     Wait.millis(1000);
     assertThat(rows()).hasSize(1);
+    awaitWaitFor("read-only");
     admin.run("ALTER DATABASE " + target.name() + " RESET default_transaction_read_only");
     awaitRows("1|a", "2|b");
   }
@@ -129,6 +130,29 @@ class OutageIT extends SinkIT {
       send(0, t.create(2, 2, "into the void"));
       awaitRows("1|a", "2|into the void");
       assertThat(relay.hasGoneSilent()).isTrue();
+    }
+  }
+
+  @Test
+  void aDeadLinkIsNoticedInABulkStatementAndAsSoonEveryTime() throws IOException {
+    try (Relay relay = new Relay(target)) {
+      sink.with("connection.url", relay.url() + "&socketTimeout=2&prepareThreshold=0");
+      start(t.create(1, 1, "a"));
+      for (int i = 1; i <= 3; i++) {
+        relay.goSilentAfter("WITH gone AS");
+        send(0, t.truncate(10L * i), t.create(10L * i + 1, 2, "after " + i));
+        awaitRows("2|after " + i);
+      }
+      assertThat(
+              Worker.shared()
+                  .process()
+                  .output()
+                  .lines()
+                  .filter(
+                      line ->
+                          line.contains("pawl-writer-" + sink.name + "]")
+                              && line.contains("silent for 2 s")))
+          .hasSize(3);
     }
   }
 

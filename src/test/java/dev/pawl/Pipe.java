@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.pawl.core.Entry;
 import dev.pawl.core.Extent;
+import dev.pawl.core.KafkaLog;
 import dev.pawl.core.Partition;
 import dev.pawl.core.Stop;
 import dev.pawl.debezium.Decoder;
@@ -13,7 +14,9 @@ import dev.pawl.postgres.Checkpoints;
 import dev.pawl.postgres.Claims;
 import dev.pawl.postgres.Commit;
 import dev.pawl.postgres.Db;
+import dev.pawl.postgres.Epochs;
 import dev.pawl.postgres.Format;
+import dev.pawl.postgres.Stops;
 import dev.pawl.postgres.Sweeps;
 import dev.pawl.postgres.Tables;
 import dev.pawl.stack.Database;
@@ -21,6 +24,7 @@ import dev.pawl.stack.Events.Event;
 import dev.pawl.stack.Postgres;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.Deque;
@@ -30,6 +34,7 @@ import java.util.Map;
 import java.util.Random;
 import java.util.TreeMap;
 import java.util.function.ToIntFunction;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.connect.data.SchemaAndValue;
@@ -41,7 +46,29 @@ import org.apache.kafka.connect.sink.SinkRecord;
  */
 final class Pipe implements AutoCloseable {
   final Database target;
-  final List<Stop> deadLetters = new ArrayList<>();
+  final List<Stop> rejections = new ArrayList<>();
+
+  /** Why each sweep that a foreign key stands in the way of must wait. */
+  Collection<String> blockedSweeps = List.of();
+
+  /** Kafka has lost nothing. */
+  private final KafkaLog kafka =
+      new KafkaLog() {
+        @Override
+        public Map<Partition, Extent> extentsOf(Collection<String> topics) {
+          return log.keySet().stream()
+              .filter(partition -> topics.contains(partition.topic()))
+              .collect(
+                  Collectors.toMap(
+                      partition -> partition,
+                      partition -> new Extent(partition.topic(), 0, Long.MAX_VALUE)));
+        }
+
+        @Override
+        public long startTime(Partition partition) {
+          return 0;
+        }
+      };
 
   private final Map<String, String> settings =
       new HashMap<>(Map.of("name", "pipe", "kafka.bootstrap.servers", "unused:1"));
@@ -119,7 +146,7 @@ final class Pipe implements AutoCloseable {
   /** Applies all that is waiting, in one transaction if nothing has to be held, and then sweeps. */
   void drain() {
     Map<Partition, Commit.Hold> holds = commit(partition -> Integer.MAX_VALUE, null);
-    while (!holds.isEmpty()) {
+    while (!holds.isEmpty() && holds.values().stream().noneMatch(Commit.Hold::isForLock)) {
       holds =
           commit(
               partition -> Integer.MAX_VALUE,
@@ -127,7 +154,7 @@ final class Pipe implements AutoCloseable {
     }
     db.beginBatch();
     Sweeps sweeps = new Sweeps(db, "pipe", parsed.reconcile());
-    sweeps.waiting().forEach(sweeps::sweep);
+    blockedSweeps = sweeps.sweep(sweeps.waiting()).values();
     db.commit();
   }
 
@@ -145,6 +172,14 @@ final class Pipe implements AutoCloseable {
   boolean drainOnly(int number) {
     return !commit(partition -> partition.number() == number ? Integer.MAX_VALUE : 0, null)
         .isEmpty();
+  }
+
+  /** Runs `pawl accept`, and restarts where the partitions stand. */
+  void accept() {
+    db.begin();
+    Epochs.accept(db, "pipe", "operator", "a test");
+    db.commit();
+    claim(log.keySet());
   }
 
   void rewind() {
@@ -200,12 +235,18 @@ final class Pipe implements AutoCloseable {
     db.beginBatch();
     try {
       Commit commit =
-          new Commit(db, tables, parsed.writing(), Checkpoints.lock(db, "pipe", log.keySet()));
+          new Commit(
+              db,
+              tables,
+              parsed.writing(),
+              Checkpoints.lock(db, "pipe", log.keySet()),
+              Integer.MAX_VALUE);
       Map<Partition, Commit.Hold> holds =
           commit.apply(
               entries, entry -> settled != null && entry.site().equals(settled.site()), true);
       commit.finish();
       db.commit();
+      rejections.addAll(commit.tally().rejections);
       for (Entry entry : entries) {
         if (!holds.containsKey(entry.partition())
             || entry.offset() < holds.get(entry.partition()).entry().offset()) {
@@ -214,15 +255,27 @@ final class Pipe implements AutoCloseable {
         }
       }
       return holds;
+    } catch (Stop stop) {
+      db.rollback();
+      db.beginBatch();
+      Stops.record(db, "pipe", stop);
+      db.commit();
+      throw stop;
     } finally {
       db.rollback();
     }
   }
 
   private void claimNew() {
-    List<Claims.Claim> claims =
+    claim(
         log.keySet().stream()
             .filter(partition -> positions.putIfAbsent(partition, 0) == null)
+            .toList());
+  }
+
+  private void claim(Collection<Partition> partitions) {
+    List<Claims.Claim> claims =
+        partitions.stream()
             .map(
                 partition ->
                     new Claims.Claim(
@@ -234,7 +287,7 @@ final class Pipe implements AutoCloseable {
     if (!claims.isEmpty()) {
       db.beginBatch();
       Format.install(db);
-      Claims.take(db, "pipe", claims);
+      Claims.take(db, "pipe", claims, kafka);
       db.commit();
     }
   }
@@ -247,22 +300,7 @@ final class Pipe implements AutoCloseable {
           entries.isEmpty()
               ? deletedKeys.getOrDefault(partition, 0L)
               : entries.getLast().deletedKey();
-      entries.add(
-          decoder.decode(
-              record,
-              partition,
-              deletedKey,
-              new Entry.Original() {
-                @Override
-                public String json() {
-                  return Decoder.describe(record);
-                }
-
-                @Override
-                public void sendToDeadLetterQueue(Stop reason) {
-                  deadLetters.add(reason);
-                }
-              }));
+      entries.add(decoder.decode(record, partition, deletedKey, true));
     }
     return entries;
   }

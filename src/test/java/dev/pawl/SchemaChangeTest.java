@@ -16,6 +16,7 @@ import java.util.concurrent.FutureTask;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.apache.kafka.connect.data.Schema;
 import org.apache.kafka.connect.data.SchemaBuilder;
 import org.apache.kafka.connect.data.Struct;
@@ -23,7 +24,9 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.MethodSource;
 
 class SchemaChangeTest extends PipeTest {
   private final Events priced = new Events("t", "id", INT, "price", INT, "note", TEXT);
@@ -154,13 +157,102 @@ class SchemaChangeTest extends PipeTest {
   }
 
   @Test
-  void aUsersViewThatBlocksAChangeIsNamed() {
-    pipe.apply(priced.create(1, 1, 5, "x"));
-    target.run("CREATE VIEW my_report AS SELECT price FROM t");
+  void aRenameReachesARowThatAKeyChangeHasParked() {
+    pipe.applyEach(priced.create(1, 1, 5, "large"), priced.delete(2, 1).ofKeyChange());
+    target.run("ALTER TABLE t__versions RENAME note TO remark");
+    pipe.apply(
+        new Events("t", "id", INT, "price", INT, "remark", TEXT).create(10, 9, 0, "renamed"));
+    pipe.add(1, priced.create(2, 2, 5, Events.TOAST).ofKeyChange()).drain();
+    assertThat(pipe.rows("t")).containsExactly("2|5|large", "9|0|renamed");
+  }
+
+  @Test
+  void aRenameReachesADisplacedRow() {
+    pipe.applyEach(priced.create(1, 1, 5, "first"), priced.create(2, 1, 6, "second"));
+    pipe.add(1, new Events("t", "id", INT, "cost", INT, "note", TEXT).create(10, 9, 0, "renamed"))
+        .drain();
+    pipe.apply(priced.delete(3, 1, 6, "second").source("txId", 2L));
+    assertThat(pipe.rows("t")).containsExactly("1|5|first", "9|0|renamed");
+  }
+
+  static Stream<Arguments> wireForms() {
+    Schema json = Events.named(Schema.Type.STRING, "data.Json");
+    Schema string =
+        Events.propagated(SchemaBuilder.string(), "type", "NUMERIC", "length", "8", "scale", "2");
+    Schema free =
+        Events.propagated(SchemaBuilder.string(), "type", "NUMERIC", "length", "0", "scale", "0");
+    return Stream.of(
+        Arguments.of(
+            json,
+            "{\"a\":1}",
+            Events.propagated(SchemaBuilder.string().name(json.name()), "type", "JSON"),
+            "{\"a\":1}",
+            "{\"a\": 1}"),
+        Arguments.of(decimal(8, 2), new BigDecimal("1.50"), string, "1.50", "1.50"),
+        Arguments.of(decimal(8, 2), new BigDecimal("1.50"), TEXT, "1.50", "1.50"),
+        Arguments.of(TEXT, "1.50", string, "1.50", "1.50"),
+        Arguments.of(
+            Schema.OPTIONAL_FLOAT64_SCHEMA,
+            0.5,
+            free,
+            "0.50000000000000000001",
+            "0.50000000000000000001"),
+        Arguments.of(
+            Events.array(TEXT),
+            List.of("1.5"),
+            Events.propagated(SchemaBuilder.array(TEXT), "type", "_NUMERIC"),
+            List.of("1.5"),
+            "{1.5}"),
+        Arguments.of(
+            TEXT,
+            "10.0.0.1",
+            Events.propagated(SchemaBuilder.string(), "type", "INET"),
+            "10.0.0.1",
+            "10.0.0.1"),
+        Arguments.of(
+            TEXT,
+            "ab  ",
+            Events.propagated(SchemaBuilder.string(), "type", "BPCHAR", "length", "4"),
+            "ab  ",
+            "ab  "),
+        Arguments.of(
+            Events.named(Schema.Type.INT64, "time.MicroDuration"),
+            2_629_800_000_000L,
+            Events.named(Schema.Type.STRING, "time.Interval"),
+            "P0Y1M0DT0H0M0S",
+            "1 mon"));
+  }
+
+  /** A source restarts to take its new settings, and publishes its last changes again. */
+  @ParameterizedTest
+  @MethodSource("wireForms")
+  void aChangeOfWireFormAloneNeverStops(
+      Schema was, Object old, Schema now, Object fresh, String stored) {
+    Events before = new Events("t", "id", INT, "v", was);
+    Events after = new Events("t", "id", INT, "v", now);
+    pipe.apply(before.create(1, 1, old), before.create(2, 2, old), before.create(3, 3, old));
+    target.run("CREATE VIEW mine AS SELECT id, v FROM t");
+    pipe.applyEach(after.create(2, 2, fresh), after.create(3, 3, fresh), after.create(4, 4, fresh));
+    assertThat(target.rows("SELECT v FROM mine WHERE id = 4")).containsExactly(stored);
+    assertThat(target.count("t")).isEqualTo(4);
+    pipe.assertReplayChangesNothing();
+  }
+
+  @Test
+  void aRealChangeIsStillToldFromOneOfForm() {
+    pipe.apply(
+        new Events("t", "id", INT, "v", Events.propagated(SchemaBuilder.string(), "type", "TEXT"))
+            .create(1, 1, "1"));
     assertThat(
             pipe.stopOn(
-                new Events("t", "id", INT, "price", LONG, "note", TEXT).create(2, 2, 6L, "y")))
-        .contains("my_report");
+                new Events(
+                        "t",
+                        "id",
+                        INT,
+                        "v",
+                        Events.propagated(SchemaBuilder.string(), "type", "NUMERIC"))
+                    .create(2, 2, "2")))
+        .startsWith("incompatible_column_type");
   }
 
   @Test
@@ -225,6 +317,39 @@ class SchemaChangeTest extends PipeTest {
     assertThat(pipe.stopOn(rekeyed)).startsWith("key_changed");
     pipe.with("table.name.format", "t2").drain();
     assertThat(pipe.rows("t2")).containsExactly("2|b");
+  }
+
+  @Test
+  void columnsMayHaveTheNamesThatPawlsStatementsUse() {
+    List<Object> columns = new ArrayList<>(List.of("key", INT));
+    Stream.of(
+            "value",
+            "entry",
+            "place",
+            "new",
+            "epoch",
+            "since",
+            "origin",
+            "missing",
+            "relation",
+            "tuple",
+            "r",
+            "d",
+            "s",
+            "v")
+        .forEach(name -> columns.addAll(List.of(name, INT)));
+    Events awkward = new Events("t", columns.toArray());
+    pipe.with("snapshot.reconcile", "true")
+        .applyEach(
+            awkward.create(1, 1), awkward.create(2, 1), awkward.truncate(3), awkward.create(4, 2));
+    columns.set(2, "renamed");
+    Events renamed = new Events("t", columns.toArray());
+    pipe.apply(renamed.read(50, "last", 3, 7), renamed.create(60, 4));
+    pipe.stopOn(renamed.create(5, 5).at(70));
+    pipe.accept();
+    pipe.drain();
+    assertThat(target.rows("SELECT key, renamed FROM t ORDER BY 1"))
+        .containsExactly("3|7", "4|null", "5|null");
   }
 
   private void runRemedy(String stop, String pattern) {

@@ -8,7 +8,10 @@ import dev.pawl.stack.Events;
 import dev.pawl.stack.Postgres;
 import dev.pawl.stack.Wait;
 import dev.pawl.stack.Worker;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.Callable;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.parallel.Execution;
@@ -51,6 +54,33 @@ abstract class SinkIT {
           sink.requireHealthy();
           return target.has("t") && rows().equals(List.of(expected));
         });
+  }
+
+  /** Waits until `pawl status` shows a wait with all these words, and returns its line. */
+  final String awaitWaitFor(String... words) {
+    Callable<Optional<String>> line =
+        () ->
+            Cli.run(target, "status")
+                .succeeded()
+                .lines()
+                .filter(
+                    text ->
+                        text.startsWith("  WAITING since 20")
+                            && Stream.of(words).allMatch(text::contains))
+                .findFirst();
+    List<String> found = new ArrayList<>();
+    Wait.until(
+        "status shows a wait for " + List.of(words),
+        () -> {
+          sink.requireHealthy();
+          Wait.millis(1000);
+          return line.call().map(found::add).orElse(false);
+        });
+    return found.get(0);
+  }
+
+  final void awaitNoWait() {
+    Wait.until("no wait is left", () -> target.count("pawl.waits") == 0);
   }
 
   final long checkpoint() {

@@ -4,15 +4,21 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.pawl.stack.Events;
+import java.math.BigDecimal;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.apache.kafka.connect.data.Schema;
 import org.apache.kafka.connect.data.SchemaBuilder;
+import org.apache.kafka.connect.data.Struct;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class ToastTest extends PipeTest {
   private static final String BIG = "{\"k\": \"" + "x".repeat(100_000) + "\"}";
@@ -85,6 +91,70 @@ class ToastTest extends PipeTest {
     pipe.with("toast.null.handling", choice).drain();
     assertThat(target.rows("SELECT n, cardinality(e) FROM t ORDER BY id"))
         .containsExactly("1|" + length, "1|null");
+  }
+
+  static Stream<Arguments> typesWithNoKnownPlaceholder() {
+    Schema geometry =
+        SchemaBuilder.struct()
+            .name("io.debezium.data.geometry.Geometry")
+            .field("wkb", Schema.BYTES_SCHEMA)
+            .field("srid", Events.INT)
+            .optional()
+            .build();
+    Schema unknown = Events.struct("text", Events.TEXT);
+    return Stream.of(
+        Arguments.of(geometry, new Struct(geometry).put("wkb", new byte[4000])),
+        Arguments.of(unknown, new Struct(unknown).put("text", "x".repeat(4000))),
+        Arguments.of(Events.named(Schema.Type.STRING, "data.NotYetInvented"), "x".repeat(4000)));
+  }
+
+  @ParameterizedTest
+  @MethodSource("typesWithNoKnownPlaceholder")
+  void aNullNeverErasesALargeValueOfATypeThatIsNotKnownToBeSafe(Schema schema, Object large) {
+    Events shapes = new Events("t", "id", Events.INT, "n", Events.INT, "shape", schema);
+    pipe.apply(shapes.create(1, 1, 0, large));
+    assertThat(pipe.stopOn(shapes.update(2, 1, 1, null))).startsWith("missing_toast_value");
+    pipe.with("toast.null.handling", "keep").drain();
+    assertThat(target.count("t WHERE n = 1 AND shape IS NOT NULL")).isOne();
+  }
+
+  @Test
+  void withoutASchemaTheColumnSaysWhetherANullIsInDoubt() {
+    target.run("CREATE TABLE t (id int PRIMARY KEY, n int, e float8[])");
+    pipe.apply(vectors.create(1, 1, 0, Collections.nCopies(400, 0.5)).schemaless());
+    assertThat(pipe.stopOn(vectors.update(2, 1, 1, null).schemaless()))
+        .startsWith("missing_toast_value");
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void anArrayOfDecimalsOrBooleansCanBeThePlaceholdersBytes(boolean unscaled) {
+    Events arrays =
+        new Events(
+            "t",
+            "id",
+            Events.INT,
+            "amounts",
+            Events.array(Events.decimal(12, 2)),
+            "flags",
+            Events.array(Schema.OPTIONAL_BOOLEAN_SCHEMA));
+    List<BigDecimal> amounts =
+        Events.TOAST
+            .chars()
+            .mapToObj(c -> unscaled ? BigDecimal.valueOf(c, 2) : BigDecimal.valueOf(c).setScale(2))
+            .toList();
+    List<Boolean> flags = Collections.nCopies(amounts.size(), true);
+    pipe.apply(
+        arrays.create(
+            1,
+            1,
+            Collections.nCopies(900, new BigDecimal("1.25")),
+            Collections.nCopies(3000, false)),
+        arrays.create(2, 2, null, List.of(false)));
+    pipe.apply(arrays.update(3, 1, amounts, flags), arrays.update(4, 2, null, flags));
+    // A small value is never left out, so the second row's flags are real.
+    assertThat(target.rows("SELECT cardinality(amounts), cardinality(flags) FROM t ORDER BY id"))
+        .containsExactly("900|3000", "null|28");
   }
 
   @Test

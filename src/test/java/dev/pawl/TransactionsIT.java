@@ -36,6 +36,10 @@ class TransactionsIT extends SinkIT {
   }
 
   private void boundary(String status, long id, Map<String, Integer> counts) {
+    boundary(status, id, id, counts);
+  }
+
+  private void boundary(String status, long id, long millis, Map<String, Integer> counts) {
     Map<String, Object> value =
         Map.of(
             "status",
@@ -43,7 +47,7 @@ class TransactionsIT extends SinkIT {
             "id",
             id + ":" + status.length(),
             "ts_ms",
-            id,
+            millis,
             "data_collections",
             counts.keySet().stream()
                 .map(
@@ -163,6 +167,35 @@ class TransactionsIT extends SinkIT {
             target.value(
                 "SELECT count(DISTINCT pg_xact_commit_timestamp(xmin)) FROM t__versions WHERE id < 9"))
         .isEqualTo("1");
+  }
+
+  @Test
+  void aPauseIsNoIncompleteTransaction() {
+    send(0, t.create(1, 1, "a").inTransaction(1, 1));
+    end(1, Map.of("t", 1));
+    sink.with("transaction.timeout.ms", "2000").deploy().awaitCaughtUp();
+    sink.pause();
+    send(0, t.create(10, 2, "b").inTransaction(10, 1));
+    end(10, Map.of("t", 1));
+    Wait.millis(5000);
+    sink.resume();
+    awaitRows("1|a", "2|b");
+  }
+
+  @Test
+  void aRestoredSourcesTransactionIsWholeThoughItsIdWasUsedBefore() {
+    send(0, t.create(100, 1, "old").inTransaction(7, 1));
+    boundary("BEGIN", 7, 100_000, Map.of());
+    boundary("END", 7, 100_000, Map.of("t", 1));
+    sink.deploy().awaitCaughtUp();
+    send(1, t.create(50, 2, "restored").inTransaction(7, 1).at(200));
+    assertStays("1|old");
+    boundary("BEGIN", 7, 200_000, Map.of());
+    boundary("END", 7, 200_000, Map.of("t", 2));
+    awaitWaitFor("source transaction 7 has 1 of its 2 changes");
+    assertThat(rows()).containsExactly("1|old");
+    send(1, t.create(51, 3, "restored").inTransaction(7, 2).at(200));
+    awaitRows("1|old", "2|restored", "3|restored");
   }
 
   @Test

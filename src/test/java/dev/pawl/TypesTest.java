@@ -79,11 +79,18 @@ class TypesTest extends PipeTest {
             "bytea|\\x0107000020e610000000000000"));
   }
 
+  @Test
+  void aPropagatedCharComparesAsAtTheSource() {
+    Schema padded = Events.propagated(SchemaBuilder.string(), "type", "BPCHAR", "length", "25");
+    pipe.apply(
+        new Events("t", "id", Events.INT, "name", padded).create(1, 1, "%-25s".formatted("CHINA")));
+    assertThat(
+            target.rows("SELECT pg_typeof(name), octet_length(name) FROM t WHERE name = 'CHINA'"))
+        .containsExactly("character|25");
+  }
+
   private static Schema propagated(Schema.Type type, String sourceType) {
-    return SchemaBuilder.type(type)
-        .optional()
-        .parameter("__debezium.source.column.type", sourceType)
-        .build();
+    return Events.propagated(SchemaBuilder.type(type), "type", sourceType);
   }
 
   @Test

@@ -7,6 +7,7 @@ import dev.pawl.stack.Cli;
 import dev.pawl.stack.Connector;
 import dev.pawl.stack.Database;
 import dev.pawl.stack.Docs;
+import dev.pawl.stack.Events;
 import dev.pawl.stack.Parts;
 import dev.pawl.stack.Postgres;
 import dev.pawl.stack.Tls;
@@ -14,7 +15,10 @@ import dev.pawl.stack.Worker;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Map;
+import org.apache.kafka.common.acl.AclOperation;
+import org.apache.kafka.connect.data.SchemaBuilder;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.DisabledIfSystemProperty;
 import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -87,6 +91,67 @@ class ValidationIT extends SinkIT {
     } finally {
       old.stop();
     }
+  }
+
+  @Test
+  void flatteningOnTheSinkMustKeepNullsAndDeletes() {
+    sink.with(
+        "transforms",
+        "flat",
+        "transforms.flat.type",
+        "io.debezium.transforms.ExtractNewRecordState");
+    assertThat(sink.validate().get("transforms.flat.replace.null.with.default"))
+        .contains("default", "truncates");
+    sink.with(
+        "transforms.flat.replace.null.with.default",
+        "false",
+        "transforms.flat.delete.tombstone.handling.mode",
+        "drop");
+    assertThat(sink.validate()).containsOnlyKeys("transforms.flat.delete.tombstone.handling.mode");
+  }
+
+  @Test
+  void theManualsFlatteningKeepsANull() {
+    Docs.block("docs/sources.md", "properties")
+        .lines()
+        .map(line -> line.split("=", 2))
+        .forEach(pair -> sink.with(pair));
+    start(
+        new Events(
+                "t",
+                "id",
+                Events.INT,
+                "v",
+                SchemaBuilder.int32().optional().defaultValue(5).build())
+            .create(1, 1, null));
+    assertThat(rows()).containsExactly("1|null");
+  }
+
+  @Test
+  @DisabledIfSystemProperty(named = "pawl.containers", matches = "true")
+  void aKafkaLoginNeedsTheDocumentedRightsAndNoMore() {
+    String queue = "dead-" + prefix;
+    broker.createTopic(topic, 1);
+    broker.createTopic(queue, 1);
+    broker.allowLimitedUser(AclOperation.DESCRIBE, topic);
+    sink.with(
+            "kafka.bootstrap.servers",
+            broker.saslAddress(),
+            "kafka.security.protocol",
+            "SASL_PLAINTEXT",
+            "kafka.sasl.mechanism",
+            "PLAIN")
+        .with(
+            "kafka.sasl.jaas.config",
+            Broker.SASL_LOGIN.replace("username=\"pawl", "username=\"limited"))
+        .with("errors.tolerance", "all", "errors.deadletterqueue.topic.name", queue);
+    assertThat(sink.validate().get("kafka.bootstrap.servers"))
+        .contains("Read on topic " + topic, "Write on topic " + queue);
+    broker.allowLimitedUser(AclOperation.READ, topic);
+    broker.allowLimitedUser(AclOperation.WRITE, queue);
+    send(0, t.create(1, 1, "a"), t.create(2, 2, "\0"));
+    sink.deploy().awaitCaughtUp();
+    assertThat(broker.read(queue)).hasSize(1);
   }
 
   @Test

@@ -46,7 +46,7 @@ final class AcceptCommand implements Runnable {
       System.out.println(
           """
           Changes that Kafka no longer holds may be missing, deletes among them, and rows that the source lost stay.
-          Restart the connector's tasks. Then take a new snapshot, and run `pawl reconcile` on each table.""");
+          Restart the connector's tasks. If that is so, take a new snapshot, and run `pawl reconcile` on each table.""");
     }
   }
 }

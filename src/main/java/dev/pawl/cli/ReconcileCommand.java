@@ -16,7 +16,8 @@ import picocli.CommandLine.Option;
         "Deletes the keys that a table's last complete snapshot lacks. That snapshot must be unfiltered.",
     footer = "  pawl reconcile --url \"$URL\" --table orders --dry-run")
 final class ReconcileCommand implements Callable<Integer> {
-  private static final int TRIES = 20;
+  /** A task takes up to half a minute to be sure that a snapshot's last reads are in. */
+  private static final int TRIES = 160;
 
   @Mixin Target target = new Target();
   @Mixin Actor actor = new Actor();

@@ -22,7 +22,10 @@ final class SourceOptions {
   @Nullable String table;
 
   Db open() {
-    return Db.connect(Target.address(requireNonNull(url), null, "PAWL_SOURCE_PASSWORD"), true, 0);
+    return Db.connect(
+        Target.address(requireNonNull(url), null, "PAWL_SOURCE_PASSWORD"),
+        true,
+        Db.SILENCE_SECONDS);
   }
 
   TableName tableOr(TableOption same) {

@@ -1,5 +1,6 @@
 package dev.pawl.cli;
 
+import dev.pawl.core.Extent;
 import dev.pawl.core.Json;
 import dev.pawl.core.Partition;
 import dev.pawl.delivery.Log;
@@ -16,7 +17,6 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Properties;
-import java.util.Set;
 import java.util.concurrent.Callable;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
@@ -28,7 +28,7 @@ import picocli.CommandLine.Option;
 
 @Command(
     name = "status",
-    description = "Shows each connector's tables, checkpoints, rejected records and stops.",
+    description = "Shows each connector's tables, checkpoints, rejected records, stops and waits.",
     footer = {
       "  pawl status --url \"$URL\"",
       "  pawl status --url \"$URL\" --bootstrap-servers kafka:9092 --json"
@@ -39,7 +39,7 @@ final class StatusCommand implements Callable<Integer> {
   @Option(
       names = {"--bootstrap-servers", "--bootstrap-server"},
       paramLabel = "HOST:PORT",
-      description = "The brokers, to show lag.")
+      description = "The brokers, to show lag and where each log starts.")
   @Nullable String brokers;
 
   @Option(
@@ -60,7 +60,7 @@ final class StatusCommand implements Callable<Integer> {
     Optional.ofNullable(brokers).ifPresent(servers -> kafka.put("bootstrap.servers", servers));
     try (Db db = target.open(true)) {
       List<Status.Connector> connectors =
-          Status.read(db, partitions -> kafka.isEmpty() ? Map.of() : ends(kafka, partitions));
+          Status.read(db, topics -> kafka.isEmpty() ? Map.of() : extents(kafka, topics));
       if (json) {
         System.out.println(Json.write(Map.of("connectors", connectors)));
       } else if (connectors.isEmpty()) {
@@ -72,21 +72,23 @@ final class StatusCommand implements Callable<Integer> {
     return 0;
   }
 
-  private static Map<Partition, Long> ends(Properties kafka, Set<Partition> partitions) {
-    Set<String> topics = partitions.stream().map(Partition::topic).collect(Collectors.toSet());
+  private static Map<Partition, Extent> extents(Properties kafka, List<String> topics) {
     try (Log log =
         new Log(
             kafka.stringPropertyNames().stream()
                 .collect(Collectors.toMap(name -> name, kafka::getProperty)),
             Duration.ofSeconds(10))) {
-      return log.extents(log.partitions(topics::contains)).entrySet().stream()
-          .collect(Collectors.toMap(Map.Entry::getKey, extent -> extent.getValue().end()));
+      return log.extentsOf(topics);
     }
   }
 
   private static void print(Status.Connector connector) {
     System.out.println(connector.name() == null ? "pawl sync" : "connector " + connector.name());
     connector.stops().forEach(stop -> System.out.println("  STOPPED " + stop));
+    connector
+        .waits()
+        .forEach(
+            wait -> System.out.println("  WAITING since " + wait.since() + " for " + wait.cause()));
     print(
         List.of("TABLE", "KIND", "HISTORY", "REJECTED", "SWEEP", "TOPICS"),
         connector.tables().stream()
@@ -106,6 +108,7 @@ final class StatusCommand implements Callable<Integer> {
             "PARTITION",
             "CHECKPOINT",
             "LAG",
+            "LOG START",
             "LAST COMMIT",
             "SOURCE TIME",
             "REJECTED",
@@ -118,6 +121,7 @@ final class StatusCommand implements Callable<Integer> {
                         at.partition(),
                         at.checkpoint(),
                         at.lag(),
+                        at.logStart(),
                         at.lastCommit(),
                         at.sourceTime(),
                         at.rejected(),

@@ -24,7 +24,7 @@ final class Target {
 
   /** Connects, and starts a transaction. */
   Db open(boolean readOnly) {
-    Db db = Db.connect(address(url, user, "PAWL_PASSWORD"), readOnly, 0);
+    Db db = Db.connect(address(url, user, "PAWL_PASSWORD"), readOnly, Db.SILENCE_SECONDS);
     db.begin();
     return db;
   }
@@ -35,6 +35,7 @@ final class Target {
     if (!Format.isInstalled(db)) {
       throw new Refusal("Pawl has never written to this database. Check --url");
     }
+    Format.install(db);
     return db;
   }
 

@@ -31,6 +31,20 @@ public record Change(
     LONE_NULL
   }
 
+  /** A null value that came without its delete event, and was sent at a time in milliseconds. */
+  public static Change loneNull(Image key, long sentAt) {
+    return new Change(
+        Op.LONE_NULL,
+        null,
+        Stamp.of(Position.ZERO, 1000 * sentAt),
+        key,
+        null,
+        null,
+        false,
+        0,
+        null);
+  }
+
   public boolean isStreamed() {
     return op != Op.READ && op != Op.LONE_NULL;
   }

@@ -1,5 +1,8 @@
 package dev.pawl.core;
 
+import static java.util.Objects.requireNonNull;
+
+import java.util.List;
 import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
@@ -16,6 +19,8 @@ import org.jspecify.annotations.Nullable;
  * @param reached the highest streamed position so far
  * @param transaction the source transaction of that change, if it named one
  * @param accepted whether an operator has accepted whatever Kafka now holds
+ * @param epochStarts what the operator's accepts began, oldest first
+ * @param completeAt a time, in milliseconds, before which no record beyond {@code next} was sent
  */
 public record Checkpoint(
     String topicId,
@@ -28,7 +33,16 @@ public record Checkpoint(
     long[] epochs,
     Position reached,
     @Nullable String transaction,
-    boolean accepted) {
+    boolean accepted,
+    HighWater highWater,
+    List<EpochStart> epochStarts,
+    long completeAt) {
+
+  /**
+   * An epoch that a partition enters with its first change from the new log. With no step the log
+   * is unchanged, and only sources that are ordered by offset enter it.
+   */
+  public record EpochStart(int epoch, @Nullable StepBack step) {}
 
   public boolean wasSkipped(long offset) {
     for (int i = 0; i < skipped.length; i += 2) {
@@ -53,15 +67,48 @@ public record Checkpoint(
     return (int) epoch;
   }
 
-  /** The epoch that a record would be in if only its offset counted. */
-  public int latestEpochAt(long offset) {
-    return epochOf(offset, Long.MAX_VALUE);
+  /** The checkpoint that has entered whichever epoch an entry begins on this partition. */
+  public Checkpoint enteringEpochOf(Entry entry) {
+    Source source = entry.source();
+    for (int i = epochStarts.size() - 1; source != null && i >= 0; i--) {
+      EpochStart start = epochStarts.get(i);
+      StepBack step = start.step();
+      if (!isStillToEnter(start, entry)) {
+        break;
+      }
+      if (source.kind() == Source.Kind.OTHER
+          || (step != null
+              && step.concerns(source.feed())
+              && step.includes(entry.position(), entry.time()))) {
+        return withEpoch(entry.offset(), start.epoch());
+      }
+    }
+    return this;
   }
 
-  public Checkpoint withEpoch(long fromOffset, long fromTime, int epoch) {
+  /**
+   * As {@link #enteringEpochOf}, for an entry that has itself shown a step. The operator may have
+   * accepted that step where it showed later. Returns null if not.
+   */
+  public @Nullable Checkpoint enteringAcceptedEpoch(Entry entry) {
+    return epochStarts.stream()
+        .filter(start -> isStillToEnter(start, entry))
+        .filter(
+            start ->
+                start.step() != null
+                    && start.step().concerns(requireNonNull(entry.source()).feed()))
+        .findFirst()
+        .map(start -> withEpoch(entry.offset(), start.epoch()))
+        .orElse(null);
+  }
+
+  private boolean isStillToEnter(EpochStart start, Entry entry) {
+    return entry.offset() >= resume && start.epoch() > epochOf(entry.offset(), entry.time());
+  }
+
+  private Checkpoint withEpoch(long fromOffset, int epoch) {
     long[] more =
-        LongStream.concat(LongStream.of(epochs), LongStream.of(fromOffset, fromTime, epoch))
-            .toArray();
+        LongStream.concat(LongStream.of(epochs), LongStream.of(fromOffset, 0, epoch)).toArray();
     return new Checkpoint(
         topicId,
         origin,
@@ -73,10 +120,13 @@ public record Checkpoint(
         more,
         reached,
         transaction,
-        accepted);
+        accepted,
+        highWater,
+        epochStarts,
+        completeAt);
   }
 
   public Position positionOf(Entry entry) {
-    return entry.position().inEpoch(epochOf(entry.offset(), entry.time()));
+    return entry.position().inEpoch(enteringEpochOf(entry).epochOf(entry.offset(), entry.time()));
   }
 }

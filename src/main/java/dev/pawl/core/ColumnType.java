@@ -10,7 +10,8 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A PostgreSQL type, spelt as {@code format_type} spells it.
+ * A PostgreSQL type, spelt as {@code format_type} spells it. The name of an enum or any other type
+ * of the user's is always quoted, so it is never taken for a built-in or an extension's type.
  *
  * @param base the name of the type or of its elements, without modifiers
  * @param modifiers such as precision and scale
@@ -22,6 +23,12 @@ public record ColumnType(String name, String base, List<Integer> modifiers, bool
 
   private static final Map<String, Integer> INTEGER_DIGITS =
       Map.of("smallint", 5, "integer", 10, "bigint", 19);
+
+  private static final Set<String> TEXTS =
+      Set.of("text", "character", "character varying", "bpchar");
+
+  private static final Pattern INTERVAL =
+      Pattern.compile("interval( (year|month|day|hour|minute|second)( to \\w+)?)?");
 
   /** Each pair is a type and one that holds all its values, as the source would convert them. */
   private static final Set<String> WIDER =
@@ -77,16 +84,47 @@ public record ColumnType(String name, String base, List<Integer> modifiers, bool
   }
 
   public boolean isTemporal() {
-    return base.equals("date") || base.startsWith("time") || base.startsWith("interval");
+    return base.equals("date") || isTimestamp() || isTimeOfDay() || isInterval();
   }
 
-  /** PostGIS may be installed in any schema. */
+  public boolean isTimestamp() {
+    return base.equals("timestamp without time zone") || base.equals("timestamp with time zone");
+  }
+
+  public boolean isTimeOfDay() {
+    return base.equals("time without time zone") || base.equals("time with time zone");
+  }
+
+  public boolean isInterval() {
+    return INTERVAL.matcher(base).matches();
+  }
+
+  public boolean isBits() {
+    return base.equals("bit") || base.equals("bit varying");
+  }
+
+  public boolean isJson() {
+    return base.equals("json") || base.equals("jsonb");
+  }
+
+  /** An extension may be installed in any schema. */
+  public boolean isExtension(String type) {
+    return base.equals(type) || base.endsWith("." + type);
+  }
+
   public boolean isSpatial() {
-    return base.matches("(.*\\.)?geo(metry|graphy).*");
+    return base.matches("(.*\\.)?geo(metry|graphy)(\\(.*\\))?");
   }
 
   public boolean isText() {
-    return base.equals("text") || base.startsWith("character") || base.equals("citext");
+    return TEXTS.contains(base) || isExtension("citext");
+  }
+
+  /** Whether every value is too small for PostgreSQL to move it out of its row. */
+  public boolean isAlwaysSmall() {
+    return !array
+        && (width() > 0
+            || (base.equals("numeric") && !modifiers.isEmpty() && modifiers.get(0) <= 200));
   }
 
   /** The same type, or array of it, with no limit on length or precision. */
@@ -94,7 +132,7 @@ public record ColumnType(String name, String base, List<Integer> modifiers, bool
     return switch (base) {
       case "character" -> like("bpchar");
       case "bit" -> like("bit varying");
-      default -> like(base.startsWith("interval") ? "interval" : base);
+      default -> like(isInterval() ? "interval" : base);
     };
   }
 
@@ -117,10 +155,6 @@ public record ColumnType(String name, String base, List<Integer> modifiers, bool
       return SENT_AS_TEXT.contains(next.base) ? this : null;
     }
     if (next.base.equals("text")) {
-      if (base.equals("numeric")) {
-        // The source has most likely moved to decimal.handling.mode=string.
-        return unlimited();
-      }
       boolean spellsOneWay =
           isInteger() || isText() || base.equals("uuid") || SENT_AS_TEXT.contains(base);
       return spellsOneWay ? next : null;
@@ -166,21 +200,26 @@ public record ColumnType(String name, String base, List<Integer> modifiers, bool
 
   /** About how many bytes PostgreSQL needs for a value before it compresses it. */
   public long storedBytes(String text) {
-    int width =
-        switch (base) {
-          case "boolean" -> 1;
-          case "smallint" -> 2;
-          case "integer", "real", "date" -> 4;
-          case "bigint", "double precision" -> 8;
-          case "uuid" -> 16;
-          default -> isTemporal() ? 8 : 0;
-        };
-    if (width == 0) {
-      int perByte =
-          base.startsWith("bit") ? 8 : base.equals("bytea") || base.equals("numeric") ? 2 : 1;
-      return text.length() / perByte + (array ? 4 * commas(text) : 0);
+    int width = width();
+    if (width > 0) {
+      return array ? 24 + width * (commas(text) + 1) : width;
     }
-    return array ? 24 + width * (commas(text) + 1) : width;
+    int perByte = isBits() ? 8 : base.equals("bytea") || base.equals("numeric") ? 2 : 1;
+    // Any other type may be a list of doubles, as a polygon or a vector is.
+    int perElement = isText() || isJson() || perByte > 1 ? (array ? 4 : 0) : 8;
+    return text.length() / perByte + perElement * commas(text);
+  }
+
+  /** The bytes that each value takes, or 0 if that varies. */
+  private int width() {
+    return switch (base) {
+      case "boolean" -> 1;
+      case "smallint" -> 2;
+      case "integer", "real", "date" -> 4;
+      case "bigint", "double precision", "money" -> 8;
+      case "uuid", "point" -> 16;
+      default -> isTemporal() ? 8 : 0;
+    };
   }
 
   private static long commas(String text) {

@@ -1,6 +1,7 @@
 package dev.pawl.core;
 
 import java.util.List;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -9,7 +10,8 @@ import org.jspecify.annotations.Nullable;
  * @param changes none for a record that is passed over, two where an update changes `key.fields`
  * @param fault why the record could not be decoded
  * @param deletedKey the hash of the record's key if it is a delete event, otherwise 0
- * @param original kept only when bad records are tolerated
+ * @param faultyKey for a fault, the hash of the record's key; 0 if it has none, and -1 if unknown
+ * @param original the record as JSON, kept only when bad records are tolerated
  * @param sentAt when Kafka had it at the latest, in milliseconds
  */
 public record Entry(
@@ -18,20 +20,14 @@ public record Entry(
     List<Change> changes,
     @Nullable Stop fault,
     long deletedKey,
+    long faultyKey,
     @Nullable Membership membership,
-    @Nullable Original original,
+    @Nullable Supplier<String> original,
     long bytes,
     long sentAt) {
 
   /** A change's source transaction, its table there, and its number within the transaction. */
   public record Membership(String transaction, List<String> feed, long order) {}
-
-  /** The record as Connect delivered it. */
-  public interface Original {
-    String json();
-
-    void sendToDeadLetterQueue(Stop reason);
-  }
 
   /** The position without an epoch. A record that has none sorts first. */
   public Position position() {
@@ -42,12 +38,38 @@ public record Entry(
     return changes.isEmpty() ? 0 : changes.get(0).stamp().time();
   }
 
+  /** The entry with its keys and positions alone, which take little memory. */
+  public Entry withoutRows() {
+    List<Change> bare =
+        changes.stream()
+            .map(
+                change ->
+                    new Change(
+                        change.op(),
+                        change.source(),
+                        change.stamp(),
+                        change.key(),
+                        null,
+                        null,
+                        change.keyChange(),
+                        change.hash(),
+                        null))
+            .toList();
+    return new Entry(
+        partition, offset, bare, fault, deletedKey, faultyKey, membership, null, 0, sentAt);
+  }
+
   public boolean isTruncate() {
     return !changes.isEmpty() && changes.get(0).op() == Change.Op.TRUNCATE;
   }
 
+  /** Returns null for a record that names no table. */
+  public @Nullable Source source() {
+    return changes.isEmpty() ? null : changes.get(0).source();
+  }
+
   public Stop.Site site() {
-    Source source = changes.isEmpty() ? null : changes.get(0).source();
-    return new Stop.Site(partition, offset, time(), source == null ? null : source.target());
+    Source source = source();
+    return new Stop.Site(partition, offset, source == null ? null : source.target());
   }
 }

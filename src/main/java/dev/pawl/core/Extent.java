@@ -10,12 +10,16 @@ public record Extent(String topicId, long start, long end) {
   public void requireSupplies(Partition partition, Checkpoint checkpoint, long from) {
     String problem = gapAfter(checkpoint, from);
     if (problem != null) {
-      throw new Stop(
-              Code.INVALID_RECEIPT,
-              problem,
-              "run `pawl accept` for this connector, restart the task, and take a new snapshot with snapshot.reconcile=true for what is missing")
-          .at(partition, from);
+      throw gap(problem).at(partition, from);
     }
+  }
+
+  /** The stop for records that Kafka no longer has. */
+  public static Stop gap(String problem) {
+    return new Stop(
+        Code.INVALID_RECEIPT,
+        problem,
+        "run `pawl accept` for this connector and restart the task; then, for what is missing, take a new snapshot at the source and run `pawl reconcile`");
   }
 
   /** Says what is missing from offset {@code from} on, or returns null. */
@@ -28,10 +32,7 @@ public record Extent(String topicId, long start, long end) {
     if (end < checkpoint.next()) {
       return "the log ends at offset " + end + ", before the checkpoint " + checkpoint.next();
     }
-    // A rebuild starts wherever the log does.
-    boolean rebuildStarts =
-        from == 0 && checkpoint.resume() < checkpoint.next() && start <= checkpoint.next();
-    return start > from && !rebuildStarts
+    return start > from
         ? "retention removed offsets " + from + " to " + (start - 1) + " before they were applied"
         : null;
   }

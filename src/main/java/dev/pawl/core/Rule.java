@@ -31,6 +31,12 @@ public final class Rule {
 
     /** Keeps the row of a deleted key for the create that continues it under a new key. */
     void handOver(Arrival arrival, Version version);
+
+    /** Whether the source may have published this change before, with another payload. */
+    boolean mayDifferFromItsFirstCopy(Arrival arrival);
+
+    /** Whether the target takes two of the source's keys, such as a and A, for one. */
+    boolean keyHasSpellings();
   }
 
   private final Floor floor;
@@ -69,7 +75,7 @@ public final class Rule {
     if (arrival.op() == Op.DELETE && arrival.change().keyChange()) {
       context.handOver(arrival, version);
     }
-    Position seen = version.seen().max(arrival.position());
+    Position seen = version.seen().max(arrival.position()).max(floor.position());
     List<Displaced> displaced =
         isSameTransaction(version, arrival) ? version.displaced() : List.of();
     if (displaces(version, arrival)) {
@@ -83,14 +89,23 @@ public final class Rule {
 
   /** Whether a truncate raises the floor. */
   public static boolean raises(Floor floor, Arrival truncate) {
-    if (floor.position().isBelow(truncate.position().withOrdinal(0))) {
+    int order = truncate.position().withOrdinal(0).compareTo(floor.position());
+    // A truncate has no key, so a second copy can come on a partition that never had the first.
+    StepBack step = order == 0 ? null : truncate.stepBack();
+    if (step != null && step.certain()) {
+      throw regressed(step);
+    }
+    if (order > 0) {
       if (truncate.isReplay()) {
         throw unseen();
+      }
+      if (step != null) {
+        throw regressed(step).unlessResolved();
       }
       return true;
     }
     if (Floor.isClearlyLater(truncate.time(), floor.time())) {
-      throw regressed();
+      throw regressed(StepBack.between(floor.position(), floor.time(), truncate));
     }
     return false;
   }
@@ -103,9 +118,13 @@ public final class Rule {
       return !arrival.isReplay()
           && (version.origin() == 0 || (undeleted && follows(version, arrival)));
     }
-    if (position.isBelow(floor.position())) {
+    StepBack step = arrival.stepBack();
+    if (step != null) {
+      throw regressed(step);
+    }
+    if (position.isBelow(floor.position()) && !wasReadAfterTheTruncate(arrival)) {
       if (arrival.op() != Op.READ && Floor.isClearlyLater(arrival.time(), floor.time())) {
-        throw regressed();
+        throw regressed(StepBack.between(floor.position(), floor.time(), arrival));
       }
       return false;
     }
@@ -114,14 +133,16 @@ public final class Rule {
       return !overtaken;
     }
     int order = compareWithMark(version, arrival);
-    if (order == 0 && arrival.change().hash() != version.hash()) {
+    if (order == 0
+        && arrival.change().hash() != version.hash()
+        && !context.mayDifferFromItsFirstCopy(arrival)) {
       throw new Stop(
           Code.CONFLICTING_POSITION_PAYLOAD,
           "one key has two different payloads at one source position",
           "find what altered or doubled the change, skip the wrong record, and send the row again");
     }
     if (order < 0 && arrival.time() > version.time()) {
-      throw regressed();
+      throw regressed(StepBack.between(version.mark(), version.time(), arrival));
     }
     if (undoesRepeatedNull(version, arrival)) {
       return true;
@@ -129,6 +150,15 @@ public final class Rule {
     // A change that comes late is not followed by the rest of what a later read already holds.
     boolean late = arrival.isReplay() || arrival.standing() == Arrival.Standing.EXCUSED;
     return order > 0 && !(late && overtaken);
+  }
+
+  /**
+   * Debezium before 3.2.2 gives a blocking snapshot its slot's first LSN, so only time can tell.
+   */
+  private boolean wasReadAfterTheTruncate(Arrival arrival) {
+    return arrival.change().stamp().snapshot() != null
+        && !arrival.isReplay()
+        && arrival.time() > Floor.settledAt(floor.time(), arrival.isFromPostgres());
   }
 
   /** Whether a record is further on in the partition that wrote a version. */
@@ -165,9 +195,20 @@ public final class Rule {
   }
 
   /** A second copy of a change can lack the last commit, so one transaction compares without it. */
-  private static int compareWithMark(Version version, Arrival arrival) {
+  private int compareWithMark(Version version, Arrival arrival) {
     Position mark = version.mark();
     Position position = arrival.position();
+    if (context.keyHasSpellings()
+        && version.origin() != arrival.checkpoint().origin()
+        && position.withOrdinal(0).equals(mark.withOrdinal(0))) {
+      // This is a key that changed its spelling. Offsets of two partitions do not order its halves.
+      if (arrival.op() == Op.DELETE) {
+        return -1;
+      }
+      if (version.row() == null && !arrival.isReplay()) {
+        return 1;
+      }
+    }
     if (isSameTransaction(version, arrival)) {
       position = new Position(mark.epoch(), mark.log(), position.own(), position.ordinal());
     }
@@ -249,17 +290,18 @@ public final class Rule {
         : mark;
   }
 
-  public static Stop regressed() {
+  public static Stop regressed(StepBack step) {
     return new Stop(
-        Code.SOURCE_POSITION_REGRESSED,
-        "a change is later in time and lower in position than what the target holds, so the source was restored or failed over",
-        "run `pawl accept` for this connector, restart the task, and take a new snapshot if the source lost changes");
+            Code.SOURCE_POSITION_REGRESSED,
+            "a new change is lower in position than what the target holds, so the source was restored or failed over",
+            "run `pawl accept` for this connector and restart the task; if the source lost changes, take a new snapshot and run `pawl reconcile`")
+        .showing(step);
   }
 
   private static Stop unseen() {
     return new Stop(
         Code.UNSEEN_CHANGE_BEHIND_CHECKPOINT,
         "a replayed record would change the target, so the target was edited or the record was filtered out before",
-        "rebuild the table (drop its __versions with CASCADE and reset the offsets), or set the offsets to pawl.checkpoints");
+        "set the connector's offsets to those in pawl.checkpoints and resume it; then take a new snapshot at the source and run `pawl reconcile`");
   }
 }

@@ -6,43 +6,80 @@ import org.jspecify.annotations.Nullable;
 public final class Stop extends RuntimeException {
   private static final long serialVersionUID = 1;
 
-  /** The record at which Pawl stopped, with its source time and target table where it has them. */
-  public record Site(Partition partition, long offset, long time, @Nullable TableName table) {}
+  /** The record at which Pawl stopped, with its target table if it has one. */
+  public record Site(Partition partition, long offset, @Nullable TableName table) {}
+
+  /** What could still let the record in without an operator. */
+  public enum Awaits {
+    NOTHING,
+    ANOTHER_PARTITION,
+    A_LOCK
+  }
 
   private final Code code;
   private final String problem;
   private final String remedy;
   private final transient @Nullable Site site;
-  private final boolean mayResolve;
+  private final Awaits awaits;
+  private final transient @Nullable StepBack stepBack;
 
   public Stop(Code code, String problem, String remedy) {
-    this(code, problem, remedy, null, false);
+    this(code, problem, remedy, null, Awaits.NOTHING, null);
   }
 
-  private Stop(Code code, String problem, String remedy, @Nullable Site site, boolean mayResolve) {
+  private Stop(
+      Code code,
+      String problem,
+      String remedy,
+      @Nullable Site site,
+      Awaits awaits,
+      @Nullable StepBack stepBack) {
     this.code = code;
     this.problem = problem;
     this.remedy = remedy;
     this.site = site;
-    this.mayResolve = mayResolve;
+    this.awaits = awaits;
+    this.stepBack = stepBack;
   }
 
   /** The same stop at a record, unless it names one already. */
   public Stop at(Site record) {
-    return site != null ? this : new Stop(code, problem, remedy, record, mayResolve);
+    return site != null ? this : new Stop(code, problem, remedy, record, awaits, stepBack);
   }
 
   public Stop at(Partition partition, long offset) {
-    return at(new Site(partition, offset, 0, null));
+    return at(new Site(partition, offset, null));
   }
 
   /** The same stop, marked as one that a record on another partition could still resolve. */
   public Stop unlessResolved() {
-    return new Stop(code, problem, remedy, site, true);
+    return new Stop(code, problem, remedy, site, Awaits.ANOTHER_PARTITION, stepBack);
   }
 
-  public boolean mayResolve() {
-    return mayResolve;
+  /** The same stop, marked as one that passes when another transaction lets go of a lock. */
+  public Stop untilUnlocked() {
+    return new Stop(code, problem, remedy, site, Awaits.A_LOCK, stepBack);
+  }
+
+  /** The same stop, with the change of log that `pawl accept` would accept. */
+  public Stop showing(StepBack step) {
+    return new Stop(code, problem, remedy, site, awaits, step);
+  }
+
+  public Awaits awaits() {
+    return awaits;
+  }
+
+  public @Nullable StepBack stepBack() {
+    return stepBack;
+  }
+
+  public String problem() {
+    return problem;
+  }
+
+  public String remedy() {
+    return remedy;
   }
 
   public Code code() {

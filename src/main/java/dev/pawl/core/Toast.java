@@ -34,7 +34,7 @@ public final class Toast {
   /**
    * Returns {@code after} with its unchanged values taken from {@code earlier}.
    *
-   * @param doubtful the columns whose null may mean "unchanged"
+   * @param doubtful the columns whose null, or lookalike of a placeholder, may mean "unchanged"
    */
   public @Nullable String[] fill(
       @Nullable String[] after, int[] doubtful, @Nullable String @Nullable [] earlier) {
@@ -49,7 +49,7 @@ public final class Toast {
     }
     for (int i : doubtful) {
       if (earlier != null && policy != DoubtfulNull.CLEAR && wouldErase(earlier, i)) {
-        if (policy == DoubtfulNull.STOP) {
+        if (policy == DoubtfulNull.STOP && after[i] == null) {
           throw new Stop(
               Code.MISSING_TOAST_VALUE,
               "column "

@@ -6,16 +6,17 @@ import dev.pawl.core.Code;
 import dev.pawl.core.Entry;
 import dev.pawl.core.Image;
 import dev.pawl.core.Partition;
-import dev.pawl.core.Position;
 import dev.pawl.core.Source;
 import dev.pawl.core.Stamp;
 import dev.pawl.core.Stop;
+import dev.pawl.core.Unreadable;
 import io.debezium.data.Envelope.FieldName;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.function.Supplier;
 import org.apache.kafka.connect.sink.SinkRecord;
 import org.jspecify.annotations.Nullable;
 
@@ -27,7 +28,8 @@ public final class Decoder {
       KeyFields keyFields,
       String placeholder,
       String binaryMode,
-      String decimalMode) {}
+      String decimalMode,
+      String timeMode) {}
 
   /** For a partition whose previous record is not known: take a null to follow its delete. */
   public static final long ANY_KEY = -1;
@@ -42,7 +44,7 @@ public final class Decoder {
     images =
         new Images(
             new Placeholder(options.placeholder()),
-            new Adapters(options.binaryMode(), options.decimalMode()));
+            new Adapters(options.binaryMode(), options.decimalMode(), options.timeMode()));
     keys = new Keys(images, options.keyFields());
   }
 
@@ -50,13 +52,17 @@ public final class Decoder {
    * Decodes a record. One that cannot be decoded becomes an entry with a fault.
    *
    * @param deletedKey that of the partition's previous entry
+   * @param keepsOriginal whether the entry must be able to show the record as it came
    */
   public Entry decode(
-      SinkRecord record, Partition partition, long deletedKey, Entry.@Nullable Original original) {
+      SinkRecord record, Partition partition, long deletedKey, boolean keepsOriginal) {
+    Supplier<String> original = keepsOriginal ? () -> describe(record) : null;
     List<Change> changes = List.of();
     Stop fault = null;
     long deleted = 0;
     try {
+      requireReadable("key", record.key());
+      requireReadable("value", record.value());
       Event event = Event.of(record);
       if (event != null) {
         changes = changes(record, event);
@@ -68,22 +74,49 @@ public final class Decoder {
       }
     } catch (Stop e) {
       fault = e;
+    } catch (RuntimeException e) {
+      // The exception's own message could quote the record.
+      fault =
+          Event.malformed(
+              "the record does not have the form of a change event ("
+                  + e.getClass().getSimpleName()
+                  + ")");
     }
     return new Entry(
         partition,
         record.originalKafkaOffset(),
-        changes,
+        fault == null ? changes : List.of(),
         fault,
         deleted,
+        fault == null ? 0 : faultyKey(record),
         membership(record, changes),
         original,
         bytes(changes, fault, original),
         sentAt(record));
   }
 
+  private static void requireReadable(String part, @Nullable Object value) {
+    if (value instanceof Unreadable unreadable) {
+      throw new Stop(
+          Code.INVALID_DELIVERY,
+          "the record's " + part + " cannot be read. " + unreadable.problem(),
+          "use the converter that the source writes with; or skip this record or set errors.tolerance=all, and have the source send its row again");
+    }
+  }
+
+  private long faultyKey(SinkRecord record) {
+    try {
+      return record.key() instanceof Unreadable
+          ? ANY_KEY
+          : Fields.isRow(record.key()) ? ownKey(record).hash() : 0;
+    } catch (RuntimeException noRowCanHaveIt) {
+      return 0;
+    }
+  }
+
   /** Roughly the heap that an entry takes. */
   private static long bytes(
-      List<Change> changes, @Nullable Stop fault, Entry.@Nullable Original original) {
+      List<Change> changes, @Nullable Stop fault, @Nullable Supplier<String> original) {
     long bytes = 300;
     for (Change change : changes) {
       bytes +=
@@ -94,11 +127,11 @@ public final class Decoder {
     // The original holds the record's bytes, its schema's text included, and its struct.
     return original == null
         ? bytes
-        : 3 * bytes + 4000 + (fault == null ? 0 : 4L * original.json().length());
+        : 3 * bytes + 4000 + (fault == null ? 0 : 4L * original.get().length());
   }
 
   /** The record as JSON, for a person to read. */
-  public static String describe(SinkRecord record) {
+  private static String describe(SinkRecord record) {
     return "{\"key\":"
         + Literals.json(record.key())
         + ",\"value\":"
@@ -177,8 +210,7 @@ public final class Decoder {
     if (key.hash() == deletedKey) {
       return List.of();
     }
-    Stamp stamp = new Stamp(Position.ZERO, 1000 * sentAt(record), 0, null);
-    return List.of(new Change(Op.LONE_NULL, null, stamp, key, null, null, false, 0, null));
+    return List.of(Change.loneNull(key, sentAt(record)));
   }
 
   /** Read apart from the change, because a record that is rejected still counts as seen. */

@@ -78,6 +78,14 @@ record Event(
       if (value == null) {
         return null;
       }
+      if (Fields.isRow(Fields.get(Fields.get(value, "payload"), FieldName.SOURCE))) {
+        throw new Stop(
+            Code.INVALID_DELIVERY,
+            "the change event is wrapped in a field called payload",
+            Fields.has(value, "schema")
+                ? "set schemas.enable=true on this connector's key and value converters"
+                : "unwrap it with the transforms ExtractField$Value and, if keys are wrapped too, ExtractField$Key, with field=payload");
+      }
       throw SourceBlock.noPosition();
     }
     boolean deleted = value == null || Fields.text(Fields.get(value, "__deleted")).equals("true");
@@ -120,7 +128,7 @@ record Event(
     };
   }
 
-  private static Stop malformed(String problem) {
+  static Stop malformed(String problem) {
     return new Stop(
         Code.INVALID_DELIVERY,
         problem,

@@ -5,7 +5,6 @@ import dev.pawl.core.Image;
 import dev.pawl.core.Shape;
 import dev.pawl.core.Source;
 import dev.pawl.core.Stop;
-import java.time.DateTimeException;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
@@ -34,7 +33,7 @@ final class Images {
           : new Stop(
               Code.UNSTORABLE_VALUE,
               "the value for column " + flawedColumn + " of " + table + " " + why,
-              "mend the row at the source, then skip this record or set errors.tolerance=all");
+              "set errors.tolerance=all or skip this record, then mend the row at the source so that it is sent again");
     }
   }
 
@@ -44,7 +43,7 @@ final class Images {
   private record Spec(Object schemaOrNames, Source.Kind source, Predicate<String> columns) {}
 
   private final Placeholder placeholder;
-  private final Adapters adapters;
+  private final Columns describer;
   private final Map<Spec, Reader> readers = new HashMap<>();
   private final IdentityHashMap<Schema, Map.Entry<Spec, Reader>> lastOfSchema =
       new IdentityHashMap<>();
@@ -52,7 +51,7 @@ final class Images {
 
   Images(Placeholder placeholder, Adapters adapters) {
     this.placeholder = placeholder;
-    this.adapters = adapters;
+    describer = new Columns(placeholder, adapters);
   }
 
   /** Reads the fields that {@code columns} accepts. */
@@ -76,7 +75,8 @@ final class Images {
             source != Source.Kind.BINLOG && placeholder.matches(value)
                 ? Image.UNCHANGED
                 : reader.encoders().get(i).apply(value);
-      } catch (IllegalArgumentException | DateTimeException | ClassCastException e) {
+      } catch (RuntimeException e) {
+        // Only the encoders' own messages are known not to quote the value.
         flawedColumn = name;
         why =
             e.getClass() == IllegalArgumentException.class
@@ -117,7 +117,7 @@ final class Images {
                 .map(String::valueOf)
                 .filter(spec.columns())
                 .sorted()
-                .map(name -> new Shape.Field(name, null, null, false, adapters::untyped))
+                .map(name -> describer.untyped(name, spec.source()))
                 .toList();
     cachedFields += fields.size() + 1;
     return new Reader(
@@ -133,7 +133,7 @@ final class Images {
     for (Field field : ((Schema) spec.schemaOrNames()).fields()) {
       if (spec.columns().test(field.name())) {
         WireType wire = WireType.of(field.schema(), spec.source());
-        described.add(Columns.describe(field, wire, spec.source(), adapters));
+        described.add(describer.typed(field, wire, spec.source()));
         fields.add(field);
         encoders.add(wire.encoder());
       }

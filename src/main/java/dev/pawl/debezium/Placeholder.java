@@ -3,6 +3,8 @@ package dev.pawl.debezium;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.pawl.core.Json;
+import java.math.BigDecimal;
+import java.math.BigInteger;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.Base64;
@@ -50,10 +52,33 @@ final class Placeholder {
     return value instanceof Map<?, ?> map && map.size() == 1 && text.equals(map.get(text));
   }
 
+  /**
+   * The form for an array of booleans, which a real array can have too. It is the text of the
+   * column's value, as {@link Literals#array} writes it.
+   */
+  String asBooleans() {
+    return Literals.array(
+        IntStream.range(0, bytes.length).mapToObj(i -> bytes[i] != 0).toList(), Object::toString);
+  }
+
   private boolean isBytesAsNumbers(List<?> list) {
     return list.size() == bytes.length
-        && IntStream.range(0, bytes.length)
-            .allMatch(
-                i -> list.get(i) instanceof Number number && number.doubleValue() == bytes[i]);
+        && IntStream.range(0, bytes.length).allMatch(i -> isByte(list.get(i), bytes[i]));
+  }
+
+  /** A decimal holds the byte as its value or as its unscaled digits, in any of its wire forms. */
+  private static boolean isByte(@Nullable Object element, byte wanted) {
+    if (element instanceof BigDecimal decimal
+        && decimal.unscaledValue().equals(BigInteger.valueOf(wanted))) {
+      return true;
+    }
+    if (element instanceof Number number) {
+      return number.doubleValue() == wanted;
+    }
+    Object unscaled = Fields.isRow(element) ? Fields.get(element, "value") : element;
+    byte[] alone = {wanted};
+    return (unscaled instanceof byte[] || unscaled instanceof ByteBuffer)
+        ? Arrays.equals(Literals.bytes(unscaled), alone)
+        : Base64.getEncoder().encodeToString(alone).equals(unscaled);
   }
 }

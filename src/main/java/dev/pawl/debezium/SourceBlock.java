@@ -50,7 +50,7 @@ interface SourceBlock {
 
   default Stamp stamp(Source.Kind kind, Change.Op op, long offset) {
     if (kind == Source.Kind.OTHER) {
-      return new Stamp(new Position(0, 0, 0, offset + 1), time(), 0, null);
+      return Stamp.of(new Position(0, 0, 0, offset + 1), time());
     }
     boolean read = op == Change.Op.READ;
     if (kind == Source.Kind.BINLOG) {
@@ -61,7 +61,12 @@ interface SourceBlock {
         throw noPosition();
       }
       return new Stamp(
-          new Position(0, number, pos, offset), time(), 0, read ? snapshot(true) : null);
+          new Position(0, number, pos, offset),
+          time(),
+          0,
+          -1,
+          Math.max(0, count("server_id")),
+          read ? snapshot(true) : null);
     }
     String sequence = text("sequence");
     int comma = Math.max(0, sequence.indexOf(','));
@@ -84,6 +89,8 @@ interface SourceBlock {
         position,
         time(),
         read ? 0 : Math.max(0, count("txId")),
+        lastCommit,
+        0,
         read ? snapshot(lastCommit < 0 && comma > 0) : null);
   }
 
@@ -92,7 +99,8 @@ interface SourceBlock {
     if (marker.isEmpty() || marker.equals("incremental") || marker.equals("false")) {
       return null;
     }
-    return new Stamp.Snapshot(startUp, marker.startsWith("last"), marker.equals("last"));
+    return new Stamp.Snapshot(
+        startUp, marker.startsWith("first"), marker.startsWith("last"), marker.equals("last"));
   }
 
   /** The number in one half of a `sequence` such as [null,"26349544"], or -1. */

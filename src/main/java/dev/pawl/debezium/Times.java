@@ -34,8 +34,12 @@ final class Times {
         : iso(LocalDate.ofEpochDay(days).toString());
   }
 
+  static boolean isInfinite(long timestamp) {
+    return timestamp > INFINITE_COUNT || timestamp < -INFINITE_COUNT;
+  }
+
   static String timestamp(long count, long perSecond) {
-    if (count > INFINITE_COUNT || count < -INFINITE_COUNT) {
+    if (isInfinite(count)) {
       return infinity(count);
     }
     int nanos = (int) (Math.floorMod(count, perSecond) * (NANOS / perSecond));

@@ -46,9 +46,15 @@ record WireType(String type, Function<Object, String> encoder) {
   private static final WireType GEOMETRY =
       new WireType(
           "bytea",
-          value ->
-              Literals.extendedWkb(
-                  ((Struct) value).getBytes("wkb"), ((Struct) value).getInt32("srid")));
+          value -> {
+            byte[] wkb = ((Struct) value).getBytes("wkb");
+            if (wkb == null) {
+              throw new IllegalArgumentException("is a geometry without its wkb");
+            }
+            return Literals.extendedWkb(wkb, ((Struct) value).getInt32("srid"));
+          });
+
+  private static final int MAX_CHAR_LENGTH = 10_485_760;
 
   /** By logical name, or else by Connect's type. docs/types.md is checked against this. */
   static final Map<String, WireType> TABLE =
@@ -115,21 +121,29 @@ record WireType(String type, Function<Object, String> encoder) {
           row(NanoDuration.SCHEMA_NAME, "interval", clock(Times.NANOS)),
           row(Interval.SCHEMA_NAME, "interval", value -> Times.exact(Literals.text(value))));
 
-  static WireType of(Schema schema, Source.Kind source) {
-    String sourceType =
-        schema.parameters() == null
-            ? ""
-            : schema.parameters().getOrDefault("__debezium.source.column.type", "");
-    // PostgreSQL names an array type after its elements, with an underscore in front.
-    return of(schema, source, sourceType.toLowerCase(Locale.ROOT).replaceFirst("^_", ""));
+  /** A column's type at the source, as `column.propagate.source.type` adds it. */
+  private record Declared(String type, long length, long scale) {
+    static Declared of(Schema schema) {
+      // PostgreSQL names an array type after its elements, with an underscore in front.
+      return new Declared(
+          Fields.text(Columns.propagated(schema, "type"))
+              .toLowerCase(Locale.ROOT)
+              .replaceFirst("^_", ""),
+          Fields.count(Columns.propagated(schema, "length")),
+          Fields.count(Columns.propagated(schema, "scale")));
+    }
   }
 
-  private static WireType of(Schema schema, Source.Kind source, String sourceType) {
+  static WireType of(Schema schema, Source.Kind source) {
+    return of(schema, source, Declared.of(schema));
+  }
+
+  private static WireType of(Schema schema, Source.Kind source, Declared declared) {
     if (schema.type() == Schema.Type.ARRAY) {
       if (schema.valueSchema().type() == Schema.Type.ARRAY) {
         return JSON;
       }
-      WireType element = of(schema.valueSchema(), source, sourceType);
+      WireType element = of(schema.valueSchema(), source, declared);
       return new WireType(
           element.type + "[]", value -> Literals.array((List<?>) value, element.encoder));
     }
@@ -148,7 +162,7 @@ record WireType(String type, Function<Object, String> encoder) {
     if (source == Source.Kind.BINLOG && general.type.equals(TIME)) {
       return new WireType("interval", general.encoder);
     }
-    return propagated(general, sourceType, source);
+    return propagated(general, declared, source);
   }
 
   private static WireType decimal(WireType general, Map<String, String> parameters) {
@@ -174,13 +188,25 @@ record WireType(String type, Function<Object, String> encoder) {
         });
   }
 
-  /** Uses the source's own type name, which `column.propagate.source.type` adds. */
-  private static WireType propagated(WireType general, String sourceType, Source.Kind source) {
+  private static WireType propagated(WireType general, Declared declared, Source.Kind source) {
+    String sourceType = declared.type();
     if (general.type.equals("bigint") && sourceType.startsWith("bigint unsigned")) {
       return new WireType("numeric(20,0)", value -> Long.toUnsignedString((Long) value));
     }
     if (general.type.equals("text") && sourceType.matches("numeric|money|decimal.*")) {
-      return new WireType("numeric", value -> Literals.spelledNumber(Literals.text(value)));
+      return decimalAsString(declared);
+    }
+    if (general.type.equals("text") && sourceType.equals("bpchar")) {
+      boolean limited = declared.length() > 0 && declared.length() <= MAX_CHAR_LENGTH;
+      return new WireType(
+          limited ? "character(" + declared.length() + ")" : "bpchar",
+          value -> {
+            String text = Literals.text(value);
+            if (limited && text.codePointCount(0, text.length()) > declared.length()) {
+              throw new IllegalArgumentException("is longer than its own schema allows");
+            }
+            return text;
+          });
     }
     boolean lookAlike =
         general.type.equals("text")
@@ -189,6 +215,24 @@ record WireType(String type, Function<Object, String> encoder) {
     return lookAlike && source == Source.Kind.POSTGRES
         ? new WireType(sourceType, general.encoder)
         : general;
+  }
+
+  private static WireType decimalAsString(Declared declared) {
+    boolean limited =
+        declared.length() > 0
+            && declared.length() <= 1000
+            && declared.scale() >= 0
+            && declared.scale() <= declared.length();
+    return new WireType(
+        limited ? "numeric(" + declared.length() + "," + declared.scale() + ")" : "numeric",
+        value -> {
+          String text = Literals.text(value);
+          int point = text.indexOf('.');
+          if (limited && point >= 0 && text.length() - point - 1 > declared.scale()) {
+            throw new IllegalArgumentException("has more decimals than its own schema allows");
+          }
+          return Literals.spelledNumber(text);
+        });
   }
 
   private static Function<Object, String> timestamp(long perSecond) {

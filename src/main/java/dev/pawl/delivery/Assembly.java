@@ -40,7 +40,11 @@ final class Assembly {
 
   Map<String, Long> seen = Map.of();
   Position highest = Position.ZERO;
+  long latestTime;
   boolean started;
+
+  /** The source time from which changes belong to a later transaction with the same id. */
+  private long reusedFrom = Long.MAX_VALUE;
 
   Assembly(Ends.End end) {
     this.end = end;
@@ -51,8 +55,10 @@ final class Assembly {
    *
    * @param isLoose tells the entries that belong to no awaited transaction
    * @param takesLoose whether those go along even when no record of the transaction precedes them
+   * @param reuse when a restored source used the transaction's id again, if it is known to have
    */
-  void scan(List<Lane> lanes, Predicate<Entry> isLoose, boolean takesLoose) {
+  void scan(List<Lane> lanes, Predicate<Entry> isLoose, boolean takesLoose, long reuse) {
+    reusedFrom = reuse;
     runs.clear();
     seen = new HashMap<>(counted);
     for (Lane lane : lanes) {
@@ -66,6 +72,7 @@ final class Assembly {
         if (isMember(entry)) {
           place = count(entry, place, seen);
           highest = highest.max(lane.checkpoint().positionOf(entry));
+          latestTime = Math.max(latestTime, entry.time());
           upToLastMember = length + 1;
           lastOrder = Math.max(lastOrder, requireNonNull(entry.membership()).order());
         } else if (!isLoose.test(entry)) {
@@ -83,6 +90,7 @@ final class Assembly {
 
   private boolean isMember(Entry entry) {
     return entry.membership() != null
+        && entry.time() < reusedFrom
         && entry.membership().transaction().equals(end.boundary().transaction());
   }
 

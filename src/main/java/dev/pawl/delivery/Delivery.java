@@ -49,7 +49,7 @@ public final class Delivery implements AutoCloseable {
     this.context = context;
     decoder = new Decoder(settings.decoding());
     meters = new Meters(context, settings.connector(), task, lanes::bytes);
-    writer = new Writer(settings, lanes, meters);
+    writer = new Writer(settings, task, lanes, meters);
     writer.start();
     context.timeout(IDLE_POLL_MILLIS);
   }
@@ -87,13 +87,7 @@ public final class Delivery implements AutoCloseable {
         }
       }
       Entry entry =
-          decoder.decode(
-              record,
-              lane.partition,
-              deletedKey,
-              settings.writing().tolerant()
-                  ? new Delivered(record, context.errantRecordReporter())
-                  : null);
+          decoder.decode(record, lane.partition, deletedKey, settings.writing().tolerant());
       deletedKey = entry.deletedKey();
       run.add(entry);
     }

@@ -10,6 +10,8 @@ import dev.pawl.debezium.Boundary;
 import dev.pawl.json.JsonReader;
 import dev.pawl.postgres.TransactionCursor;
 import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.Deque;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -18,6 +20,8 @@ import java.util.Set;
 import org.apache.kafka.clients.consumer.Consumer;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.OffsetOutOfRangeException;
+import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.errors.AuthorizationException;
 import org.apache.kafka.connect.errors.DataException;
 import org.jspecify.annotations.Nullable;
 
@@ -45,6 +49,12 @@ final class Ends implements AutoCloseable {
   private final Map<String, Long> finished = new LinkedHashMap<>();
   private final Set<String> interrupted = new HashSet<>();
   private @Nullable Consumer<byte[], byte[]> consumer;
+
+  /** Records that were polled and must wait, because the first reuses a queued transaction's id. */
+  private final Deque<ConsumerRecord<byte[], byte[]>> waiting = new ArrayDeque<>();
+
+  private @Nullable Boundary reuse;
+  private boolean hasSeenBegins;
   private @Nullable String open;
   private String topicId;
   private long next;
@@ -67,12 +77,37 @@ final class Ends implements AutoCloseable {
       return;
     }
     try {
-      for (ConsumerRecord<byte[], byte[]> record : consumer.poll(Duration.ZERO)) {
-        take(record);
+      if (waiting.isEmpty()) {
+        consumer.poll(Duration.ZERO).forEach(waiting::add);
       }
     } catch (OffsetOutOfRangeException e) {
       throw new Outage("the transaction topic has changed", e);
+    } catch (AuthorizationException e) {
+      throw new Refused(e);
     }
+    while (!waiting.isEmpty() && take(waiting.getFirst())) {
+      read = waiting.removeFirst().offset() + 1;
+    }
+  }
+
+  /** Whether Kafka has no END that could be read and has not been. */
+  boolean isAtEnd() {
+    if (consumer == null || !waiting.isEmpty() || queued.size() >= MAX_QUEUED) {
+      return true;
+    }
+    TopicPartition name = Log.inKafka(partition);
+    try {
+      return consumer.position(name) >= consumer.endOffsets(List.of(name)).getOrDefault(name, 0L);
+    } catch (org.apache.kafka.common.errors.TimeoutException e) {
+      throw new Outage("Kafka does not answer: " + e.getMessage(), e);
+    }
+  }
+
+  /** The source time of a later transaction with the id of this one, if its END has been read. */
+  long reuseOf(End end) {
+    return reuse != null && reuse.transaction().equals(end.boundary().transaction())
+        ? 1000 * reuse.time()
+        : Long.MAX_VALUE;
   }
 
   /** The topic does not exist until the source's first transaction. */
@@ -101,16 +136,16 @@ final class Ends implements AutoCloseable {
       }
       next = intact ? next : extent.start();
       topicId = extent.topicId();
-      consumer = log.consumer(5_000);
+      consumer = log.consumer(Map.of("max.poll.records", 5_000));
       consumer.assign(List.of(Log.inKafka(partition)));
       consumer.seek(Log.inKafka(partition), Math.max(extent.start(), next - 2L * MAX_REMEMBERED));
     }
   }
 
-  private void take(ConsumerRecord<byte[], byte[]> record) {
-    read = record.offset() + 1;
+  /** Returns false if the record must wait until an earlier transaction is finished. */
+  private boolean take(ConsumerRecord<byte[], byte[]> record) {
     if (record.value() == null) {
-      return;
+      return true;
     }
     Boundary boundary = parse(record);
     String id = boundary.transaction();
@@ -119,15 +154,25 @@ final class Ends implements AutoCloseable {
         interrupted.add(open);
       }
       open = id;
-      return;
+      hasSeenBegins = true;
+      return true;
     }
+    End namesake = queued.get(id);
+    reuse = namesake != null && reusesId(boundary, namesake.boundary().time()) ? boundary : null;
+    if (reuse != null) {
+      return false;
+    }
+    Long finishedAt = finished.get(id);
+    boolean isNew =
+        finishedAt != null
+            ? reusesId(boundary, finishedAt)
+            : finished.size() < MAX_REMEMBERED
+                || boundary.time() >= finished.values().iterator().next();
     open = null;
     boolean wasInterrupted = interrupted.remove(id);
     if (record.offset() < next) {
       remember(boundary);
-    } else if (!finished.containsKey(id)
-        && (finished.size() < MAX_REMEMBERED
-            || boundary.time() >= finished.values().iterator().next())) {
+    } else if (isNew) {
       queued.putIfAbsent(
           id,
           new End(
@@ -136,6 +181,15 @@ final class Ends implements AutoCloseable {
               wasInterrupted,
               Math.min(record.timestamp(), System.currentTimeMillis())));
     }
+    return true;
+  }
+
+  /**
+   * A transaction that is published again has its old commit time, and a restored source's has a
+   * later one. So has an END that a restarted Debezium makes up, but that follows no BEGIN.
+   */
+  private boolean reusesId(Boundary end, long earlierTime) {
+    return end.time() > earlierTime && (end.transaction().equals(open) || !hasSeenBegins);
   }
 
   private Boundary parse(ConsumerRecord<byte[], byte[]> record) {

@@ -16,14 +16,15 @@ import java.util.Map;
 import java.util.Set;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /** One transaction: the entries that some lanes handed over, and those lanes' checkpoints. */
 final class Flush {
   private final Db db;
-  private final Log log;
+
   private final Lanes lanes;
   private final Map<Partition, Lane> members = new HashMap<>();
-  private final Map<Partition, Checkpoint> checkpoints;
+
   private final Commit commit;
   private final Supplier<Map<String, String>> topicIds;
   private final long began = System.nanoTime();
@@ -33,8 +34,7 @@ final class Flush {
 
   private final Map<Partition, Long> next = new HashMap<>();
 
-  /** For each partition whose offsets jumped, the first one that did not come. */
-  private final Map<Partition, Long> holes = new HashMap<>();
+  private final Holes holes;
 
   private Map<Partition, Commit.Hold> holds = Map.of();
 
@@ -47,9 +47,9 @@ final class Flush {
       Map<Partition, Checkpoint> checkpoints,
       Commit commit) {
     this.db = db;
-    this.log = log;
+    holes = new Holes(log, checkpoints);
     this.lanes = lanes;
-    this.checkpoints = checkpoints;
+
     this.commit = commit;
     for (Lane lane : from) {
       members.put(lane.partition, lane);
@@ -61,19 +61,16 @@ final class Flush {
   /** Applies entries that the lanes have handed over, and returns the partitions that must wait. */
   Map<Partition, Commit.Hold> apply(
       List<Entry> entries, Predicate<Entry> settled, boolean complete) {
-    Map<Partition, Long> expected = new HashMap<>(next);
+    Map<Partition, Entry> previous = new HashMap<>(last);
     for (Entry entry : entries) {
-      noteJump(
-          entry.partition(),
-          requireNonNull(expected.put(entry.partition(), entry.offset() + 1)),
-          entry.offset());
+      noteNext(entry.partition(), previous.put(entry.partition(), entry), entry.offset());
     }
     // A changed log explains whatever its records would do, so it is looked for first.
-    requireLogUnchanged(false);
+    holes.requireHarmless();
     try {
       holds = commit.apply(entries, settled, complete);
     } catch (Stop stop) {
-      requireLogUnchanged(true);
+      requireLogUnchanged();
       throw stop;
     }
     Set<Partition> stopped = new HashSet<>();
@@ -100,6 +97,11 @@ final class Flush {
     Map<Partition, Commit.Hold> waiting = apply(entries, entry -> false, false);
     while (!waiting.isEmpty()) {
       Map<Partition, Commit.Hold> at = waiting;
+      for (Commit.Hold hold : at.values()) {
+        if (hold.isForLock()) {
+          throw hold.reason();
+        }
+      }
       List<Entry> rest =
           entries.stream()
               .filter(
@@ -123,7 +125,7 @@ final class Flush {
       for (Lane lane : members.values()) {
         long from = requireNonNull(next.get(lane.partition));
         if (lane.entries.isEmpty() && lane.received > from) {
-          noteJump(lane.partition, from, lane.received);
+          noteNext(lane.partition, last.get(lane.partition), lane.received);
           next.put(lane.partition, lane.received);
           commit.passOver(lane.partition, lane.received);
         }
@@ -131,39 +133,22 @@ final class Flush {
     }
   }
 
-  private void noteJump(Partition partition, long expected, long actual) {
-    long resume = requireNonNull(checkpoints.get(partition)).resume();
-    if (actual < expected || (actual > expected && actual > resume)) {
-      holes.putIfAbsent(partition, Math.max(expected, resume));
-    }
+  private void noteNext(Partition partition, @Nullable Entry previous, long offset) {
+    holes.note(
+        requireNonNull(members.get(partition)),
+        previous == null ? requireNonNull(next.get(partition)) : previous.offset() + 1,
+        offset,
+        previous == null ? 0 : previous.sentAt());
   }
 
-  /** Most holes are compaction, markers or filters. Retention shows in where the log now starts. */
-  private void requireLogUnchanged(boolean withIds) {
-    if (withIds) {
-      Map<String, String> ids = topicIds.get();
-      checkpoints.forEach(
-          (partition, checkpoint) -> {
-            if (!checkpoint.topicId().equals(ids.get(partition.topic()))) {
-              holes.putIfAbsent(partition, checkpoint.resume());
-            }
-          });
-    }
-    if (!holes.isEmpty()) {
-      log.extents(holes.keySet())
-          .forEach(
-              (partition, extent) ->
-                  extent.requireSupplies(
-                      partition,
-                      requireNonNull(checkpoints.get(partition)),
-                      requireNonNull(holes.get(partition))));
-      holes.clear();
-    }
+  private void requireLogUnchanged() {
+    holes.noteTopicIds(topicIds.get());
+    holes.requireHarmless();
   }
 
   /** Commits. What it returns tells the lanes, which lets Connect commit their offsets. */
   Runnable commit(Meters meters) {
-    requireLogUnchanged(true);
+    requireLogUnchanged();
     Map<Partition, Checkpoint> after = commit.finish();
     db.commit();
     meters.committed(commit.tally(), System.nanoTime() - began);
@@ -181,6 +166,10 @@ final class Flush {
             });
       }
     };
+  }
+
+  List<Stop> rejections() {
+    return commit.tally().rejections;
   }
 
   boolean hadReads() {

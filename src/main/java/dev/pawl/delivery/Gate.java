@@ -46,6 +46,11 @@ final class Gate implements AutoCloseable {
   /** The highest position let through, and the transaction that had it when the gate opened. */
   private Position reached = Position.ZERO;
 
+  /**
+   * The latest source time let through. A later change is no repeat, whatever its id or position.
+   */
+  private long reachedTime;
+
   private @Nullable String begunBefore;
   private @Nullable Assembly current;
   private @Nullable Horizon horizon;
@@ -54,16 +59,24 @@ final class Gate implements AutoCloseable {
   /** Whether snapshot reads may still be on their way, which a transaction must not overtake. */
   private boolean afterSnapshot = true;
 
-  Gate(Db db, Log log, Settings settings, Lanes lanes, List<Lane> owned, Set<String> knownTables) {
+  Gate(
+      Db db,
+      Log log,
+      Settings settings,
+      Lanes lanes,
+      List<Lane> owned,
+      Set<String> knownTables,
+      Waits waits) {
     this.log = log;
     this.settings = settings;
     this.lanes = lanes;
     this.owned = owned;
     byPartition = owned.stream().collect(Collectors.toMap(lane -> lane.partition, lane -> lane));
     topic = requireNonNull(settings.transactionTopic());
-    stall = new Stall(settings.transactionTimeout());
+    stall = new Stall(settings.transactionTimeout(), waits);
     knownTables.forEach(table -> isRead.put(table, true));
     for (Lane lane : owned) {
+      reachedTime = Math.max(reachedTime, lane.checkpoint().highWater().time());
       if (reached.isBelow(lane.checkpoint().reached())) {
         reached = lane.checkpoint().reached();
         begunBefore = lane.checkpoint().transaction();
@@ -96,18 +109,38 @@ final class Gate implements AutoCloseable {
       wantsHorizon = false;
       horizon = Horizon.read(log, settings);
     }
+    if (stall.wantsALook()) {
+      stall.looked(ends.isAtEnd() && hasAllThatCanCome(Horizon.read(log, settings)));
+    }
+  }
+
+  /** Whether no lane can still bring a record of the transaction that is awaited. */
+  private boolean hasAllThatCanCome(Horizon now) {
+    synchronized (lanes) {
+      return current == null
+          || (!hasUnassigned(now)
+              && current.runs.stream()
+                  .allMatch(
+                      run -> {
+                        Extent extent = now.extents().get(run.lane().partition);
+                        return run.overtaken()
+                            || run.lane().paused
+                            || extent == null
+                            || run.lane().received >= extent.end();
+                      }));
+    }
   }
 
   /** Takes whole transactions from the lanes, or the next part of one that outgrows them. */
-  List<Entry> release() {
+  List<Entry> release(int maxEntries) {
     List<Entry> entries = new ArrayList<>();
     synchronized (lanes) {
       boolean wasMidTransaction = isMidTransaction();
       for (Ends.End end = ends.first();
-          end != null && entries.size() < settings.batchSize();
+          end != null && entries.size() < maxEntries;
           end = ends.first()) {
         current = current != null ? current : new Assembly(end);
-        current.scan(owned, this::isLoose, current.started);
+        current.scan(owned, this::isLoose, current.started, ends.reuseOf(end));
         if (!isWhole(current)) {
           if (entries.isEmpty()) {
             releasePart(current, entries);
@@ -116,6 +149,8 @@ final class Gate implements AutoCloseable {
         }
         current.take(Assembly.Run::upToLastMember, Long.MAX_VALUE, entries);
         reached = reached.max(current.highest);
+        reachedTime =
+            Math.max(reachedTime, Math.max(current.latestTime, 1000 * end.boundary().time() + 999));
         ends.finish(end);
         current = null;
         stall.end();
@@ -142,7 +177,7 @@ final class Gate implements AutoCloseable {
     boolean touchesNothing = counted && assembly.seen.isEmpty();
     if (!touchesNothing && (!counted || afterSnapshot || assembly.end.interrupted())) {
       if (!assembly.runs.stream().allMatch(run -> isExhausted(run, assembly.end))
-          || hasUnassigned()) {
+          || (horizon != null && hasUnassigned(horizon))) {
         return false;
       }
       afterSnapshot = false;
@@ -169,13 +204,12 @@ final class Gate implements AutoCloseable {
   }
 
   /** Whether a topic has records and Connect has not found it yet. */
-  private boolean hasUnassigned() {
-    return horizon != null
-        && horizon.extents().entrySet().stream()
-            .anyMatch(
-                partition ->
-                    !byPartition.containsKey(partition.getKey())
-                        && partition.getValue().end() > partition.getValue().start());
+  private boolean hasUnassigned(Horizon now) {
+    return now.extents().entrySet().stream()
+        .anyMatch(
+            partition ->
+                !byPartition.containsKey(partition.getKey())
+                    && partition.getValue().end() > partition.getValue().start());
   }
 
   /** Lets through what no record that is still to come can precede. */
@@ -228,9 +262,11 @@ final class Gate implements AutoCloseable {
     boolean positioned = !entry.changes().isEmpty();
     boolean endExpired =
         phase != Phase.WHOLE && first != null && entry.time() / 1000 < first.boundary().time();
-    return ends.isFinished(membership.transaction())
+    boolean mayBeRepeat = reachedTime == 0 || entry.time() <= reachedTime;
+    return (mayBeRepeat && ends.isFinished(membership.transaction()))
         || (positioned
-            && (endExpired || !reached.isBelow(checkpoint.positionOf(entry).withOrdinal(0))));
+            && (endExpired
+                || (mayBeRepeat && !reached.isBelow(checkpoint.positionOf(entry).withOrdinal(0)))));
   }
 
   /** What the gate waits for, or nothing if it waits only for work that is under way. */
@@ -280,6 +316,7 @@ final class Gate implements AutoCloseable {
 
   @Override
   public void close() {
+    stall.end();
     ends.close();
   }
 }

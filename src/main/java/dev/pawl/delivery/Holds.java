@@ -17,17 +17,15 @@ import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /**
  * Decides when a held record has waited in vain: when each other partition has reached the end that
  * it had a while after the record was sent, or is itself held at a later position.
  */
 final class Holds {
-  private static final Logger LOG = LoggerFactory.getLogger(Holds.class);
+
   private static final long RETRY_MILLIS = 100;
-  private static final long LOG_EVERY_MILLIS = 60_000;
+  private static final long LOCK_RETRY_MILLIS = 500;
 
   private final Db db;
   private final Log log;
@@ -35,7 +33,7 @@ final class Holds {
   private final Lanes lanes;
   private @Nullable Horizon horizon;
   private long retryAt;
-  private long logAt = System.currentTimeMillis() + LOG_EVERY_MILLIS;
+  private final Waits waits;
 
   /**
    * For each partition, the offset of a record that is settled, and a time before which all are.
@@ -44,7 +42,8 @@ final class Holds {
 
   private final Map<Partition, Long> settledTime = new HashMap<>();
 
-  Holds(Db db, Log log, Settings settings, Lanes lanes) {
+  Holds(Db db, Log log, Settings settings, Lanes lanes, Waits waits) {
+    this.waits = waits;
     this.db = db;
     this.log = log;
     this.settings = settings;
@@ -61,14 +60,29 @@ final class Holds {
   List<Lane> review(List<Lane> owned) {
     List<Lane> held = owned.stream().filter(lane -> lane.hold != null).toList();
     long now = System.currentTimeMillis();
-    if (held.isEmpty() || now < retryAt) {
+    if (now < retryAt && !held.isEmpty()) {
+      return List.of();
+    }
+    waits.replace(
+        "hold",
+        held.stream()
+            .map(lane -> requireNonNull(lane.hold))
+            .collect(Collectors.toMap(hold -> hold.entry().site(), Holds::cause)));
+    if (held.isEmpty()) {
       return List.of();
     }
     // Long buffers are slow to try, and no reason to keep the other lanes waiting.
     retryAt = now + RETRY_MILLIS + held.stream().mapToLong(lane -> lane.entries.size()).sum() / 10;
     bound(held);
+    // A lock is waited for without end, and whatever needs the records behind it waits too.
+    List<Lane> forRecords =
+        held.stream().filter(lane -> !requireNonNull(lane.hold).isForLock()).toList();
+    if (forRecords.isEmpty()) {
+      retryAt += LOCK_RETRY_MILLIS;
+      return held;
+    }
     Map<Partition, Position> waiting =
-        held.stream()
+        forRecords.stream()
             .collect(
                 Collectors.toMap(
                     lane -> lane.partition, lane -> requireNonNull(lane.hold).position()));
@@ -78,15 +92,20 @@ final class Holds {
     db.commit();
     Lane first =
         Collections.min(
-            held,
+            forRecords,
             Comparator.<Lane, Position>comparing(lane -> requireNonNull(lane.hold).position())
                 .thenComparing(lane -> lane.partition));
     settle(requireNonNull(first.hold), checkpoints, all);
-    if (now > logAt) {
-      logAt = now + LOG_EVERY_MILLIS;
-      LOG.info("{} offset {} waits for a record on another partition", first.partition, first.done);
-    }
     return held;
+  }
+
+  private static String cause(Commit.Hold hold) {
+    return "%s at %s offset %s: %s"
+        .formatted(
+            hold.isForLock() ? "a lock" : "the other partitions",
+            hold.entry().partition(),
+            hold.entry().offset(),
+            hold.reason().problem());
   }
 
   private void settle(

@@ -7,6 +7,7 @@ import dev.pawl.core.Entry;
 import dev.pawl.core.Extent;
 import dev.pawl.core.Partition;
 import dev.pawl.debezium.Decoder;
+import dev.pawl.postgres.Claims;
 import dev.pawl.postgres.Commit;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -32,6 +33,9 @@ final class Lane {
 
   static final long NONE = -1;
 
+  /** A first load has at least this long to read what the log held, however soon deletes expire. */
+  private static final long FORGIVING_MILLIS = 60_000;
+
   final Partition partition;
   final long openedAt = System.nanoTime();
   State state = State.OPENED;
@@ -55,6 +59,16 @@ final class Lane {
 
   long deletedKey;
   long receivedAtLastCheck = NONE;
+
+  /** Offsets that hold nothing but aborted records and markers, and that the lane has passed. */
+  private long passedFrom;
+
+  private long passedTo;
+
+  /** The log's end at a claim that forgave its holes, and until when it does. */
+  private long forgivenTo;
+
+  private long forgivenUntil;
 
   /** Where the consumer must go, and whether it was told but has not polled since. */
   long seekTo = NONE;
@@ -86,7 +100,23 @@ final class Lane {
     return entries.isEmpty() && received > done;
   }
 
+  boolean forgivesHoleBefore(long offset) {
+    return offset <= forgivenTo && System.currentTimeMillis() < forgivenUntil;
+  }
+
+  /** Whether Connect's consumer skips aborted records is not known, so they may still be added. */
+  void passAborted(long from, long to) {
+    if (received == from && accepts()) {
+      passedFrom = passedTo == from ? passedFrom : from;
+      passedTo = to;
+      received = to;
+    }
+  }
+
   void add(Entry entry) {
+    if (entry.offset() >= passedFrom && entry.offset() < passedTo) {
+      return;
+    }
     entries.add(entry);
     bytes += entry.bytes();
     received = entry.offset() + 1;
@@ -119,7 +149,13 @@ final class Lane {
   }
 
   /** A consumer that is past the checkpoint goes back to it. One that is before it replays. */
-  void own(Checkpoint claimed, Extent extent) {
+  void own(Claims.Won won, Extent extent) {
+    Checkpoint claimed = won.checkpoint();
+    if (won.forgivesHoles()) {
+      forgivenTo = extent.end();
+      forgivenUntil = System.currentTimeMillis() + FORGIVING_MILLIS;
+    }
+    passedTo = 0;
     checkpoint = claimed;
     token = claimed.owner();
     done = Math.max(extent.start(), Math.min(done, claimed.resume()));

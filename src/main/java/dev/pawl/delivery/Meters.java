@@ -93,7 +93,7 @@ final class Meters implements AutoCloseable {
     applied.add(tally.applied);
     stale.add(tally.stale);
     replayed.add(tally.replayed);
-    rejected.add(tally.rejected);
+    rejected.add(tally.rejections.size());
     commits.increment();
     commitNanos.add(nanos);
     if (tally.applied > 0 && tally.sourceTime > 0) {

@@ -49,7 +49,7 @@ final class Ownership {
     Map<Partition, Extent> extents = log.extents(Lane.partitions(started));
 
     giveTokens(started);
-    Map<Partition, Checkpoint> won =
+    Map<Partition, Claims.Won> won =
         Claims.take(
             db,
             settings.connector(),
@@ -61,14 +61,15 @@ final class Ownership {
                             requireNonNull(extents.get(lane.partition)),
                             lane.done,
                             lane.token))
-                .toList());
+                .toList(),
+            log);
     if (settings.transactionTopic() == null) {
       TransactionCursor.forget(db, settings.connector());
     }
     return () -> {
       synchronized (lanes) {
         for (Lane lane : started) {
-          Checkpoint checkpoint = won.get(lane.partition);
+          Claims.Won checkpoint = won.get(lane.partition);
           if (checkpoint == null) {
             fence(lane);
           } else {

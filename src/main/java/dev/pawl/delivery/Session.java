@@ -12,12 +12,15 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * The writer's work over one connection. After any failure the next session starts from the
  * checkpoints.
  */
 final class Session implements AutoCloseable {
+  private static final Logger LOG = LoggerFactory.getLogger(Session.class);
   private static final long IDLE_MILLIS = 50;
   private static final long GATE_MILLIS = 3;
 
@@ -30,12 +33,26 @@ final class Session implements AutoCloseable {
   private final Ownership ownership;
   private final Holds holds;
   private final Upkeep upkeep;
+  private final Waits waits;
+  private final BatchLimit limit;
+  private final @Nullable DeadLetterQueue deadLetters;
   private @Nullable Gate gate;
 
   /** Outlasts a step only for a source transaction that is larger than the buffer. */
   private @Nullable Flush flush;
 
-  Session(Db db, Log log, Settings settings, Lanes lanes, Meters meters) {
+  Session(
+      Db db,
+      Log log,
+      Settings settings,
+      Lanes lanes,
+      Meters meters,
+      Waits waits,
+      BatchLimit limit,
+      @Nullable DeadLetterQueue deadLetters) {
+    this.waits = waits;
+    this.limit = limit;
+    this.deadLetters = deadLetters;
     this.db = db;
     this.log = log;
     this.settings = settings;
@@ -43,8 +60,8 @@ final class Session implements AutoCloseable {
     this.meters = meters;
     tables = new Tables(settings.connector(), settings.writing().history());
     ownership = new Ownership(db, log, settings, lanes);
-    holds = new Holds(db, log, settings, lanes);
-    upkeep = new Upkeep(db, log, settings, lanes, ownership);
+    holds = new Holds(db, log, settings, lanes, waits);
+    upkeep = new Upkeep(db, log, settings, lanes, ownership, tables, waits);
   }
 
   void evictLockHolders() {
@@ -60,6 +77,10 @@ final class Session implements AutoCloseable {
     }
     upkeep.runIfDue(flush != null);
     List<Lane> owned = lanes.in(Lane.State.OWNED);
+    if (flush == null) {
+      sendDeadLetters(owned);
+    }
+    waits.publish(flush == null ? db : null);
     return settings.transactionTopic() == null ? writeBatch(owned) : writeTransactions(owned);
   }
 
@@ -77,6 +98,15 @@ final class Session implements AutoCloseable {
     db.commit();
     upkeep.reviewSweeps();
     handOver.run();
+    if (deadLetters != null) {
+      deadLetters.expect();
+    }
+  }
+
+  private void sendDeadLetters(List<Lane> owned) {
+    if (deadLetters != null && !owned.isEmpty()) {
+      deadLetters.send(db, Lane.partitions(owned));
+    }
   }
 
   /**
@@ -106,6 +136,7 @@ final class Session implements AutoCloseable {
     if (batch == null) {
       return false;
     }
+    limit.writing(entries.size());
     batch.apply(entries, holds::isSettled, true);
     if (idle) {
       batch.passOverDropped();
@@ -122,10 +153,10 @@ final class Session implements AutoCloseable {
     List<Entry> entries =
         lanes.take(
             owned.stream().filter(lane -> lane.hold == null).toList(),
-            settings.batchSize(),
+            limit.get(),
             settings.bufferBytes() / 2,
             allowed);
-    entries.addAll(lanes.take(retried, settings.batchSize(), settings.bufferBytes() / 2, allowed));
+    entries.addAll(lanes.take(retried, limit.get(), settings.bufferBytes() / 2, allowed));
     return entries;
   }
 
@@ -142,11 +173,18 @@ final class Session implements AutoCloseable {
     if (gate == null) {
       db.beginBatch();
       gate =
-          new Gate(db, log, settings, lanes, owned, Registry.collections(db, settings.connector()));
+          new Gate(
+              db,
+              log,
+              settings,
+              lanes,
+              owned,
+              Registry.collections(db, settings.connector()),
+              waits);
       db.commit();
     }
     gate.listen();
-    List<Entry> entries = gate.release();
+    List<Entry> entries = gate.release(limit.get());
     if (!entries.isEmpty() || (flush != null && !gate.isMidTransaction())) {
       return writeWhole(gate, owned, entries);
     }
@@ -168,6 +206,7 @@ final class Session implements AutoCloseable {
     if (batch == null) {
       return false;
     }
+    limit.writing(entries.size());
     batch.applyAll(entries);
     if (!isPart) {
       commit(batch);
@@ -184,7 +223,7 @@ final class Session implements AutoCloseable {
       abandon();
       return null;
     }
-    Commit commit = new Commit(db, tables, settings.writing(), checkpoints);
+    Commit commit = new Commit(db, tables, settings.writing(), checkpoints, limit.get());
     flush = new Flush(db, log, lanes, members, checkpoints, commit);
     return flush;
   }
@@ -194,6 +233,14 @@ final class Session implements AutoCloseable {
       gate.saveCursor(db);
     }
     Runnable tellLanes = batch.commit(meters);
+    limit.writing(0);
+    if (settings.logsRejections()) {
+      batch.rejections().forEach(stop -> LOG.warn("Rejected: {}", stop.getMessage()));
+    }
+    if (deadLetters != null && !batch.rejections().isEmpty()) {
+      deadLetters.expect();
+      sendDeadLetters(lanes.in(Lane.State.OWNED));
+    }
     if (batch.hadReads() || upkeep.isSweepWaiting()) {
       upkeep.reviewSweeps();
     }

@@ -12,12 +12,16 @@ import org.jspecify.annotations.Nullable;
  * What a task needs of its configuration.
  *
  * @param kafka the settings of Pawl's own Kafka clients
+ * @param deadLetters where rejected records also go, if anywhere
+ * @param logsRejections whether each rejected record gets a line in the log
  * @param subscribes whether the connector reads a topic
  * @param holdGrace how long the source may take to publish a record that precedes a held one
  */
 public record Settings(
     Db.Address address,
     Map<String, Object> kafka,
+    DeadLetterQueue.@Nullable Options deadLetters,
+    boolean logsRejections,
     Predicate<String> subscribes,
     Decoder.Options decoding,
     Commit.Options writing,

@@ -1,8 +1,10 @@
 package dev.pawl.delivery;
 
+import dev.pawl.core.StepBack;
 import dev.pawl.core.Stop;
 import dev.pawl.postgres.Conflict;
 import dev.pawl.postgres.Db;
+import dev.pawl.postgres.Epochs;
 import dev.pawl.postgres.Format;
 import dev.pawl.postgres.SqlFailure;
 import dev.pawl.postgres.Stops;
@@ -17,10 +19,15 @@ import org.slf4j.LoggerFactory;
 /** The thread that does a task's I/O. It waits out every outage, and reports everything else. */
 final class Writer {
   private static final Logger LOG = LoggerFactory.getLogger(Writer.class);
-  private static final int PATIENCE_SECONDS = 30;
-  private static final int MAX_PATIENCE_SECONDS = 3600;
+  private static final String WAIT = "outage";
+
+  /** How often an error may come in a row before it counts as lasting, unless it is an outage. */
+  private static final int MAX_TRIES = 6;
+
+  /** A session with nothing to write shows that an outage is over by lasting this long. */
+  private static final long RECOVERED_NANOS = 10_000_000_000L;
+
   private static final long MAX_BACKOFF_MILLIS = 5_000;
-  private static final long LOG_EVERY_NANOS = 60_000_000_000L;
 
   private final Settings settings;
   private final Lanes lanes;
@@ -29,13 +36,16 @@ final class Writer {
   private volatile boolean running = true;
   private volatile @Nullable Db db;
 
-  /** How long the server may be silent. It grows, or a slow target would never finish a batch. */
-  private int patience = PATIENCE_SECONDS;
-
+  private final int task;
+  private final Waits waits;
+  private final BatchLimit limit;
   private int failures;
-  private long loggedAt;
+  private int tries;
 
-  Writer(Settings settings, Lanes lanes, Meters meters) {
+  Writer(Settings settings, int task, Lanes lanes, Meters meters) {
+    this.task = task;
+    waits = new Waits(settings, task);
+    limit = new BatchLimit(settings.batchSize());
     this.settings = settings;
     this.lanes = lanes;
     this.meters = meters;
@@ -54,9 +64,14 @@ final class Writer {
   }
 
   private void run() {
-    try (Log log = new Log(settings.kafka(), Duration.ofSeconds(15))) {
+    DeadLetterQueue.Options queue = settings.deadLetters();
+    try (Log log = new Log(settings.kafka(), Duration.ofSeconds(15));
+        DeadLetterQueue deadLetters =
+            queue == null
+                ? null
+                : new DeadLetterQueue(queue, settings.connector(), task, log, waits)) {
       while (running) {
-        runSession(log);
+        runSession(log, deadLetters);
       }
     } catch (RuntimeException e) {
       fail(e);
@@ -64,36 +79,71 @@ final class Writer {
       fail(new ConnectException(e));
     } finally {
       disconnect();
+      // The interrupt has done its work, and would keep the driver from connecting.
+      boolean unused = Thread.interrupted();
+      waits.withdraw();
     }
   }
 
   /** Works until something fails, and returns if that can pass. */
-  private void runSession(Log log) {
+  private void runSession(Log log, @Nullable DeadLetterQueue deadLetters) {
     long began = System.nanoTime();
-    try (Session session = new Session(connect(), log, settings, lanes, meters)) {
+    try (Session session =
+        new Session(connect(), log, settings, lanes, meters, waits, limit, deadLetters)) {
+      long connected = System.nanoTime();
       if (failures > 0) {
         session.evictLockHolders();
       }
       while (running) {
         began = System.nanoTime();
-        if (session.step() && failures > 0) {
+        if ((session.step() || began - connected > RECOVERED_NANOS) && failures > 0) {
           LOG.info("Writing again after {} failed attempts", failures);
           failures = 0;
+          tries = 0;
+          waits.end(WAIT);
         }
       }
     } catch (SqlFailure e) {
-      if (!e.isPassing()) {
+      boolean madeSmaller = e.mayPassWithLessWork() && limit.shrink();
+      boolean worthATry = e.mayPassWithLessWork() || e.mayBeARace();
+      if (!e.isTransient() && !madeSmaller && (!worthATry || ++tries >= MAX_TRIES)) {
         throw e.asStop();
       }
-      patience = e.timedOut() ? Math.min(2 * patience, MAX_PATIENCE_SECONDS) : patience;
-      backOff(e, began);
+      backOff("PostgreSQL: " + e.getMessage(), began);
+    } catch (Stop e) {
+      StepBack step = e.stepBack();
+      if (e.awaits() == Stop.Awaits.A_LOCK) {
+        backOff("a lock: " + e.problem(), began);
+      } else if (step == null || !startEpochIfTrusted(step, began)) {
+        throw e;
+      }
     } catch (Conflict | RetriableException e) {
-      backOff(e, began);
+      backOff("another try: " + e.getMessage(), began);
+    }
+  }
+
+  /** Returns false unless the task can go on. */
+  private boolean startEpochIfTrusted(StepBack step, long began) {
+    disconnect();
+    try {
+      Db fresh = connect();
+      fresh.beginBatch();
+      boolean started = Epochs.startIfTrusted(fresh, settings.connector(), step);
+      fresh.commit();
+      return started;
+    } catch (SqlFailure e) {
+      if (!e.isTransient()) {
+        throw e.asStop();
+      }
+      backOff("PostgreSQL: " + e.getMessage(), began);
+      return true;
+    } finally {
+      disconnect();
     }
   }
 
   private Db connect() {
-    Db connected = Db.connect(settings.address(), false, patience);
+    Db connected = Db.connect(settings.address(), false, Db.SILENCE_SECONDS);
     db = connected;
     connected.beginBatch();
     Format.install(connected);
@@ -101,16 +151,16 @@ final class Writer {
     return connected;
   }
 
-  private void backOff(RuntimeException cause, long since) {
+  private void backOff(String cause, long since) {
     disconnect();
     if (!running) {
       return;
     }
-    long now = System.nanoTime();
-    if (failures == 0 || now - loggedAt > LOG_EVERY_NANOS) {
-      LOG.warn("Cannot write, and will keep trying: {}", cause.getMessage());
-      loggedAt = now;
+    if (failures == 0) {
+      LOG.warn("Cannot write, and will keep trying. Waiting for {}", cause);
     }
+    waits.begin(WAIT, cause);
+    waits.publish(null);
     long backoff = settings.backoff().toMillis();
     try {
       Thread.sleep(
@@ -123,11 +173,11 @@ final class Writer {
 
   private void fail(RuntimeException failure) {
     disconnect();
-    if (running && failure instanceof Stop stop) {
+    if (running) {
       try (Db notes = Db.connect(settings.address(), false, 5)) {
         notes.beginBatch();
-        if (Format.isInstalled(notes)) {
-          Stops.record(notes, settings.connector(), stop);
+        if (Format.isCurrent(notes)) {
+          Stops.record(notes, settings.connector(), failure);
         }
         notes.commit();
       } catch (SqlFailure | Stop e) {

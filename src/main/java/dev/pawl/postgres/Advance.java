@@ -5,6 +5,7 @@ import dev.pawl.core.Arrival.Standing;
 import dev.pawl.core.Change;
 import dev.pawl.core.Checkpoint;
 import dev.pawl.core.Entry;
+import dev.pawl.core.HighWater;
 import dev.pawl.core.Position;
 import java.util.HashSet;
 import java.util.List;
@@ -24,22 +25,39 @@ final class Advance {
   long next;
   long sourceTime;
   private long deletedKey;
+  private long completeAt;
+  private HighWater highWater;
+
+  /** As {@link #highWater}, counting the entries that are placed and not yet written. */
+  private HighWater placed;
+
   private Position reached;
   private @Nullable String transaction;
 
   Advance(Checkpoint checkpoint) {
     this.checkpoint = checkpoint;
     deletedKey = checkpoint.deletedKey();
+    completeAt = checkpoint.completeAt();
+    highWater = checkpoint.highWater();
+    placed = highWater;
     reached = checkpoint.reached();
     transaction = checkpoint.transaction();
   }
 
+  /** Forgets the entries that were placed for a write that failed. */
+  void startPlacing() {
+    placed = highWater;
+  }
+
   /** Places an entry's changes against the checkpoint. */
   void place(Entry entry, boolean settled, List<Arrival> into) {
+    checkpoint = checkpoint.enteringEpochOf(entry);
     int epoch = checkpoint.epochOf(entry.offset(), entry.time());
     for (Change change : entry.changes()) {
       Position position = change.stamp().position().inEpoch(epoch);
-      into.add(new Arrival(change, entry, checkpoint, position, standingOf(entry), settled));
+      into.add(
+          new Arrival(change, entry, checkpoint, position, standingOf(entry), placed, settled));
+      placed = placed.after(change, position);
     }
   }
 
@@ -65,6 +83,10 @@ final class Advance {
     sourceTime = Math.max(sourceTime, entry.time());
     if (next > checkpoint.resume()) {
       deletedKey = entry.deletedKey();
+      completeAt = Math.max(completeAt, entry.sentAt());
+      if (!entry.changes().isEmpty()) {
+        highWater = highWater.after(entry.changes().get(0), checkpoint.positionOf(entry));
+      }
     }
     if (!entry.changes().isEmpty() && entry.changes().get(0).isStreamed()) {
       Position position = checkpoint.positionOf(entry);
@@ -92,6 +114,9 @@ final class Advance {
         was.epochs(),
         reached,
         transaction,
-        was.accepted());
+        was.accepted(),
+        highWater,
+        was.epochStarts(),
+        completeAt);
   }
 }

@@ -9,6 +9,8 @@ import dev.pawl.core.Stop;
 import dev.pawl.core.TableName;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Set;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -17,19 +19,34 @@ import org.jspecify.annotations.Nullable;
  */
 final class Cascades {
   /**
-   * A mirror, perhaps the parent itself, and the condition that its row {@code c} refers to row
-   * {@code m}.
+   * A foreign key with an ON DELETE action.
+   *
+   * @param refers the condition that the child's row {@code c} refers to the parent's row {@code m}
+   * @param deletes whether the action deletes the child's row, and so may go further
+   * @param mirror the child's name, if Pawl keeps it
    */
-  private record Child(TableName name, String refers) {}
+  private record Edge(
+      long parent,
+      String parentSql,
+      long child,
+      String childSql,
+      String refers,
+      boolean deletes,
+      @Nullable TableName mirror) {}
 
-  private static final String CHILDREN =
+  private static final String EDGES =
       """
-      SELECT t.schema_name, t.table_name, (
-        SELECT string_agg(format('c.%I = m.%I', c.attname, m.attname), ' AND ') FROM unnest(conkey, confkey) AS pair(child, parent)
-        JOIN pg_attribute c ON (c.attrelid, c.attnum) = (conrelid, child) JOIN pg_attribute m ON (m.attrelid, m.attnum) = (confrelid, parent))
-      FROM pg_constraint JOIN pg_class r ON r.oid = conrelid JOIN pg_namespace n ON n.oid = relnamespace
-      JOIN pawl.tables t ON (t.schema_name, t.table_name) = (nspname::text, relname::text)
-      WHERE confrelid = ?::oid AND confdeltype IN ('c', 'n', 'd') AND state->'key' <> '[]'
+      WITH RECURSIVE edge AS (
+        SELECT oid, conrelid, confdeltype FROM pg_constraint WHERE confrelid = ?::oid AND confdeltype IN ('c', 'n', 'd') AND conparentid = 0
+        UNION
+        SELECT k.oid, k.conrelid, k.confdeltype FROM edge JOIN pg_constraint k ON k.confrelid = edge.conrelid
+        WHERE edge.confdeltype = 'c' AND k.confdeltype IN ('c', 'n', 'd') AND conparentid = 0)
+      SELECT t.schema_name, t.table_name, confrelid::bigint, confrelid::regclass::text, k.conrelid::bigint, k.conrelid::regclass::text, (
+          SELECT string_agg(format('c.%I = m.%I', c.attname, m.attname), ' AND ') FROM unnest(conkey, confkey) AS pair(child, parent)
+          JOIN pg_attribute c ON (c.attrelid, c.attnum) = (k.conrelid, child) JOIN pg_attribute m ON (m.attrelid, m.attnum) = (confrelid, parent)),
+        k.confdeltype = 'c'
+      FROM edge JOIN pg_constraint k USING (oid) JOIN pg_class r ON r.oid = k.conrelid JOIN pg_namespace n ON n.oid = relnamespace
+      LEFT JOIN pawl.tables t ON (t.schema_name, t.table_name) = (nspname::text, relname::text) AND state->'key' <> '[]'
       """;
 
   private Cascades() {}
@@ -46,57 +63,120 @@ final class Cascades {
     require(db, parent, keys, harmless);
   }
 
-  /** The rows below the floor are going with their own table's truncate. */
-  static void beforeTruncate(Db db, Table parent, Position floor) {
+  /** As {@link #beforeDeletes}, for the keys whose versions meet a condition. */
+  static void beforeBulkDelete(
+      Db db, Table parent, @Nullable Position harmless, String condition, Object... values) {
     String keys =
-        "SELECT %s FROM %s WHERE _pawl_seen < ?"
+        "SELECT %s FROM %s WHERE %s"
             .formatted(
                 Names.join(parent.key, column -> column.sql() + " AS " + column.staged()),
-                parent.sql(Names.VERSIONS));
-    require(db, parent, new Rows(keys, (Object) floor.bytes()), floor);
+                parent.sql(Names.VERSIONS),
+                condition);
+    require(db, parent, new Rows(keys, values), harmless);
   }
 
   /**
-   * Stops if a cascade would reach a live row: any, or one that was seen above {@code harmless}.
+   * Stops if a cascade would reach a live row, at any depth: any such row, or one that was seen
+   * above {@code harmless}. The rows that are being deleted themselves do not count.
    */
   private static void require(Db db, Table parent, Rows keys, @Nullable Position harmless) {
     if (!parent.isReferenced()) {
       return;
     }
+    long oid = requireNonNull(parent.named).oid();
+    List<Edge> edges = edgesToMirrors(db, oid);
+    if (edges.isEmpty()) {
+      return;
+    }
+    String reached = reached(parent, oid, keys, edges);
+    // Mostly no row refers to them, and then no child's catalog need be read.
+    List<Long> children =
+        db.list(
+            reached + "SELECT DISTINCT relation FROM _pawl_others",
+            row -> row.getLong(1),
+            keys.parameters().toArray());
+    for (long child : children) {
+      edges.stream()
+          .filter(edge -> edge.child() == child)
+          .findFirst()
+          .map(Edge::mirror)
+          .ifPresent(
+              name -> requireNoneLive(db, parent, Table.load(db, name), reached, keys, harmless));
+    }
+  }
+
+  private static void requireNoneLive(
+      Db db, Table parent, Table child, String reached, Rows keys, @Nullable Position harmless) {
     List<Object> parameters = new ArrayList<>(keys.parameters());
     if (harmless != null) {
       parameters.add(harmless.bytes());
     }
-    long oid = requireNonNull(parent.named).oid();
-    for (Child child :
-        db.list(CHILDREN, row -> new Child(Registry.name(row), row.getString(3)), oid)) {
-      String referring =
-          "SELECT FROM (%s) s JOIN %s m ON %s JOIN %s c ON %s"
-              .formatted(
-                  keys.sql(),
-                  parent.dataSql(),
-                  parent.stagedKey("m"),
-                  Names.qualified(child.name(), ""),
-                  child.refers());
-      // Mostly no row refers to them, and then the child's catalog need not be read.
-      if (!db.exists(referring, keys.parameters().toArray())) {
-        continue;
-      }
-      Table table = Table.load(db, child.name());
-      String reached =
-          "%s LEFT JOIN %s v ON %s WHERE v._pawl_deleted IS NOT true%s"
-              .formatted(
-                  referring,
-                  table.sql(Names.VERSIONS),
-                  table.sameKey("v", "c"),
-                  harmless == null ? "" : " AND v._pawl_seen > ?");
-      if (db.exists(reached, parameters.toArray())) {
-        throw new Stop(
-                Code.UNSTORABLE_VALUE,
-                "a delete from " + parent.name + " would cascade to newer rows of " + child.name(),
-                "set transaction.topic, so that related rows are written together, or drop the foreign key's ON DELETE action")
-            .unlessResolved();
-      }
+    String live =
+        """
+        %sSELECT FROM _pawl_others r JOIN %s c ON c.ctid = r.tuple AND c.tableoid = r.part
+        LEFT JOIN %s v ON %s WHERE v._pawl_deleted IS NOT true%s
+        """
+            .formatted(
+                reached,
+                child.dataSql(),
+                child.sql(Names.VERSIONS),
+                child.sameKey("v", "c"),
+                harmless == null ? "" : " AND v._pawl_seen > ?");
+    if (db.exists(live, parameters.toArray())) {
+      throw new Stop(
+              Code.UNSTORABLE_VALUE,
+              "a delete from " + parent.name + " would cascade to newer rows of " + child.name,
+              "set transaction.topic, so that related rows are written together, or drop the foreign key's ON DELETE action")
+          .unlessResolved();
     }
+  }
+
+  /**
+   * A WITH clause whose {@code _pawl_others} are the rows that deleting the keys would touch as
+   * well.
+   */
+  private static String reached(Table parent, long oid, Rows keys, List<Edge> edges) {
+    String steps =
+        edges.stream()
+            .map(
+                edge ->
+                    "SELECT %s::bigint, c.tableoid, c.ctid, %s FROM %s m JOIN %s c ON %s WHERE r.relation = %s AND m.ctid = r.tuple AND m.tableoid = r.part"
+                        .formatted(
+                            edge.child(),
+                            edge.deletes(),
+                            edge.parentSql(),
+                            edge.childSql(),
+                            edge.refers(),
+                            edge.parent()))
+            .collect(Collectors.joining(" UNION ALL "));
+    return """
+        WITH RECURSIVE _pawl_start(relation, part, tuple, deleted) AS (SELECT %s::bigint, m.tableoid, m.ctid, true FROM (%s) s JOIN %s m ON %s),
+        _pawl_reached AS (TABLE _pawl_start UNION SELECT next.* FROM _pawl_reached r, LATERAL (%s) AS next WHERE r.deleted),
+        _pawl_others AS (SELECT relation, part, tuple FROM _pawl_reached EXCEPT SELECT relation, part, tuple FROM _pawl_start)
+        """
+        .formatted(oid, keys.sql(), parent.dataSql(), parent.stagedKey("m"), steps);
+  }
+
+  /** Leaves out the edges that lead to no mirror, since Pawl may have no right to read there. */
+  private static List<Edge> edgesToMirrors(Db db, long oid) {
+    List<Edge> edges =
+        db.list(
+            EDGES,
+            row ->
+                new Edge(
+                    row.getLong(3),
+                    row.getString(4),
+                    row.getLong(5),
+                    row.getString(6),
+                    row.getString(7),
+                    row.getBoolean(8),
+                    row.getString(1) == null ? null : Registry.name(row)),
+            oid);
+    for (int before = -1; before != edges.size(); ) {
+      before = edges.size();
+      Set<Long> parents = edges.stream().map(Edge::parent).collect(Collectors.toSet());
+      edges.removeIf(edge -> edge.mirror() == null && !parents.contains(edge.child()));
+    }
+    return edges;
   }
 }

@@ -5,6 +5,9 @@ import static java.util.Objects.requireNonNull;
 
 import dev.pawl.core.Checkpoint;
 import dev.pawl.core.Extent;
+import dev.pawl.core.HighWater;
+import dev.pawl.core.Json;
+import dev.pawl.core.KafkaLog;
 import dev.pawl.core.Partition;
 import dev.pawl.core.Position;
 import java.sql.ResultSet;
@@ -22,11 +25,11 @@ public final class Checkpoints {
   private static final String SELECT =
       """
       SELECT topic, partition, topic_id, origin, owner, next_offset, coalesce(rebuild_offset, next_offset),
-        deleted_key, skipped, epochs, reached, source_transaction, accepted
+        deleted_key, skipped, epochs, reached_position, source_transaction, accepted, high_water, nullif(epoch_starts, '[]')::text, complete_at
       FROM pawl.checkpoints WHERE connector = ?
       """;
 
-  private static final String AMONG =
+  static final String AMONG =
       " AND (topic, partition) IN (SELECT unnest(?::text[]), unnest(?::integer[]))";
 
   private Checkpoints() {}
@@ -87,31 +90,56 @@ public final class Checkpoints {
     return all;
   }
 
-  /** Takes turns with the connector's other claims. A new partition starts in its latest epoch. */
+  /** Notes that partitions had been read to their ends at a time, in milliseconds. */
+  public static void noteComplete(Db db, String connector, Map<Partition, Long> ends, long time) {
+    db.update(
+        """
+        UPDATE pawl.checkpoints SET complete_at = ? WHERE ctid = ANY (ARRAY(
+          SELECT c.ctid FROM pawl.checkpoints c JOIN unnest(?::text[], ?::integer[], ?::bigint[]) AS m(topic, partition, next_offset) USING (topic, partition, next_offset)
+          WHERE connector = ? FOR UPDATE OF c SKIP LOCKED))
+        """,
+        time,
+        topics(ends.keySet()),
+        numbers(ends.keySet()),
+        ends.values().stream().mapToLong(Long::longValue).toArray(),
+        connector);
+  }
+
+  /** Takes turns with the connector's other claims. A new partition learns of its epochs. */
   static Map<Partition, Checkpoint> lockOrCreate(
-      Db db, String connector, Map<Partition, Extent> extents) {
+      Db db, String connector, Map<Partition, Extent> extents, KafkaLog log) {
     Format.lock(db, "connector " + connector);
     Map<Partition, Checkpoint> found = lock(db, connector, extents.keySet());
-    extents.forEach(
-        (partition, extent) -> {
-          if (!found.containsKey(partition)) {
-            db.update(
-                """
-                INSERT INTO pawl.checkpoints (connector, topic, partition, next_offset, topic_id, origin, epochs)
-                VALUES (?, ?, ?, ?, ?, ?, coalesce((
-                  SELECT ARRAY[0, epochs[n - 1], epochs[n]] FROM pawl.checkpoints, cardinality(epochs) AS n
-                  WHERE connector = ? AND n > 0 ORDER BY epochs[n] DESC LIMIT 1), '{}'))
-                """,
-                connector,
-                partition.topic(),
-                partition.number(),
-                extent.start(),
-                extent.topicId(),
-                origin(partition, extent.topicId()),
-                connector);
-          }
-        });
-    return found.size() == extents.size() ? found : lock(db, connector, extents.keySet());
+    List<Partition> fresh =
+        extents.keySet().stream().filter(partition -> !found.containsKey(partition)).toList();
+    if (fresh.isEmpty()) {
+      return found;
+    }
+    for (Partition partition : fresh) {
+      Extent extent = requireNonNull(extents.get(partition));
+      db.update(
+          """
+          INSERT INTO pawl.checkpoints (connector, topic, partition, next_offset, topic_id, origin, complete_at, epoch_starts)
+          VALUES (?, ?, ?, ?, ?, ?, ?, coalesce((SELECT epoch_starts FROM pawl.checkpoints WHERE connector = ? LIMIT 1), '[]'))
+          """,
+          connector,
+          partition.topic(),
+          partition.number(),
+          extent.start(),
+          extent.topicId(),
+          origin(partition, extent.topicId()),
+          System.currentTimeMillis(),
+          connector);
+    }
+    Map<Partition, Checkpoint> all = lock(db, connector, extents.keySet());
+    for (Partition partition : fresh) {
+      Checkpoint checkpoint = requireNonNull(all.get(partition));
+      if (checkpoint.next() > 0) {
+        Unapplied.noteRange(
+            db, connector, partition, checkpoint, 0, checkpoint.next(), log.startTime(partition));
+      }
+    }
+    return all;
   }
 
   /** See {@link Checkpoint#origin}. */
@@ -139,10 +167,10 @@ public final class Checkpoints {
     db.update(
         """
         UPDATE pawl.checkpoints c SET next_offset = m.next, rebuild_offset = nullif(m.resume, m.next), deleted_key = m.deleted_key,
-          epochs = m.epochs::bigint[], reached = m.reached, source_transaction = m.transaction, committed_at = clock_timestamp(), held = NULL,
+          epochs = m.epochs::bigint[], reached_position = m.reached, high_water = m.high_water, complete_at = m.complete_at, source_transaction = m.transaction, committed_at = clock_timestamp(), held = NULL,
           source_time = greatest(c.source_time, %s)
-        FROM unnest(?::text[], ?::integer[], ?::bigint[], ?::bigint[], ?::bigint[], ?::text[], ?::bytea[], ?::text[], ?::bigint[])
-          AS m(topic, partition, next, resume, deleted_key, epochs, reached, transaction, time)
+        FROM unnest(?::text[], ?::integer[], ?::bigint[], ?::bigint[], ?::bigint[], ?::text[], ?::bytea[], ?::text[], ?::bigint[], ?::text[], ?::bigint[])
+          AS m(topic, partition, next, resume, deleted_key, epochs, reached, transaction, time, high_water, complete_at)
         WHERE c.connector = ? AND c.topic = m.topic AND c.partition = m.partition
         """
             .formatted(History.instant("nullif(m.time, 0)")),
@@ -157,6 +185,8 @@ public final class Checkpoints {
         results.stream().map(result -> result.reached().bytes()).toArray(byte[][]::new),
         results.stream().map(Checkpoint::transaction).toArray(String[]::new),
         moved.values().stream().mapToLong(advance -> advance.sourceTime).toArray(),
+        results.stream().map(result -> Json.write(result.highWater())).toArray(String[]::new),
+        results.stream().mapToLong(Checkpoint::completeAt).toArray(),
         connector);
   }
 
@@ -178,7 +208,14 @@ public final class Checkpoints {
                     longs(row, 10),
                     Position.of(row.getBytes(11)),
                     row.getString(12),
-                    row.getBoolean(13))),
+                    row.getBoolean(13),
+                    row.getString(14) == null
+                        ? HighWater.NONE
+                        : Json.read(row.getString(14), HighWater.class),
+                    row.getString(15) == null
+                        ? List.of()
+                        : List.of(Json.read(row.getString(15), Checkpoint.EpochStart[].class)),
+                    row.getLong(16))),
         parameters);
     return checkpoints;
   }
@@ -187,11 +224,11 @@ public final class Checkpoints {
     return Stream.of((Long[]) row.getArray(column).getArray()).mapToLong(Long::longValue).toArray();
   }
 
-  private static String[] topics(Collection<Partition> partitions) {
+  static String[] topics(Collection<Partition> partitions) {
     return partitions.stream().map(Partition::topic).toArray(String[]::new);
   }
 
-  private static int[] numbers(Collection<Partition> partitions) {
+  static int[] numbers(Collection<Partition> partitions) {
     return partitions.stream().mapToInt(Partition::number).toArray();
   }
 }

@@ -30,27 +30,42 @@ import org.jspecify.annotations.Nullable;
 public final class Commit {
   /** The settings that bear on a write. */
   public record Options(
-      String connector, boolean history, boolean tolerant, Toast.DoubtfulNull doubtfulNull) {}
+      String connector,
+      boolean history,
+      boolean tolerant,
+      boolean deadLetters,
+      Toast.DoubtfulNull doubtfulNull) {}
 
-  /** The entry at which a partition waits for another. */
-  public record Hold(Entry entry, Position position) {}
+  /** The entry at which a partition waits, for another partition or for a lock. */
+  public record Hold(Entry entry, Position position, Stop reason) {
+    public boolean isForLock() {
+      return reason.awaits() == Stop.Awaits.A_LOCK;
+    }
+  }
 
   private final Db db;
   private final Tables tables;
   private final Options options;
   private final Map<Partition, Advance> advances = new HashMap<>();
   private final Tally tally = new Tally();
-  private final List<Runnable> deadLetters = new ArrayList<>();
+  private final int maxRun;
   private final Snapshots.Streamed streamed = new Snapshots.Streamed();
   private final Map<Partition, Hold> holds = new HashMap<>();
   private final List<Entry> heldBack = new ArrayList<>();
   private Predicate<Entry> settled = entry -> false;
   private boolean checkDeferred;
+  private boolean ranUserCode;
   private @Nullable Long batch;
   private Counts counts = Counts.NONE;
 
-  /** Starts work on partitions whose checkpoints the open transaction has locked. */
-  public Commit(Db db, Tables tables, Options options, Map<Partition, Checkpoint> checkpoints) {
+  /**
+   * Starts work on partitions whose checkpoints the open transaction has locked.
+   *
+   * @param maxRun the most entries that one statement may be about
+   */
+  public Commit(
+      Db db, Tables tables, Options options, Map<Partition, Checkpoint> checkpoints, int maxRun) {
+    this.maxRun = maxRun;
     this.db = db;
     this.tables = tables;
     this.options = options;
@@ -94,6 +109,10 @@ public final class Commit {
       heldBack.addAll(run);
       return;
     }
+    if (run.size() > maxRun) {
+      halve(run);
+      return;
+    }
     List<Entry> entries =
         holds.isEmpty()
             ? run
@@ -103,8 +122,7 @@ public final class Commit {
       run.stream().filter(entry -> holds.containsKey(entry.partition())).forEach(heldBack::add);
     } catch (Stop | Conflict e) {
       if (run.size() > 1) {
-        applyOrHalve(run.subList(0, run.size() / 2));
-        applyOrHalve(run.subList(run.size() / 2, run.size()));
+        halve(run);
       } else if (e instanceof Stop stop) {
         resolve(run.get(0), stop.at(run.get(0).site()));
       } else {
@@ -113,7 +131,13 @@ public final class Commit {
     }
   }
 
+  private void halve(List<Entry> run) {
+    applyOrHalve(run.subList(0, run.size() / 2));
+    applyOrHalve(run.subList(run.size() / 2, run.size()));
+  }
+
   private void write(List<Entry> entries) {
+    advances.values().forEach(Advance::startPlacing);
     List<Arrival> arrivals = new ArrayList<>(entries.size());
     for (Entry entry : entries) {
       if (entry.fault() != null) {
@@ -124,7 +148,9 @@ public final class Commit {
     if (options.history() && batch == null && !arrivals.stream().allMatch(Arrival::isReplay)) {
       batch = Batches.nextId(db);
     }
-    Attempt.Outcome outcome = new Attempt(db, tables, options, batch).run(arrivals, checkDeferred);
+    Attempt attempt = new Attempt(db, tables, options, batch);
+    Attempt.Outcome outcome = attempt.run(arrivals, checkDeferred);
+    ranUserCode |= attempt.runsUserCode();
     counts = counts.plus(outcome.counts());
     tally.add(arrivals, outcome.applied());
     arrivals.forEach(streamed::note);
@@ -136,23 +162,23 @@ public final class Commit {
     Advance partition = advanceOf(entry);
     Checkpoint checkpoint = partition.checkpoint;
     Position position = checkpoint.positionOf(entry);
-    int latest = checkpoint.latestEpochAt(entry.offset());
-    if (Epochs.ACCEPTABLE.contains(stop.code())
-        && position.epoch() < latest
-        && entry.offset() >= checkpoint.next()) {
-      // The operator has accepted this change of feed; it began earlier here than where it was met.
-      partition.checkpoint = checkpoint.withEpoch(entry.offset(), entry.time(), latest);
+    Checkpoint inNewEpoch =
+        stop.stepBack() == null ? null : checkpoint.enteringAcceptedEpoch(entry);
+    if (inNewEpoch != null) {
+      partition.checkpoint = inNewEpoch;
       applyOrHalve(List.of(entry));
-    } else if (stop.mayResolve() && !isSettled(entry)) {
-      holds.put(entry.partition(), new Hold(entry, position));
+    } else if (stop.awaits() == Stop.Awaits.A_LOCK
+        || (stop.awaits() == Stop.Awaits.ANOTHER_PARTITION && !isSettled(entry))) {
+      holds.put(entry.partition(), new Hold(entry, position, stop));
       heldBack.add(entry);
-    } else if (stop.code().isBadRecord() && partition.isExcused(entry)) {
-      partition.pass(entry, false);
-    } else if (stop.code().isBadRecord() && options.tolerant()) {
-      Entry.Original original = requireNonNull(entry.original());
-      Rejected.add(db, options.connector(), entry, position, stop, original.json());
-      deadLetters.add(() -> original.sendToDeadLetterQueue(stop));
-      tally.rejected++;
+    } else if (stop.code().isBadRecord() && (partition.isExcused(entry) || options.tolerant())) {
+      if (!partition.isExcused(entry)) {
+        Rejected.add(db, options.connector(), entry, position, stop, options.deadLetters());
+        tally.rejections.add(stop);
+      }
+      if (entry.fault() != null || checkpoint.wasSkipped(entry.offset())) {
+        Unapplied.note(db, options.connector(), partition.result(), entry);
+      }
       partition.pass(entry, false);
     } else {
       throw stop;
@@ -166,12 +192,14 @@ public final class Commit {
             .collect(
                 Collectors.groupingBy(Entry::partition, Collectors.summarizingLong(Entry::offset)));
     behind.forEach(
-        (partition, offsets) ->
-            requireNonNull(advances.get(partition))
-                .rejected
-                .addAll(
-                    Rejected.offsets(
-                        db, options.connector(), partition, offsets.getMin(), offsets.getMax())));
+        (partition, offsets) -> {
+          Advance advance = requireNonNull(advances.get(partition));
+          advance.rejected.addAll(
+              Rejected.offsets(
+                  db, options.connector(), partition, offsets.getMin(), offsets.getMax()));
+          Unapplied.forget(
+              db, options.connector(), advance.checkpoint, offsets.getMin(), offsets.getMax());
+        });
   }
 
   /** The other partitions have long passed a record that was skipped or rejected. */
@@ -190,7 +218,7 @@ public final class Commit {
 
   /** Writes the checkpoints, last, and returns them. The caller commits. */
   public Map<Partition, Checkpoint> finish() {
-    deadLetters.forEach(Runnable::run);
+
     streamed.write(db, options.connector());
     List<Object> ranges = new ArrayList<>();
     Map<Partition, Advance> moved = new TreeMap<>();
@@ -212,6 +240,10 @@ public final class Commit {
       Batches.record(db, batch, options.connector(), "changes", counts, Json.write(ranges), null);
     }
     Checkpoints.advance(db, options.connector(), moved);
+    if (ranUserCode && !checkDeferred) {
+      // The user's deferred triggers run at the commit.
+      db.restoreDefaultPlanner();
+    }
     return after;
   }
 

@@ -3,10 +3,13 @@ package dev.pawl.postgres;
 import dev.pawl.core.ColumnType;
 import dev.pawl.postgres.Table.Column;
 import java.time.Duration;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /** Compares every key and value of a table with its source. The rows stay in the database. */
 public final class Comparison {
@@ -17,6 +20,7 @@ public final class Comparison {
   private final SourceTable source;
   private final Stage stage;
   private final String keys;
+  private final Map<Column, String> fields = new HashMap<>();
 
   Comparison(Db db, Table table, SourceTable source) {
     this.db = db;
@@ -24,12 +28,15 @@ public final class Comparison {
     this.source = source;
     stage = new Stage(db, table, source.columns().keySet());
     keys = Names.join(table.key, Column::staged);
+    for (String field : source.columns().keySet()) {
+      Optional.ofNullable(table.columnOf(field)).ifPresent(column -> fields.put(column, field));
+    }
   }
 
   /** The source's columns that the target lacks. */
   public List<String> missingColumns() {
     return source.columns().keySet().stream()
-        .filter(name -> !table.stored().containsKey(Names.column(name)))
+        .filter(name -> !table.stored().containsKey(table.state.columnOf(name)))
         .toList();
   }
 
@@ -84,8 +91,8 @@ public final class Comparison {
   }
 
   private void stageSource(List<String[]> onlyKeys) {
-    Map<String, ColumnType> types =
-        table.columns.stream().collect(Collectors.toMap(Column::alias, Column::type));
+    Map<String, ColumnType> types = new HashMap<>();
+    fields.forEach((column, field) -> types.put(field, column.type()));
     stage.fill(sink -> source.read(types, onlyKeys, sink));
   }
 
@@ -107,17 +114,30 @@ public final class Comparison {
                 column ->
                     "coalesce(s.%1$s, d.%2$s) AS %1$s".formatted(column.staged(), column.sql())),
             changed,
-            stage.typed(),
+            stage.exact(),
             table.dataSql(),
             table.live("d"),
             among,
             table.stagedKey("d"));
   }
 
+  /** A source's value that the column cannot hold differs, whatever it would be rounded to. */
   private String nameIfDifferent(Column column) {
+    String sent = "s." + column.staged();
+    ColumnType sourceType = source.columns().get(fields.get(column));
+    String unfit = "";
+    if (!column.type().equals(sourceType)) {
+      unfit =
+          Stream.concat(Stream.of(Fit.validity(db, column)), Fit.of(column, sourceType).stream())
+              .map(
+                  fit ->
+                      "WHEN (SELECT %s FROM (SELECT %s) AS sent(x)) THEN true"
+                          .formatted(fit.loses(), sent))
+              .collect(Collectors.joining(" "));
+    }
     // The wire drops an unconstrained numeric's trailing zeros.
     String as = column.type().base().equals("numeric") ? "" : "::text";
-    return "CASE WHEN s.%s%s IS DISTINCT FROM d.%s%s THEN %s END"
-        .formatted(column.staged(), as, column.sql(), as, db.literal(column.alias()));
+    return "CASE WHEN CASE %1$s WHEN %2$s::%3$s%4$s IS DISTINCT FROM d.%5$s::%3$s%4$s THEN true END THEN %6$s END"
+        .formatted(unfit, sent, column.type(), as, column.sql(), db.literal(column.alias()));
   }
 }

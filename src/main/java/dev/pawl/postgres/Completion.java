@@ -14,7 +14,6 @@ import dev.pawl.core.Version;
 import dev.pawl.postgres.Table.Column;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** Finds the values that a change leaves out: in the stored row, or under the row's old key. */
@@ -26,7 +25,9 @@ final class Completion implements Rule.Context {
   private final List<Arrival> arrivals;
   private final KeyChanges keyChanges;
   private final Toast toast;
+  private final boolean keyHasSpellings;
   private @Nullable Map<Long, List<Position>> rejected;
+  private @Nullable List<Unapplied.Range> unapplied;
 
   Completion(
       Db db,
@@ -38,6 +39,7 @@ final class Completion implements Rule.Context {
     this.table = table;
     this.arrivals = arrivals;
     this.keyChanges = keyChanges;
+    keyHasSpellings = table.keyHasSpellings();
     toast =
         new Toast(
             table.name,
@@ -52,9 +54,7 @@ final class Completion implements Rule.Context {
         arrival.op() == Op.UPDATE
             ? arrival.change().before() == null
             : arrival.change().keyChange();
-    return continues && mapping.hidingToast().length > 0
-        ? IntStream.of(mapping.hidingToast()).filter(place -> after[place] == null).toArray()
-        : NONE;
+    return continues && mapping.hidesToast() ? mapping.doubtfulPlaces(after) : NONE;
   }
 
   @Override
@@ -81,7 +81,8 @@ final class Completion implements Rule.Context {
       return after;
     }
     if (hasPlaceholder && followsRejected(arrival, version)) {
-      throw toast.missing(after, "an earlier record of its key was rejected");
+      throw toast.missing(
+          after, "an earlier record that may have changed it was rejected or skipped");
     }
     if (hasPlaceholder && hasMoved(arrival, version) && !arrival.settled()) {
       throw Toast.awaited();
@@ -105,8 +106,12 @@ final class Completion implements Rule.Context {
   }
 
   private boolean followsRejected(Arrival arrival, Version version) {
-    if (rejected == null) {
+    if (rejected == null || unapplied == null) {
       rejected = Rejected.positions(db, table.name, arrivals);
+      unapplied = Unapplied.among(db, arrivals);
+    }
+    if (unapplied.stream().anyMatch(range -> range.liesBetween(version, arrival))) {
+      return true;
     }
     return !rejected.isEmpty()
         && rejected.getOrDefault(arrival.change().key().hash(), List.of()).stream()
@@ -118,5 +123,16 @@ final class Completion implements Rule.Context {
   @Override
   public boolean sameRow(@Nullable String[] a, @Nullable String[] b) {
     return new StoredVersions(db, table).sameRow(a, b);
+  }
+
+  @Override
+  public boolean mayDifferFromItsFirstCopy(Arrival arrival) {
+    Image after = arrival.change().after();
+    return after != null && table.mappings.mayDifferFromItsFirstCopy(arrival, after.shape());
+  }
+
+  @Override
+  public boolean keyHasSpellings() {
+    return keyHasSpellings;
   }
 }

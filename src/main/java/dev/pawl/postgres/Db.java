@@ -4,8 +4,10 @@ import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
+import java.sql.Statement;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.Properties;
 import java.util.function.Consumer;
@@ -51,6 +53,18 @@ public final class Db implements AutoCloseable {
     void run() throws SQLException;
   }
 
+  /** Another transaction keeps a lock that a change of a relation needs. */
+  static final class LockedOut extends RuntimeException {
+    private static final long serialVersionUID = 1;
+
+    LockedOut() {
+      super(null, null, false, false);
+    }
+  }
+
+  /** How long a link may be dead before it is noticed. `socketTimeout` in the URL changes that. */
+  public static final int SILENCE_SECONDS = 30;
+
   private static final String BEGIN =
       """
       SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
@@ -60,6 +74,12 @@ public final class Db implements AutoCloseable {
         set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true)
       """;
 
+  /**
+   * A wait for a lock ends before a role's statement timeout does, so that the two are told apart.
+   */
+  private static final String LOCK_TIMEOUT =
+      "set_config('lock_timeout', least(5000, nullif(extract(epoch FROM current_setting('statement_timeout')::interval) * 500, 0))::int::text, true)";
+
   /** Statistics lag behind a table that is filling, and a plan made from them would scan it all. */
   private static final String PLAN =
       """
@@ -68,10 +88,16 @@ public final class Db implements AutoCloseable {
       """;
 
   private static final String PLAN_BY_KEY = PLAN.formatted("'off'", "'force_generic_plan'");
-  private static final String PLAN_FREELY = PLAN.formatted("'on'", "'auto'");
+  private static final String DEFAULT_PLAN = PLAN.formatted("NULL", "NULL");
 
   private final Connection connection;
-  private int patienceMillis;
+  private @Nullable Watchdog watchdog;
+  private volatile long backend;
+
+  /** Whether a pooler gives each transaction whichever server connection is free. */
+  private boolean pooled;
+
+  private boolean inBatch;
   private boolean byKey;
 
   private Db(Connection connection) {
@@ -81,37 +107,75 @@ public final class Db implements AutoCloseable {
   /**
    * Connects to a server, which must take writes unless {@code readOnly}.
    *
-   * @param patienceSeconds how long the server may be silent, or 0 for no limit
+   * @param silenceSeconds how long the server may be silent without being at work
    */
-  public static Db connect(Address address, boolean readOnly, int patienceSeconds) {
+  public static Db connect(Address address, boolean readOnly, int silenceSeconds) {
+    Db db = open(address, readOnly, silenceSeconds);
+    try {
+      db.run(() -> db.prepareFor(address));
+      return db;
+    } catch (RuntimeException e) {
+      db.close();
+      throw e;
+    }
+  }
+
+  private void prepareFor(Address address) throws SQLException {
+    PGConnection postgres = connection.unwrap(PGConnection.class);
+    // A pooler makes up the process id that it gives its client. It may not know which statements
+    // the client has prepared, and would then run another client's of the same name.
+    backend = number("SELECT pg_backend_pid()");
+    connection.rollback();
+    pooled = backend != postgres.getBackendPID();
+    if (!address.url().contains("prepareThreshold=")) {
+      postgres.setPrepareThreshold(pooled ? 0 : 2);
+    }
+    int limit = connection.getNetworkTimeout();
+    if (limit > 0) {
+      watchdog = new Watchdog(limit, () -> isAtWork(address), this::close);
+      connection.setNetworkTimeout(Runnable::run, 0);
+    }
+  }
+
+  /** A server that refuses a second connection is at least there. */
+  private boolean isAtWork(Address address) {
+    try (Db other = open(address, true, 5)) {
+      return other.exists(
+          "SELECT FROM pg_stat_activity WHERE pid = ? AND state NOT LIKE 'idle%' AND wait_event_type IS DISTINCT FROM 'Client'",
+          backend);
+    } catch (SqlFailure e) {
+      return e.isFromServer() && e.state().equals("53300");
+    }
+  }
+
+  private static Db open(Address address, boolean readOnly, int timeoutSeconds) {
     Properties properties = new Properties();
     properties.setProperty("ApplicationName", "pawl");
     properties.setProperty("connectTimeout", "5");
     properties.setProperty("loginTimeout", "8");
     properties.setProperty("tcpKeepAlive", "true");
-    properties.setProperty("prepareThreshold", "2");
-    properties.setProperty("socketTimeout", Integer.toString(patienceSeconds));
+    properties.setProperty("prepareThreshold", "0");
+    properties.setProperty("socketTimeout", Integer.toString(timeoutSeconds));
     properties.setProperty("targetServerType", readOnly ? "any" : "primary");
     Optional.ofNullable(address.user()).ifPresent(user -> properties.setProperty("user", user));
     Optional.ofNullable(address.password())
         .ifPresent(password -> properties.setProperty("password", password));
-    return call(
-        () -> {
-          // DriverManager does not see a driver inside a plugin, and its errors quote the URL.
-          Connection connection =
-              isUrl(address.url())
-                  ? new org.postgresql.Driver().connect(address.url(), properties)
-                  : null;
-          if (connection == null) {
-            throw new SQLException(
-                "the URL is not a PostgreSQL JDBC URL, with the user and password apart from it",
-                "F0000");
-          }
-          connection.setAutoCommit(false);
-          Db db = new Db(connection);
-          db.patienceMillis = connection.getNetworkTimeout();
-          return db;
-        });
+    try {
+      // DriverManager does not see a driver inside a plugin, and its errors quote the URL.
+      Connection connection =
+          isUrl(address.url())
+              ? new org.postgresql.Driver().connect(address.url(), properties)
+              : null;
+      if (connection == null) {
+        throw new SQLException(
+            "the URL is not a PostgreSQL JDBC URL, with the user and password apart from it",
+            "F0000");
+      }
+      connection.setAutoCommit(false);
+      return new Db(connection);
+    } catch (SQLException e) {
+      throw new SqlFailure(e);
+    }
   }
 
   /** The driver logs a URL that it cannot parse, password and all. */
@@ -121,43 +185,78 @@ public final class Db implements AutoCloseable {
 
   /** Starts a transaction for work on whole tables, which takes as long as it takes. */
   public void begin() {
-    byKey = false;
-    waitForServer(0);
-    update(BEGIN);
+    start(false, BEGIN);
   }
 
   /**
    * Starts a transaction of short statements. It waits for no lock, and for no client, for long.
    */
   public void beginBatch() {
-    byKey = true;
-    waitForServer(patienceMillis);
-    update(
+    start(
+        true,
         BEGIN
-            + ", set_config('lock_timeout', '5s', true), set_config('idle_in_transaction_session_timeout', '2min', true), "
+            + ", set_config('idle_in_transaction_session_timeout', '2min', true), "
+            + LOCK_TIMEOUT
+            + ", "
             + PLAN_BY_KEY);
   }
 
-  /** Runs work on whole tables from within a batch. */
-  <T> T inBulk(Supplier<T> work) {
+  private void start(boolean batch, String settings) {
+    inBatch = batch;
+    byKey = batch;
+    update(settings);
+    if (pooled) {
+      backend = number("SELECT pg_backend_pid()");
+    }
+  }
+
+  /** Runs work on whole tables, or work that fires triggers, from within a batch. */
+  <T> T withDefaultPlanner(Supplier<T> work) {
     if (!byKey) {
       return work.get();
     }
-    byKey = false;
-    waitForServer(0);
     try {
-      update("SELECT " + PLAN_FREELY);
+      restoreDefaultPlanner();
       T result = work.get();
       update("SELECT " + PLAN_BY_KEY);
       return result;
     } finally {
       byKey = true;
-      waitForServer(patienceMillis);
     }
   }
 
-  private void waitForServer(int millis) {
-    run(() -> connection.setNetworkTimeout(Runnable::run, millis));
+  /** Plans as the role would anywhere else, for the rest of the transaction. */
+  void restoreDefaultPlanner() {
+    byKey = false;
+    update("SELECT " + DEFAULT_PLAN);
+  }
+
+  /**
+   * Runs DDL. Readers queue behind a statement that waits for a lock, so this waits only a moment.
+   * A batch then gets {@link LockedOut}, and any other transaction tries again.
+   */
+  void alter(String sql) {
+    String restore = inBatch ? "SELECT " + LOCK_TIMEOUT : "SET LOCAL lock_timeout TO DEFAULT";
+    while (true) {
+      try {
+        execute(
+            "SAVEPOINT ddl; SET LOCAL lock_timeout = '100ms'; "
+                + sql
+                + "; "
+                + restore
+                + "; RELEASE ddl");
+        return;
+      } catch (SqlFailure e) {
+        if (!e.isLockTimeout()) {
+          throw e;
+        }
+        execute("ROLLBACK TO ddl; RELEASE ddl");
+        if (inBatch) {
+          throw new LockedOut();
+        }
+        execute("SELECT pg_sleep(0.9)");
+      }
+    }
   }
 
   public void commit() {
@@ -183,6 +282,17 @@ public final class Db implements AutoCloseable {
     update("SELECT 1");
   }
 
+  /** Runs statements without parameters, in which a question mark may be an operator. */
+  void execute(String sql) {
+    run(
+        () -> {
+          try (Statement statement = connection.createStatement()) {
+            statement.setEscapeProcessing(false);
+            statement.execute(sql);
+          }
+        });
+  }
+
   /** Runs statements and returns how many rows the first one changed. */
   long update(String sql, @Nullable Object... parameters) {
     return call(
@@ -200,17 +310,30 @@ public final class Db implements AutoCloseable {
 
   /** As {@link #each}, holding at most {@code fetchSize} rows at a time. */
   void stream(int fetchSize, String sql, Visitor visitor, @Nullable Object... parameters) {
-    run(
-        () -> {
-          try (PreparedStatement statement = prepare(sql, parameters)) {
-            statement.setFetchSize(fetchSize);
-            try (ResultSet rows = statement.executeQuery()) {
-              while (rows.next()) {
-                visitor.visit(rows);
-              }
-            }
-          }
-        });
+    if (fetchSize == 0 || !pooled) {
+      visit(fetchSize, sql, visitor, parameters);
+      return;
+    }
+    // The driver's own cursor needs a named statement.
+    update("DECLARE pawl_rows NO SCROLL CURSOR FOR " + sql, parameters);
+    for (int rows = fetchSize; rows == fetchSize; ) {
+      rows = visit(0, "FETCH " + fetchSize + " FROM pawl_rows", visitor);
+    }
+    update("CLOSE pawl_rows");
+  }
+
+  private int visit(int fetchSize, String sql, Visitor visitor, @Nullable Object... parameters) {
+    int count = 0;
+    try (PreparedStatement statement = prepare(sql, parameters)) {
+      statement.setFetchSize(fetchSize);
+      ResultSet rows = call(statement::executeQuery);
+      for (; fetchSize == 0 ? rows.next() : call(rows::next); count++) {
+        visitor.visit(rows);
+      }
+    } catch (SQLException e) {
+      throw new SqlFailure(e);
+    }
+    return count;
   }
 
   <T> List<T> list(String sql, Row<T> reader, @Nullable Object... parameters) {
@@ -272,10 +395,17 @@ public final class Db implements AutoCloseable {
   /** Drops the connection, from any thread. The server rolls back what was open. */
   @Override
   public void close() {
-    run(() -> connection.abort(Runnable::run));
+    if (watchdog != null) {
+      watchdog.close();
+    }
+    try {
+      connection.abort(Runnable::run);
+    } catch (SQLException e) {
+      throw new SqlFailure(e);
+    }
   }
 
-  private static void run(Action action) {
+  private void run(Action action) {
     call(
         () -> {
           action.run();
@@ -283,11 +413,20 @@ public final class Db implements AutoCloseable {
         });
   }
 
-  private static <T> T call(Call<T> call) {
+  /** Makes one exchange with the server. */
+  private <T> T call(Call<T> call) {
+    Watchdog watching = watchdog;
+    if (watching != null) {
+      watching.mark();
+    }
     try {
       return call.run();
     } catch (SQLException e) {
-      throw new SqlFailure(e);
+      throw new SqlFailure(watching == null ? e : Objects.requireNonNullElse(watching.cause(), e));
+    } finally {
+      if (watching != null) {
+        watching.mark();
+      }
     }
   }
 }

@@ -11,12 +11,7 @@ final class Diagnosis {
 
   /** {@code batches} are those that the attempt had begun. */
   static Stop of(SqlFailure failure, List<Arrival> arrivals, List<TableBatch> batches) {
-    if (failure.isAboutDependents() && batches.isEmpty()) {
-      return new Stop(
-          Code.INCOMPATIBLE_COLUMN_TYPE,
-          "a view of yours blocks a change of columns: " + failure.getMessage(),
-          "drop that view, restart the task, and create the view again");
-    }
+
     if (!failure.isAboutValue() || batches.isEmpty()) {
       return failure.isAboutValue() && arrivals.get(0).entry().isTruncate()
           ? blockedTruncate(failure)
@@ -26,10 +21,18 @@ final class Diagnosis {
       batches.forEach(TableBatch::blameColumn);
     }
     String problem = batches.get(0).table.name + " refused the row (" + failure.getMessage() + ")";
+    if (failure.isAboutSize()) {
+      return new Stop(
+          Code.UNSTORABLE_VALUE,
+          batches.get(0).table.name + " has no room for the row (" + failure.getMessage() + ")",
+          failure.isAboutPageSize()
+              ? "leave columns out with the source's column.exclude.list; skip this record or set errors.tolerance=all, and have the source send the row again"
+              : "if the index is yours, drop it and restart the task; if it is the key's, skip this record or set errors.tolerance=all, and shorten the key at the source");
+    }
     if (failure.isBetweenRows()) {
       return new Stop(
               Code.UNSTORABLE_VALUE,
-              problem + ", and no other partition brought a change that lets it in",
+              problem + ", and no other partition has brought a change that lets it in",
               "set transaction.topic, so that related rows are written together; or mend the target's rows, drop the constraint, or set errors.tolerance=all")
           .unlessResolved();
     }

@@ -1,21 +1,29 @@
 package dev.pawl.postgres;
 
-import dev.pawl.core.Code;
-import java.util.ArrayList;
-import java.util.EnumSet;
-import java.util.List;
-import java.util.Set;
+import static java.util.Objects.requireNonNull;
 
-/** An operator's way on from a changed feed: what follows ranks above all that came before. */
+import dev.pawl.core.Checkpoint;
+import dev.pawl.core.Code;
+import dev.pawl.core.Json;
+import dev.pawl.core.StepBack;
+import dev.pawl.core.TableName;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * An operator's way on from a changed feed. Where the source's log went back, or gave way to
+ * another, a new epoch ranks what follows above all that came before. A log that has not changed
+ * keeps its order.
+ */
 public final class Epochs {
-  /** The stops that a new epoch gets past. */
-  static final Set<Code> ACCEPTABLE =
-      EnumSet.of(
-          Code.INVALID_RECEIPT, Code.SOURCE_POSITION_REGRESSED, Code.TARGET_AHEAD_OF_CHECKPOINT);
+  /** How long after an accept the source may take to show the step that it was for. */
+  private static final long TRUST_MICROS = Duration.ofDays(1).toMillis() * 1000;
 
   private Epochs() {}
 
-  /** Starts a new epoch for a connector, and returns what that accepts, line by line. */
+  /** Lets a connector go on, and returns what that accepts, line by line. */
   public static List<String> accept(Db db, String connector, String actor, String reason) {
     Format.lock(db, "connector " + connector);
     if (Checkpoints.read(db, connector).isEmpty()) {
@@ -28,25 +36,35 @@ public final class Epochs {
             db.texts(
                 "SELECT split_part(message, '. Remedy: ', 1) FROM pawl.stops WHERE connector = ? ORDER BY topic, partition",
                 connector));
-    if (accepted.isEmpty()) {
-      accepted.add("no task has stopped, so this is taken on trust");
+    boolean onTrust = accepted.isEmpty();
+    if (onTrust) {
+      accepted.add(
+          "no task has stopped, so a step back of the source within a day is taken on trust");
     }
     accepted.addAll(takeOver(db, connector));
-    long epoch = db.number("SELECT nextval('pawl.epochs')");
     db.update(
-        """
-        UPDATE pawl.checkpoints c SET accepted = true, epochs = epochs ||
-          ARRAY[next_offset, (SELECT coalesce(min(source_time), 0) FROM pawl.stops s WHERE s.connector = c.connector), ?]
-        WHERE connector = ?
-        """,
-        epoch,
+        "UPDATE pawl.checkpoints SET accepted = true, trusted_until = ? WHERE connector = ?",
+        onTrust ? trustedUntil(db) : 0,
         connector);
+    if (onTrust || Stops.has(db, connector, Code.TARGET_AHEAD_OF_CHECKPOINT)) {
+      coverVersionsAhead(db, connector);
+    }
+    List<StepBack> steps = new ArrayList<>();
+    for (StepBack step : Stops.stepsBack(db, connector)) {
+      // Several tasks can have stopped at one step.
+      if (steps.stream().noneMatch(earlier -> earlier.concerns(requireNonNull(step.feed())))) {
+        steps.add(step);
+        accepted.add(
+            "epoch "
+                + start(db, connector, step)
+                + " starts with the new log, and its changes rank above all earlier ones");
+      }
+    }
+    if (steps.isEmpty()) {
+      start(db, connector, null);
+    }
     db.update("DELETE FROM pawl.stops WHERE connector = ?", connector);
     TransactionCursor.forgive(db, connector);
-    accepted.add(
-        "epoch "
-            + epoch
-            + " starts at the checkpoints, and its changes rank above all earlier ones");
     Batches.recordAction(
         db,
         actor,
@@ -56,10 +74,78 @@ public final class Epochs {
     return accepted;
   }
 
+  /** Starts an epoch for a step that an operator accepted before it showed, if one did. */
+  public static boolean startIfTrusted(Db db, String connector, StepBack step) {
+    Format.lock(db, "connector " + connector);
+    if (!db.exists(
+        "SELECT FROM pawl.checkpoints WHERE connector = ? AND trusted_until >= ?",
+        connector,
+        step.allFrom())) {
+      return false;
+    }
+    db.update("UPDATE pawl.checkpoints SET trusted_until = 0 WHERE connector = ?", connector);
+    int epoch = db.withDefaultPlanner(() -> start(db, connector, step));
+    TransactionCursor.forgive(db, connector);
+    Batches.recordAction(
+        db,
+        connector,
+        "epoch",
+        null,
+        "epoch " + epoch + " starts with the step that was accepted on trust");
+    return true;
+  }
+
+  static long trustedUntil(Db db) {
+    return db.clock() + TRUST_MICROS;
+  }
+
+  /** The caller has locked the connector's checkpoints, so no task writes meanwhile. */
+  private static int start(Db db, String connector, @Nullable StepBack step) {
+    int epoch = (int) db.number("SELECT nextval('pawl.epochs')");
+    db.update(
+        "UPDATE pawl.checkpoints SET epoch_starts = epoch_starts || ?::jsonb WHERE connector = ?",
+        Json.write(new Checkpoint.EpochStart(epoch, step)),
+        connector);
+    if (step != null) {
+      new EpochLift(db, connector, epoch, step).run();
+    }
+    return epoch;
+  }
+
+  /**
+   * Versions may be ahead of a checkpoint that is rebuilding, which is what the operator asks for.
+   */
+  private static void coverVersionsAhead(Db db, String connector) {
+    for (TableName name : Registry.built(db, connector)) {
+      if (Table.load(db, name).versions != null) {
+        db.update(
+            """
+            UPDATE pawl.checkpoints c SET rebuild_offset = coalesce(rebuild_offset, next_offset), next_offset = v.last + 1
+            FROM (SELECT _pawl_origin, max(_pawl_offset) FROM %s GROUP BY 1) AS v(origin, last)
+            WHERE c.connector = ? AND c.origin = v.origin AND v.last >= c.next_offset
+            """
+                .formatted(Names.qualified(name, Names.VERSIONS)),
+            connector);
+      }
+    }
+  }
+
   /**
    * Hands over the tables that stopped the connector or that its topics feed, with their progress.
    */
   private static List<String> takeOver(Db db, String connector) {
+    // The tables' positions carry the old connector's epochs.
+    db.update(
+        """
+        UPDATE pawl.checkpoints SET epoch_starts = (
+          SELECT coalesce(jsonb_agg(start ORDER BY (start->'epoch')::int), '[]') FROM (
+            SELECT DISTINCT jsonb_array_elements(epoch_starts) FROM pawl.checkpoints WHERE connector = ? OR connector IN (
+              SELECT t.connector FROM pawl.tables t JOIN pawl.stops s USING (schema_name, table_name) WHERE s.connector = ?)) AS known(start))
+        WHERE connector = ?
+        """,
+        connector,
+        connector,
+        connector);
     return db.texts(
         """
         WITH me AS (SELECT ?::text AS name),
@@ -68,9 +154,10 @@ public final class Epochs {
         taken AS (SELECT t.* FROM pawl.tables t, me WHERE id IN (SELECT id FROM stopped)
           OR connector IN (SELECT connector FROM stopped) AND topics && ARRAY(SELECT topic FROM pawl.checkpoints WHERE connector = me.name)),
         old AS (DELETE FROM pawl.checkpoints c USING taken WHERE c.connector = taken.connector AND c.topic = ANY (taken.topics) RETURNING c.*),
-        inherited AS (UPDATE pawl.checkpoints c SET (next_offset, origin, rebuild_offset, deleted_key, skipped, epochs, reached, source_transaction, source_time)
-            = (old.next_offset, old.origin, old.rebuild_offset, old.deleted_key, old.skipped, old.epochs, old.reached, old.source_transaction, old.source_time)
+        inherited AS (UPDATE pawl.checkpoints c SET (next_offset, origin, rebuild_offset, deleted_key, skipped, epochs, reached_position, source_transaction, source_time, high_water, complete_at, committed_at)
+            = (old.next_offset, old.origin, old.rebuild_offset, old.deleted_key, old.skipped, old.epochs, old.reached_position, old.source_transaction, old.source_time, old.high_water, old.complete_at, old.committed_at)
           FROM old, me WHERE (c.connector, c.topic, c.partition, c.topic_id) = (me.name, old.topic, old.partition, old.topic_id) AND old.next_offset > c.next_offset),
+        unapplied AS (UPDATE pawl.unapplied u SET connector = me.name FROM old, me WHERE (u.connector, u.origin) = (old.connector, old.origin)),
         rejected AS (UPDATE pawl.rejected r SET connector = me.name FROM old, me WHERE (r.connector, r.topic, r.partition) = (old.connector, old.topic, old.partition)
           AND NOT EXISTS (SELECT FROM pawl.rejected mine WHERE (mine.connector, mine.topic, mine.partition, mine.kafka_offset) = (me.name, r.topic, r.partition, r.kafka_offset)))
         UPDATE pawl.tables t SET connector = me.name FROM taken, me WHERE t.id = taken.id

@@ -14,7 +14,6 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Set;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
@@ -30,12 +29,14 @@ final class Evolution {
    * @param addsLast whether the source always puts a new column last
    * @param rewritesAll whether it comes with a snapshot, which sends every row again
    * @param keyOnly whether the record has no row, so that its key has to stand for one
+   * @param sentAt when the record was sent, in microseconds
    */
   record Next(
       Shape shape,
       Shape key,
       Position since,
       long time,
+      long sentAt,
       boolean addsLast,
       boolean rewritesAll,
       boolean keyOnly) {}
@@ -44,6 +45,7 @@ final class Evolution {
   private final Table table;
   private final Next next;
   private final Ddl ddl;
+  private final ColumnNames columnNames;
   private final Map<String, ColumnType> widened = new LinkedHashMap<>();
 
   private Evolution(Db db, Table table, Next next) {
@@ -51,6 +53,7 @@ final class Evolution {
     this.table = table;
     this.next = next;
     ddl = new Ddl(db, table);
+    columnNames = new ColumnNames(table, next.shape());
   }
 
   /** Changes the relations and the state of a table that the caller holds exclusively. */
@@ -73,11 +76,11 @@ final class Evolution {
     } else {
       evolution.build();
     }
-    List<String> restore = evolution.ddl.retype(evolution.widened);
+    evolution.widened.forEach(evolution.ddl::retype);
     table.state.keyOnly = next.keyOnly();
     Table changed = table.save(db, owner);
-    new Ddl(db, changed).align();
-    restore.forEach(db::update);
+    evolution.ddl.reloaded(changed).align();
+
     return Table.load(db, table.name);
   }
 
@@ -96,46 +99,54 @@ final class Evolution {
           "the records have no schema, and " + table.name + " does not exist to give their types",
           "create the table yourself, or send schemas with schemas.enable=true on the source's converters");
     }
-    state.key = next.key().names().stream().map(Names::column).toList();
+    state.key = next.key().names().stream().map(columnNames::of).toList();
     Format.createSchema(db, Names.fit(table.name.schema(), ""));
-    Map<String, ColumnType> columns = new LinkedHashMap<>();
+    Map<String, String> columns = new LinkedHashMap<>();
     if (state.mirror) {
       table.requireUnique(requireNonNull(table.named), "", state.key);
       state.key.forEach(
-          column -> columns.put(column, requireNonNull(table.stored().get(column)).type()));
+          column -> columns.put(column, requireNonNull(table.stored().get(column)).definition()));
     } else {
       next.shape()
           .fields()
-          .forEach(field -> columns.put(Names.column(field.name()), requireNonNull(field.type())));
+          .forEach(
+              field ->
+                  columns.put(Names.column(field.name()), requireNonNull(field.type()).name()));
     }
     ddl.createVersions(columns);
     List<Slot> slots = new ArrayList<>();
     for (Shape.Field field : next.shape().fields()) {
-      if (state.mirror && !table.stored().containsKey(Names.column(field.name()))) {
+      if (state.mirror && !table.stored().containsKey(columnNames.of(field.name()))) {
         add(field);
       }
       slots.add(slot(field, field.fill()));
     }
-    state.shapes.add(new Known(next.since(), next.time(), slots));
+    state.shapes.add(new Known(next.since(), next.time(), slots, 0, false));
   }
 
   private void alter() {
-    ddl.lockAsReadersDo();
     Known last = requireNonNull(table.state.newest());
     Map<String, String> formerNames = new HashMap<>();
     if (!table.state.keyOnly && next.shape().isTyped()) {
-      new Renames(table).toNewer(last, next).forEach((from, to) -> formerNames.put(to, from));
+      new Renames(table)
+          .toNewer(last, next, columnNames)
+          .forEach((from, to) -> formerNames.put(to, from));
     }
     Set<String> key =
         next.key().names().stream()
-            .map(name -> Names.column(formerNames.getOrDefault(name, name)))
+            .map(
+                name ->
+                    formerNames.containsKey(name)
+                        ? table.state.columnOf(formerNames.get(name))
+                        : columnNames.of(name))
             .collect(Collectors.toSet());
     if (!key.equals(Set.copyOf(table.state.key))) {
       throw Mappings.keyChanged(table, next.key());
     }
     List<Slot> slots = new ArrayList<>();
+    boolean newForm = false;
     for (Shape.Field field : next.shape().fields()) {
-      String column = Names.column(field.name());
+      String column = columnNames.of(field.name());
       Slot before = last.slot(formerNames.getOrDefault(field.name(), field.name()));
       Relation.Attribute stored = table.stored().get(column);
       if (before != null && !before.column().equals(column)) {
@@ -145,6 +156,9 @@ final class Evolution {
       }
       if (stored == null) {
         add(field);
+      } else if (before != null && before.differsInFormOnly(field)) {
+        newForm = true;
+        makeRoom(column, stored.type(), requireNonNull(field.type()));
       } else if (field.type() != null) {
         widen(column, stored.type(), before == null ? null : before.type(), field.type());
       }
@@ -153,7 +167,7 @@ final class Evolution {
     if (table.state.keyOnly) {
       table.state.shapes.clear();
     }
-    table.state.shapes.add(new Known(next.since(), next.time(), slots));
+    table.state.shapes.add(new Known(next.since(), next.time(), slots, next.sentAt(), newForm));
   }
 
   private void add(Shape.Field field) {
@@ -166,6 +180,20 @@ final class Evolution {
               .formatted(table.dataSql()));
     }
     ddl.add(Names.column(field.name()), field.type(), field.fill());
+  }
+
+  /** A column keeps its kind of type when only the wire changes, and grows to take the new form. */
+  private void makeRoom(String column, ColumnType stored, ColumnType sent) {
+    ColumnType needed = stored;
+    if (stored.isNumber() && (sent.isText() || sent.base().equals("numeric"))) {
+      ColumnType wider = sent.isText() ? null : stored.widenedTo(sent);
+      needed = wider != null ? wider : stored.like("numeric");
+    } else if (stored.base().equals("text") && sent.base().equals("character")) {
+      needed = sent;
+    }
+    if (!table.state.mirror && !needed.equals(stored)) {
+      widened.put(column, needed);
+    }
   }
 
   private void widen(
@@ -183,12 +211,8 @@ final class Evolution {
           Code.INCOMPATIBLE_COLUMN_TYPE,
           "column %s of %s changed from %s to %s, and the source did not send the converted values"
               .formatted(column, table.name, before, sent),
-          "convert it as the source did: %sALTER TABLE %s ALTER COLUMN %s TYPE %s USING ...; then restart the task"
-              .formatted(
-                  mirror ? "" : "DROP VIEW " + table.sql("") + "; ",
-                  table.dataSql(),
-                  Names.quote(column),
-                  sent));
+          "convert it as the source did: %s; then restart the task"
+              .formatted(ddl.conversionScript(column, sent)));
     }
     ColumnType wider = stored.widenedTo(needed);
     if (!mirror && wider != null && !wider.equals(stored)) {
@@ -196,8 +220,7 @@ final class Evolution {
     }
   }
 
-  private static Slot slot(Shape.Field field, @Nullable String fill) {
-    return new Slot(
-        field.name(), Objects.toString(field.type(), null), Names.column(field.name()), fill);
+  private Slot slot(Shape.Field field, @Nullable String fill) {
+    return Slot.of(field, columnNames.of(field.name()), fill);
   }
 }

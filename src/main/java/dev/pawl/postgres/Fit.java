@@ -20,33 +20,53 @@ record Fit(Column column, String loses) {
     ColumnType type = column.type();
     String stored = "x::" + type;
     List<String> losses = new ArrayList<>();
-    boolean limits =
-        type.isNumber() || type.isTemporal() || type.isText() || type.base().startsWith("bit");
+    boolean limits = type.isNumber() || type.isTemporal() || type.isText() || type.isBits();
     if (limits && !type.equals(type.unlimited())) {
       losses.add(stored + "::" + type.unlimited() + " <> x::" + type.unlimited());
     }
-    if (type.base().equals("name")) {
+    if (type.base().equals("name")
+        || type.base().equals("\"char\"")
+        || column.attribute().roundsFields()) {
       losses.add(stored + "::" + type.like("text") + " <> x::" + type.like("text"));
     }
-    if (natural != null && natural.array() == type.array() && !natural.base().equals(type.base())) {
-      ColumnType numeric = type.like("numeric");
-      if (type.base().equals("money") && natural.isNumber()) {
-        losses.add(stored + "::" + numeric + " <> x::" + numeric);
-      } else if (type.isFloat()
-          && (natural.isNumber() || natural.isText())
-          && !natural.base().equals("real")) {
-        losses.add(stored + "::text::" + numeric + " <> x::" + numeric);
-      } else if (type.isTemporal() && natural.isTemporal()) {
-        losses.add(stored + "::text::" + natural + " <> x::" + natural);
-      } else if (natural.isText()
-          && (type.base().equals("date") || type.base().equals("timestamp without time zone"))) {
-        ColumnType instant = type.like("timestamptz");
-        losses.add(stored + "::" + instant + " <> x::" + instant);
-      }
+    // A value without a schema has nothing but its text to go by.
+    ColumnType sent = natural != null ? natural : type.like("text");
+    if (sent.array() == type.array() && !sent.base().equals(type.base())) {
+      conversionLoss(type, sent, stored).ifPresent(losses::add);
     }
     return losses.isEmpty()
         ? Optional.empty()
         : Optional.of(new Fit(column, String.join(" OR ", losses)));
+  }
+
+  private static Optional<String> conversionLoss(ColumnType type, ColumnType sent, String stored) {
+    ColumnType numeric = type.like("numeric");
+    if (type.base().equals("money") && sent.isNumber()) {
+      return Optional.of(stored + "::" + numeric + " <> x::" + numeric);
+    }
+    if (type.base().equals("money") && sent.isText()) {
+      // Text may have a currency sign, and is then no numeric.
+      return Optional.of(
+          "CASE WHEN pg_input_is_valid(x, '%1$s') THEN %2$s::%1$s <> x::%1$s END"
+              .formatted(numeric, stored));
+    }
+    if (type.isFloat() && (sent.isNumber() || sent.isText()) && !sent.base().equals("real")) {
+      return Optional.of(stored + "::text::" + numeric + " <> x::" + numeric);
+    }
+    if (type.isTemporal() && sent.isTemporal()) {
+      return Optional.of(stored + "::text::" + sent + " <> x::" + sent);
+    }
+    ColumnType instant = type.like("timestamptz");
+    if (sent.isText()
+        && (type.base().equals("date") || type.base().equals("timestamp without time zone"))) {
+      return Optional.of(stored + "::" + instant + " <> x::" + instant);
+    }
+    if (sent.isText() && type.isTimeOfDay()) {
+      // A time of day reads a whole timestamp, or a zone, and drops what it has no room for.
+      String zoned = type.like("timetz").name();
+      return Optional.of("x ~ '\\d-\\d+-\\d' OR %1$s::%2$s <> x::%2$s".formatted(stored, zoned));
+    }
+    return Optional.empty();
   }
 
   /** The check that finds which column a failed cast was about. */

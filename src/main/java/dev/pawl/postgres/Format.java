@@ -14,7 +14,7 @@ import java.util.Optional;
 
 /** The `pawl` schema, and what Pawl needs of the server. */
 public final class Format {
-  static final int VERSION = 1;
+  static final int VERSION = 2;
 
   private Format() {}
 
@@ -25,16 +25,17 @@ public final class Format {
     Json.read("{}", TableState.class);
   }
 
-  /** Creates the schema within the open transaction, unless it is there. */
+  /** Creates the schema, or brings it to this release's format, within the open transaction. */
   public static void install(Db db) {
-    if (isInstalled(db)) {
+    if (stored(db) == VERSION) {
       return;
     }
     lock(db, "pawl");
-    if (!isInstalled(db)) {
-      createSchema(db, "pawl");
-      try (InputStream script = requireNonNull(Format.class.getResourceAsStream("format-1.sql"))) {
-        db.update(new String(script.readAllBytes(), UTF_8));
+    createSchema(db, "pawl");
+    for (long format = stored(db) + 1; format <= VERSION; format++) {
+      try (InputStream script =
+          requireNonNull(Format.class.getResourceAsStream("format-" + format + ".sql"))) {
+        db.execute(new String(script.readAllBytes(), UTF_8));
       } catch (IOException e) {
         throw new UncheckedIOException(e);
       }
@@ -43,6 +44,15 @@ public final class Format {
 
   /** Whether Pawl has written to this database. It stops if that was a newer Pawl. */
   public static boolean isInstalled(Db db) {
+    return stored(db) > 0;
+  }
+
+  /** Whether the schema has this release's format. A command that only reads migrates nothing. */
+  public static boolean isCurrent(Db db) {
+    return stored(db) == VERSION;
+  }
+
+  private static long stored(Db db) {
     if (db.number("SELECT current_setting('server_version_num')::int") < 160_000) {
       throw new Stop(
           Code.INVALID_TARGET_KEY_OR_STATE,
@@ -50,16 +60,16 @@ public final class Format {
           "use PostgreSQL 16 or later");
     }
     if (!db.exists("SELECT FROM pg_tables WHERE schemaname = 'pawl' AND tablename = 'format'")) {
-      return false;
+      return 0;
     }
     long stored = db.number("SELECT coalesce(max(version), 0) FROM pawl.format");
-    if (stored != VERSION) {
+    if (stored == 0 || stored > VERSION) {
       throw new Stop(
           Code.INVALID_TARGET_KEY_OR_STATE,
           "schema pawl has format " + stored + ", and this release knows format " + VERSION,
           "install the newer release of Pawl that wrote it, or finish the restore");
     }
-    return true;
+    return stored;
   }
 
   /**

@@ -39,9 +39,11 @@ final class History {
           """
               .formatted(
                   history,
-                  Names.join(table.columns, column -> column.sql() + " " + column.type())));
+                  Names.join(
+                      table.columns,
+                      column -> column.sql() + " " + column.attribute().definition())));
       createIndex(db, table);
-      createFunction(db, table);
+      functionReplacement(db, table).forEach(db::alter);
     }
     Mirror.adoptRows(db, table);
     return db.list(
@@ -89,10 +91,10 @@ final class History {
   }
 
   /**
-   * The body is one plain query, so the planner inlines it and a filter on the key reaches the
-   * index.
+   * The statements that bring the as-of function in line with the columns, if it needs any. Its
+   * body is one plain query, so the planner inlines it and a filter on the key reaches the index.
    */
-  static void createFunction(Db db, Table table) {
+  static List<String> functionReplacement(Db db, Table table) {
     String body =
         """
         SELECT %1$s FROM %2$s h WHERE h._pawl_op = 'U' AND h._pawl_source_time <= $1
@@ -104,20 +106,38 @@ final class History {
                 table.sameKey("later", "h"));
     String function = table.sql(Names.AS_OF) + "(timestamptz)";
 
-    db.update("DROP FUNCTION IF EXISTS " + function);
-    db.update(
+    String create =
         "CREATE FUNCTION %s RETURNS TABLE (%s) LANGUAGE sql STABLE AS %s"
             .formatted(
                 function,
                 Names.join(
                     table.columns, column -> Names.quote(column.alias()) + " " + column.type()),
-                db.literal(body)));
+                db.literal(body));
+    record Existing(long oid, boolean current) {}
+    return db
+        .list(
+            "SELECT oid::bigint, prosrc = ? FROM pg_proc WHERE oid = to_regprocedure(?)",
+            row -> new Existing(row.getLong(1), row.getBoolean(2)),
+            body,
+            function)
+        .stream()
+        .findFirst()
+        .map(
+            existing ->
+                existing.current()
+                    ? List.<String>of()
+                    : SavedObjects.function(db, existing.oid(), function, create).surrounding())
+        .orElse(List.of(create));
   }
 
   /** The index only finds equal keys, so it can compare text by its bytes and skip the locale. */
   private static void createIndex(Db db, Table table) {
     Function<Column, String> indexed =
-        column -> column.sql() + (column.type().equals(ColumnType.TEXT) ? " text_pattern_ops" : "");
+        column ->
+            column.sql()
+                + (column.type().equals(ColumnType.TEXT) && !column.attribute().hasSpellings()
+                    ? " text_pattern_ops"
+                    : "");
     db.update(
         "CREATE INDEX ON %s (%s, _pawl_seq)"
             .formatted(table.sql(Names.HISTORY), Names.join(table.key, indexed)));

@@ -20,7 +20,7 @@ final class ListingShape {
   static Table take(Db db, Table before, Listing listing, long batch) {
     Shape shape = shape(listing, listing.columns().keySet());
     List<String> unknown =
-        shape.names().stream().filter(name -> before.column(Names.column(name)) == null).toList();
+        shape.names().stream().filter(name -> before.columnOf(name) == null).toList();
     if (!listing.isTable()) {
       requireFileFits(before, listing.key(), unknown);
     }
@@ -32,6 +32,7 @@ final class ListingShape {
               shape,
               shape(listing, listing.key()),
               Position.ZERO,
+              0,
               0,
               listing.isTable(),
               true,
@@ -50,7 +51,9 @@ final class ListingShape {
     Shape.Adapter asItIs = column -> UnaryOperator.identity();
     return new Shape(
         names.stream()
-            .map(name -> new Shape.Field(name, types.get(name), null, false, asItIs))
+            .map(
+                name ->
+                    new Shape.Field(name, types.get(name), null, Shape.Wire.UNKNOWN, null, asItIs))
             .toList());
   }
 

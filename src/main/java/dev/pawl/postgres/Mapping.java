@@ -6,9 +6,11 @@ import java.time.DateTimeException;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
+import java.util.TreeMap;
 import java.util.function.UnaryOperator;
-import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -16,7 +18,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param places each field's place in the row, or -1 for a field that the table does not keep
  * @param fills the row before any field is placed
- * @param hidingToast the places at which a null may stand for an unchanged value
+ * @param hiddenToast the places at which an unchanged value may not show as one
  * @param checks for the columns that could round or cut what this shape sends
  */
 record Mapping(
@@ -24,7 +26,7 @@ record Mapping(
     int[] places,
     List<UnaryOperator<String>> adapters,
     @Nullable String[] fills,
-    int[] hidingToast,
+    Map<Integer, Shape.HiddenToast> hiddenToast,
     Set<Fit> checks) {
 
   static Mapping of(
@@ -32,6 +34,7 @@ record Mapping(
     int[] places = new int[columns.size()];
     List<UnaryOperator<String>> adapters = new ArrayList<>();
     Set<Fit> checks = new HashSet<>();
+    Map<Integer, Shape.HiddenToast> hiddenToast = new TreeMap<>();
     for (int i = 0; i < places.length; i++) {
       Table.Column column = columns.get(i);
       Shape.Field field = shape.fields().get(i);
@@ -44,13 +47,27 @@ record Mapping(
       if (column != null && !asItIs) {
         Fit.of(column, field.type()).ifPresent(checks::add);
       }
+      Shape.HiddenToast hidden = field.hiddenToast();
+      if (column != null && hidden != null && hidden.inColumn().test(column.type())) {
+        hiddenToast.put(column.index(), hidden);
+      }
     }
-    int[] hidingToast =
-        IntStream.range(0, places.length)
-            .filter(i -> places[i] >= 0 && shape.fields().get(i).hidesToast())
-            .map(i -> places[i])
-            .toArray();
-    return new Mapping(shape, places, adapters, fills, hidingToast, checks);
+    return new Mapping(shape, places, adapters, fills, hiddenToast, checks);
+  }
+
+  boolean hidesToast() {
+    return !hiddenToast.isEmpty();
+  }
+
+  /** The places of a row whose values may stand for unchanged ones. */
+  int[] doubtfulPlaces(@Nullable String[] row) {
+    return hiddenToast.entrySet().stream()
+        .filter(
+            place ->
+                row[place.getKey()] == null
+                    || Objects.equals(row[place.getKey()], place.getValue().lookalike()))
+        .mapToInt(Map.Entry::getKey)
+        .toArray();
   }
 
   private static UnaryOperator<String> named(

@@ -10,6 +10,7 @@ import dev.pawl.core.Position;
 import dev.pawl.core.Rule;
 import dev.pawl.core.Shape;
 import dev.pawl.core.Source;
+import dev.pawl.core.StepBack;
 import dev.pawl.core.Stop;
 import dev.pawl.postgres.Table.Column;
 import dev.pawl.postgres.TableState.Known;
@@ -40,6 +41,18 @@ final class Mappings {
         : new Position(arrival.position().epoch(), arrival.time(), 0, 0);
   }
 
+  private static boolean precedes(Arrival arrival, Known shape) {
+    return requireNonNull(arrival.change().source()).kind() == Source.Kind.OTHER
+        ? arrival.time() < shape.since().log()
+        : arrival.position().isBelow(shape.since());
+  }
+
+  /** Whether a change may have been published before in another shape, so with another payload. */
+  boolean mayDifferFromItsFirstCopy(Arrival arrival, Shape shape) {
+    return !current.containsKey(shape)
+        || arrival.time() <= requireNonNull(table.state.newest()).metAt();
+  }
+
   /** How many shapes are remembered. */
   int size() {
     return current.size() + older.size() + keys.size();
@@ -60,13 +73,13 @@ final class Mappings {
     if (arrival.op() != Change.Op.DELETE && table.state.keyOnly) {
       return null;
     }
-    boolean isOlder = age(arrival).isBelow(newest.since());
+    boolean isOlder = precedes(arrival, newest);
     boolean harmless = asksForNoChange(shape, arrival, newest);
     if (isOlder
         && arrival.change().isStreamed()
         && Floor.isClearlyLater(arrival.time(), newest.time())
         && !harmless) {
-      throw Rule.regressed();
+      throw Rule.regressed(StepBack.between(newest.since(), newest.time(), arrival));
     }
     if (!isOlder && !harmless) {
       return null;
@@ -78,14 +91,16 @@ final class Mappings {
   /** Whether a shape other than the newest says nothing of what the source's table is now. */
   private boolean asksForNoChange(Shape shape, Arrival arrival, Known newest) {
     if (!shape.isTyped()) {
-      return shape.names().stream()
-          .allMatch(name -> table.column(table.state.columnOf(name)) != null);
+      return shape.names().stream().allMatch(name -> table.columnOf(name) != null);
     }
     if (arrival.op() == Change.Op.DELETE && newest.fields().containsAll(shape.names())) {
       return true;
     }
     // Only snapshots show generated columns, and one can be published ahead of older changes.
-    return (arrival.op() == Change.Op.READ || arrival.time() < newest.time())
+    // Changes that were published in two forms can come in either.
+    return (arrival.op() == Change.Op.READ
+            || arrival.time() < newest.time()
+            || (newest.newForm() && arrival.time() <= newest.metAt()))
         && table.state.shapes.stream().anyMatch(known -> known.describes(shape));
   }
 
@@ -97,10 +112,7 @@ final class Mappings {
       return remember(older, shape, same != null ? same : shapes.get(shapes.size() - 1), Map.of());
     }
     Known next =
-        shapes.stream()
-            .filter(known -> age(arrival).isBelow(known.since()))
-            .findFirst()
-            .orElseThrow();
+        shapes.stream().filter(known -> precedes(arrival, known)).findFirst().orElseThrow();
     return remember(
         older, shape, next, new Renames(table).ofOlder(shape, next, arrival.isFromPostgres()));
   }
@@ -113,12 +125,7 @@ final class Mappings {
       columns.add(table.column(slot != null ? slot.column() : table.state.columnOf(field)));
     }
     @Nullable String[] fills = new String[table.columns.size()];
-    for (Slot slot : requireNonNull(table.state.newest()).slots()) {
-      Column column = table.column(slot.column());
-      if (column != null) {
-        fills[column.index()] = slot.fill();
-      }
-    }
+    table.columns.forEach(column -> fills[column.index()] = table.state.fillOf(column.name()));
     Mapping mapping = Mapping.of(table, shape, columns, fills);
     cache.put(shape, mapping);
     return mapping;
@@ -133,8 +140,7 @@ final class Mappings {
     List<@Nullable Column> columns = new ArrayList<>();
     for (String field : shape.names()) {
       int place = row == null ? -1 : row.placeOf(field);
-      columns.add(
-          place >= 0 ? table.columns.get(place) : table.column(table.state.columnOf(field)));
+      columns.add(place >= 0 ? table.columns.get(place) : table.columnOf(field));
     }
     if (!new HashSet<>(columns).equals(new HashSet<>(table.key))) {
       throw keyChanged(table, shape);
@@ -148,6 +154,6 @@ final class Mappings {
     return new Stop(
         Code.KEY_CHANGED,
         table.name + " is keyed by " + table.state.key + ", and this record by " + key.names(),
-        "snapshot the table again into a new topic, and give it a new target table; or delete the topic's older records and rebuild the table");
+        "give the table a new target with table.name.format, restart the task, and take a new snapshot at the source");
   }
 }

@@ -2,6 +2,7 @@ package dev.pawl.postgres;
 
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
 
@@ -22,6 +23,12 @@ final class MirrorOrder {
       left.remove(next);
       ordered.add(next);
     }
+    return ordered;
+  }
+
+  static List<Table> childrenFirst(Collection<Table> tables) {
+    List<Table> ordered = parentsFirst(tables);
+    Collections.reverse(ordered);
     return ordered;
   }
 

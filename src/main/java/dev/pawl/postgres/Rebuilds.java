@@ -3,10 +3,16 @@ package dev.pawl.postgres;
 import static java.util.Objects.requireNonNull;
 
 import dev.pawl.core.Checkpoint;
+import dev.pawl.core.Code;
+import dev.pawl.core.Extent;
+import dev.pawl.core.KafkaLog;
 import dev.pawl.core.Partition;
+import dev.pawl.core.Stop;
 import dev.pawl.core.TableName;
 import java.util.List;
 import java.util.Map;
+import java.util.TreeMap;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Dropped versions and a consumer back at the log's start are the operator's way to ask for a
@@ -17,48 +23,103 @@ final class Rebuilds {
 
   /** Starts again each table of the claimed partitions whose versions are gone. */
   static void start(
-      Db db, String connector, List<Claims.Claim> claims, Map<Partition, Checkpoint> checkpoints) {
+      Db db,
+      String connector,
+      List<Claims.Claim> claims,
+      Map<Partition, Checkpoint> checkpoints,
+      KafkaLog log) {
     List<String> topics = claims.stream().map(claim -> claim.partition().topic()).toList();
-    for (TableName name : Registry.built(db, connector, topics)) {
-      if (db.exists("SELECT WHERE to_regclass(?) IS NULL", Names.qualified(name, Names.VERSIONS))) {
-        Table table = Registry.take(db, name);
-        if (wasReset(table, claims, checkpoints)) {
-          rebuild(db, connector, table);
+    for (TableName name : Registry.withoutVersions(db, connector, topics)) {
+      Table table = Registry.take(db, name);
+      List<Claims.Claim> own =
+          claims.stream()
+              .filter(claim -> table.topics.contains(claim.partition().topic()))
+              .toList();
+      boolean accepted =
+          own.stream()
+              .allMatch(claim -> requireNonNull(checkpoints.get(claim.partition())).accepted());
+      if (table.isBuilt() && (accepted || wasReset(table, own, checkpoints))) {
+        Map<Partition, Extent> extents = log.extentsOf(table.topics);
+        Stop loss = firstLoss(db, connector, table, extents);
+        if (loss != null && !accepted) {
+          throw loss;
         }
+        rebuild(db, connector, table, extents, loss != null, log);
       }
     }
   }
 
   private static boolean wasReset(
       Table table, List<Claims.Claim> claims, Map<Partition, Checkpoint> checkpoints) {
-    boolean wasReset = false;
     for (Claims.Claim claim : claims) {
-      if (table.topics.contains(claim.partition().topic())) {
-        Checkpoint checkpoint = requireNonNull(checkpoints.get(claim.partition()));
-        if (claim.consumerStart() > claim.extent().start() && !checkpoint.accepted()) {
-          throw Table.versionsGone(table.name).at(claim.partition(), claim.consumerStart());
-        }
-        wasReset |= checkpoint.next() > claim.extent().start() || checkpoint.accepted();
+      if (claim.consumerStart() > claim.extent().start()) {
+        throw Table.versionsGone(table.name).at(claim.partition(), claim.consumerStart());
       }
     }
-    return wasReset;
+    // A partition that never had a record is at its start whether it was reset or not.
+    return claims.stream()
+        .anyMatch(claim -> requireNonNull(checkpoints.get(claim.partition())).next() > 0);
   }
 
-  private static void rebuild(Db db, String connector, Table table) {
-    table.startAgain(db);
+  /** Returns null if Kafka still has every record of the table, on any task's partitions. */
+  private static @Nullable Stop firstLoss(
+      Db db, String connector, Table table, Map<Partition, Extent> extents) {
+    for (Map.Entry<Partition, Checkpoint> stored :
+        new TreeMap<>(Checkpoints.read(db, connector)).entrySet()) {
+      Partition partition = stored.getKey();
+      Extent extent = extents.get(partition);
+      if (table.topics.contains(partition.topic())
+          && (extent == null
+              || extent.start() > 0
+              || stored.getValue().origin() != Checkpoints.origin(partition, extent.topicId()))) {
+        return new Stop(
+                Code.INVALID_RECEIPT,
+                "Kafka no longer has the first records of %s, so a rebuild would leave out their rows; nothing has been cleared"
+                    .formatted(table.name),
+                "restore %s from a backup; or run `pawl accept` for this connector and restart the task, which rebuilds from what is left, and then %s"
+                    .formatted(table.sql(Names.VERSIONS), Table.SNAPSHOT_AGAIN))
+            .at(partition, 0);
+      }
+    }
+    return null;
+  }
+
+  private static void rebuild(
+      Db db,
+      String connector,
+      Table table,
+      Map<Partition, Extent> extents,
+      boolean fromPart,
+      KafkaLog log) {
+    table.startAgain(db, fromPart);
     db.update(
         "DELETE FROM pawl.snapshots WHERE table_id = ?; DELETE FROM pawl.parked WHERE table_id = ?",
         table.id,
         table.id);
-    db.update(
-        "UPDATE pawl.checkpoints SET rebuild_offset = nullif(0, next_offset), deleted_key = 0 WHERE connector = ? AND topic = ANY (?::text[])",
-        connector,
-        table.topics.toArray(String[]::new));
+    Checkpoints.lock(db, connector, extents.keySet())
+        .forEach(
+            (partition, checkpoint) -> {
+              long start =
+                  Math.min(requireNonNull(extents.get(partition)).start(), checkpoint.next());
+              Checkpoints.set(
+                  db,
+                  connector,
+                  partition,
+                  "rebuild_offset = nullif(?, next_offset), deleted_key = 0",
+                  start);
+              if (start > 0) {
+                Unapplied.noteRange(
+                    db, connector, partition, checkpoint, 0, start, log.startTime(partition));
+              }
+            });
     Batches.recordAction(
         db,
         connector,
         "rebuild",
         null,
-        "the versions of " + table.name + " were dropped and the offsets reset");
+        "the versions of "
+            + table.name
+            + " were dropped and the offsets reset"
+            + (fromPart ? "; Kafka had lost the first records" : ""));
   }
 }

@@ -43,6 +43,10 @@ public final class Registry {
     return Table.load(db, name);
   }
 
+  static List<TableName> of(Db db, String connector) {
+    return db.list(OF_CONNECTOR, Registry::name, connector);
+  }
+
   /** The tables that a topic has fed. */
   static List<TableName> fedBy(Db db, String connector, String topic) {
     return db.list(OF_CONNECTOR + OF_TOPICS, Registry::name, connector, new String[] {topic});
@@ -56,6 +60,27 @@ public final class Registry {
   static List<TableName> built(Db db, String connector, Collection<String> topics) {
     return db.list(
         OF_CONNECTOR + BUILT + OF_TOPICS, Registry::name, connector, topics.toArray(String[]::new));
+  }
+
+  static List<TableName> withoutVersions(Db db, String connector, Collection<String> topics) {
+    return built(db, connector, topics).stream()
+        .filter(
+            name ->
+                db.exists(
+                    "SELECT WHERE to_regclass(?) IS NULL", Names.qualified(name, Names.VERSIONS)))
+        .toList();
+  }
+
+  /** The tables whose views take writes, as those of format 1 did. */
+  static List<TableName> withWritableView(Db db, String connector) {
+    return db.list(
+        OF_CONNECTOR
+            + BUILT
+            + " AND EXISTS (SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE (nspname, relname) = (schema_name::name, table_name::name) AND "
+            + Relation.IS_WRITABLE_VIEW
+            + ")",
+        Registry::name,
+        connector);
   }
 
   static List<TableName> withHistory(

@@ -1,5 +1,7 @@
 package dev.pawl.postgres;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.pawl.core.Arrival;
 import dev.pawl.core.Entry;
 import dev.pawl.core.Partition;
@@ -15,7 +17,10 @@ import java.util.Map;
 import java.util.Set;
 
 /** `pawl.rejected`: the bad records that were tolerated. */
-final class Rejected {
+public final class Rejected {
+  /** A rejected record that is still to be sent to the dead letter queue. */
+  public record Letter(Partition partition, long offset, String message) {}
+
   private Rejected() {}
 
   static Set<Long> offsets(Db db, String connector, Partition partition, long from, long to) {
@@ -46,12 +51,12 @@ final class Rejected {
   }
 
   static void add(
-      Db db, String connector, Entry entry, Position position, Stop reason, String record) {
+      Db db, String connector, Entry entry, Position position, Stop reason, boolean letterDue) {
     TableName table = entry.site().table();
     db.update(
         """
-        INSERT INTO pawl.rejected (connector, topic, partition, kafka_offset, code, message, record, schema_name, table_name, key_hash, position)
-        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+        INSERT INTO pawl.rejected (connector, topic, partition, kafka_offset, code, message, record, schema_name, table_name, key_hash, position, letter_due)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
         ON CONFLICT (connector, topic, partition, kafka_offset) DO UPDATE SET code = excluded.code, message = excluded.message, record = excluded.record
         """,
         connector,
@@ -60,13 +65,41 @@ final class Rejected {
         entry.offset(),
         reason.code().toString(),
         reason.getMessage(),
-        record,
+        requireNonNull(entry.original()).get(),
         table == null ? null : table.schema(),
         table == null ? null : table.table(),
         entry.changes().isEmpty()
             ? null
             : entry.changes().get(entry.changes().size() - 1).key().hash(),
-        position.bytes());
+        position.bytes(),
+        letterDue);
+  }
+
+  /** Some of the letters that are due from these partitions, in the order of their offsets. */
+  public static List<Letter> lettersDue(Db db, String connector, Collection<Partition> partitions) {
+    return db.list(
+        "SELECT topic, partition, kafka_offset, message FROM pawl.rejected WHERE letter_due AND connector = ?"
+            + Checkpoints.AMONG
+            + " ORDER BY 1, 2, 3 LIMIT 10000",
+        row ->
+            new Letter(
+                new Partition(row.getString(1), row.getInt(2)), row.getLong(3), row.getString(4)),
+        connector,
+        Checkpoints.topics(partitions),
+        Checkpoints.numbers(partitions));
+  }
+
+  public static void lettersDone(Db db, String connector, List<Letter> letters) {
+    List<Partition> partitions = letters.stream().map(Letter::partition).toList();
+    db.update(
+        """
+        UPDATE pawl.rejected SET letter_due = false WHERE connector = ?
+          AND (topic, partition, kafka_offset) IN (SELECT unnest(?::text[]), unnest(?::integer[]), unnest(?::bigint[]))
+        """,
+        connector,
+        Checkpoints.topics(partitions),
+        Checkpoints.numbers(partitions),
+        letters.stream().mapToLong(Letter::offset).toArray());
   }
 
   static void remove(Db db, String connector, Partition partition, Collection<Long> offsets) {

@@ -20,7 +20,7 @@ record Renames(Table table) {
   private static final String FORMER_NAME = "formerly ";
 
   /** The new name of each field of the table's last shape that has one. */
-  Map<String, String> toNewer(Known last, Evolution.Next next) {
+  Map<String, String> toNewer(Known last, Evolution.Next next, ColumnNames columns) {
     Map<String, String> managed = table.state.fieldsByColumn();
     List<String> removedByUser = new ArrayList<>();
     List<String> addedByUser = new ArrayList<>();
@@ -30,7 +30,7 @@ record Renames(Table table) {
       (table.stored().containsKey(slot.column()) ? before : removedByUser).add(slot.field());
     }
     for (String name : next.shape().names()) {
-      String column = Names.column(name);
+      String column = columns.of(name);
       if (last.slot(name) != null || !table.stored().containsKey(column)) {
         after.add(name);
       } else if (!managed.containsKey(column)) {

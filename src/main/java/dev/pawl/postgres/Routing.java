@@ -14,16 +14,15 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /** Sorts changes by their tables. */
 final class Routing {
-  private static final Logger LOG = LoggerFactory.getLogger(Routing.class);
 
   private Routing() {}
 
-  static Map<TableName, List<Arrival>> byTable(Db db, String connector, List<Arrival> arrivals) {
+  /** Adds to {@code homeless} the null values whose topic has no table yet. */
+  static Map<TableName, List<Arrival>> byTable(
+      Db db, String connector, List<Arrival> arrivals, List<Arrival> homeless) {
     Map<TableName, List<Arrival>> byTable = new LinkedHashMap<>();
     Map<String, Set<TableName>> byTopic = new HashMap<>();
     for (Arrival arrival : arrivals) {
@@ -38,6 +37,8 @@ final class Routing {
                       topic -> tablesOf(db, connector, topic, arrivals)));
       if (name != null) {
         byTable.computeIfAbsent(name, absent -> new ArrayList<>()).add(arrival);
+      } else {
+        homeless.add(arrival);
       }
     }
     return byTable;
@@ -63,12 +64,7 @@ final class Routing {
               "keep the delete events, or give each table its own topic")
           .at(arrival.entry().site());
     }
-    if (ofTopic.isEmpty()) {
-      LOG.info(
-          "The null-valued record at {} offset {} precedes every row of its topic, so it has nothing to delete",
-          arrival.entry().partition(),
-          arrival.entry().offset());
-    }
+
     return ofTopic.size() == 1 ? ofTopic.iterator().next() : null;
   }
 }

@@ -3,33 +3,61 @@ package dev.pawl.postgres;
 import static java.util.Objects.requireNonNull;
 
 import dev.pawl.core.Checkpoint;
+import dev.pawl.core.Entry;
 import dev.pawl.core.Extent;
 import dev.pawl.core.Json;
+import dev.pawl.core.KafkaLog;
 import dev.pawl.core.Partition;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 
 /** Moves a checkpoint over records that were never applied, because an operator said so. */
 public final class Skips {
   private final Db db;
   private final String connector;
+  private final KafkaLog log;
 
-  public Skips(Db db, String connector) {
+  /** Reads the records of a range, or returns nothing if it cannot tell what they all are. */
+  public interface Reader {
+    Optional<List<Entry>> read(Partition partition, long from, long to);
+  }
+
+  public Skips(Db db, String connector, KafkaLog log) {
     this.db = db;
     this.connector = connector;
+    this.log = log;
   }
 
   /** Records moves forward, so that they are not undone as a restored target's would be. */
-  public void record(Map<Partition, Long> offsets, Map<Partition, Extent> extents) {
-    Checkpoints.lockOrCreate(db, connector, extents)
+  public void record(Map<Partition, Long> offsets, Map<Partition, Extent> extents, Reader reader) {
+    Checkpoints.lockOrCreate(db, connector, extents, log)
         .forEach(
             (partition, checkpoint) -> {
-              long offset = requireNonNull(offsets.get(partition));
-              if (offset > checkpoint.resume()) {
+              long from = checkpoint.resume();
+              long to = requireNonNull(offsets.get(partition));
+              if (to > from) {
+                // Another sink may have applied what precedes a connector's first checkpoint.
+                Optional<List<Entry>> skipped =
+                    Registry.fedBy(db, connector, partition.topic()).isEmpty()
+                        ? Optional.empty()
+                        : reader.read(partition, from, to);
+                skipped.ifPresentOrElse(
+                    entries ->
+                        entries.forEach(entry -> Unapplied.note(db, connector, checkpoint, entry)),
+                    () ->
+                        Unapplied.noteRange(
+                            db,
+                            connector,
+                            partition,
+                            checkpoint,
+                            from,
+                            to,
+                            System.currentTimeMillis()));
                 skip(
                     partition,
-                    checkpoint.resume(),
-                    offset,
+                    from,
+                    to,
                     "the offsets were moved forward through Connect's REST API");
               }
             });
@@ -42,10 +70,26 @@ public final class Skips {
       return;
     }
     if (extent.topicId().equals(checkpoint.topicId()) && extent.end() >= checkpoint.next()) {
+      Unapplied.noteRange(
+          db,
+          connector,
+          partition,
+          checkpoint,
+          checkpoint.resume(),
+          extent.start(),
+          lostBefore(partition));
       skip(partition, checkpoint.resume(), extent.start(), "accepted: " + gap);
     } else {
       restart(partition, checkpoint, extent, "accepted: " + gap);
     }
+  }
+
+  /** What an operator has accepted as lost was sent before that accept. */
+  private long lostBefore(Partition partition) {
+    return Math.min(
+        log.startTime(partition),
+        db.number(
+            "SELECT coalesce(extract(epoch FROM max(committed_at)), extract(epoch FROM now())) * 1000 FROM pawl.batches WHERE kind = 'accept'"));
   }
 
   private void skip(Partition partition, long from, long to, String why) {
@@ -68,7 +112,7 @@ public final class Skips {
 
   /** The old offsets mean nothing in this log, so the versions must not be taken for its own. */
   private void restart(Partition partition, Checkpoint checkpoint, Extent extent, String why) {
-    int epoch = checkpoint.latestEpochAt(Long.MAX_VALUE);
+    long generation = db.number("SELECT nextval('pawl.epochs')");
     Checkpoints.set(
         db,
         connector,
@@ -78,10 +122,20 @@ public final class Skips {
         skipped = '{}', epochs = ARRAY[0, 0, ?]::bigint[]
         """,
         extent.topicId(),
-        Checkpoints.origin(partition, extent.topicId() + epoch),
+        Checkpoints.origin(partition, extent.topicId() + generation),
         extent.start(),
-        epoch);
-    Rejected.setAside(db, connector, partition, checkpoint.topicId() + "/" + epoch);
+        checkpoint.epochOf(Long.MAX_VALUE, Long.MAX_VALUE));
+    // A topic is often made again along with its source, whose new log is accepted with it.
+    Checkpoints.set(db, connector, partition, "trusted_until = ?", Epochs.trustedUntil(db));
+    Unapplied.noteRange(
+        db,
+        connector,
+        partition,
+        checkpoint,
+        checkpoint.next(),
+        Long.MAX_VALUE,
+        lostBefore(partition));
+    Rejected.setAside(db, connector, partition, checkpoint.topicId() + "/" + generation);
     note("restart", partition, extent.start(), extent.start(), why);
   }
 

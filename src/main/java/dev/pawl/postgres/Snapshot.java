@@ -1,7 +1,9 @@
 package dev.pawl.postgres;
 
+import dev.pawl.core.Checkpoint;
 import dev.pawl.core.Position;
 import dev.pawl.core.TableName;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -10,7 +12,8 @@ import org.jspecify.annotations.Nullable;
  * @param complete whether an end marker has come for the table
  * @param finished whether the marker of the whole snapshot's end has come, on any table
  * @param drained whether every partition has since been read to its end
- * @param hasRejected whether one of its reads is in `pawl.rejected`
+ * @param lacksReads whether one of its reads was rejected, or may have been skipped or lost
+ * @param endedOn the origin of the partition that brought the table's own end marker, or 0
  */
 public record Snapshot(
     TableName table,
@@ -24,7 +27,16 @@ public record Snapshot(
     long nextChangeTime,
     boolean drained,
     boolean reconciled,
-    boolean hasRejected) {
+    boolean lacksReads,
+    long endedOn,
+    List<String> topics) {
+
+  /**
+   * Whether a partition has shown, by a record that was sent after them, that no read is to come.
+   */
+  public boolean hasAllReadsOf(Checkpoint checkpoint) {
+    return checkpoint.origin() == endedOn || position.isBelow(checkpoint.reached().withOrdinal(0));
+  }
 
   /** In a binlog a filtered snapshot looks like a start-up one, so a table's own end counts too. */
   boolean mayHaveEnded() {

@@ -9,8 +9,11 @@ import dev.pawl.core.Stamp;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
+import java.util.LongSummaryStatistics;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
+import java.util.function.Predicate;
 import java.util.stream.Collectors;
 
 /** `pawl.snapshots`: the full snapshots that each table has seen, noted as their records pass. */
@@ -61,24 +64,38 @@ final class Snapshots {
         (position, reads) -> {
           List<Stamp.Snapshot> markers =
               reads.stream().map(read -> requireNonNull(read.change().stamp().snapshot())).toList();
-          boolean ends = markers.stream().anyMatch(Stamp.Snapshot::endsTable);
-          // Only an end marker is worth waiting for another task's lock on the row.
+          Optional<Arrival> first = marked(reads, Stamp.Snapshot::opensTable);
+          Optional<Arrival> last = marked(reads, Stamp.Snapshot::endsTable);
+          LongSummaryStatistics times = reads.stream().mapToLong(Arrival::time).summaryStatistics();
+          // Only news is worth waiting for another task's lock on the row.
           db.update(
               """
-              INSERT INTO pawl.snapshots AS s (table_id, position, began, in_commit_order, start_up, ends_table, ends_snapshot)
-              VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (table_id, position)
-              """
-                  + (ends
-                      ? "DO UPDATE SET began = least(s.began, excluded.began), ends_table = true, ends_snapshot = s.ends_snapshot OR excluded.ends_snapshot"
-                      : "DO NOTHING"),
+              WITH new(table_id, position, began, in_commit_order, start_up, ends_table, ends_snapshot, last_read, opened_at, ended_on)
+                AS (SELECT ?::integer, ?::bytea, ?::bigint, ?::boolean, ?::boolean, ?::boolean, ?::boolean, ?::bigint, ?::bigint, ?::bigint)
+              INSERT INTO pawl.snapshots AS s (table_id, position, began, in_commit_order, start_up, ends_table, ends_snapshot, last_read, opened_at, ended_on)
+              SELECT * FROM new WHERE ends_table OR opened_at IS NOT NULL OR NOT EXISTS (
+                SELECT FROM pawl.snapshots old WHERE (old.table_id, old.position) = (new.table_id, new.position) AND old.last_read >= new.last_read)
+              ON CONFLICT (table_id, position) DO UPDATE SET began = least(s.began, excluded.began), last_read = greatest(s.last_read, excluded.last_read),
+                ends_table = s.ends_table OR excluded.ends_table, ends_snapshot = s.ends_snapshot OR excluded.ends_snapshot,
+                opened_at = least(s.opened_at, excluded.opened_at), ended_on = coalesce(excluded.ended_on, s.ended_on)
+              """,
               table.id,
               position.bytes(),
-              reads.stream().mapToLong(Arrival::time).min().orElseThrow(),
+              times.getMin(),
               !reads.get(0).isFromPostgres(),
               markers.get(0).startUp(),
-              ends,
-              markers.stream().anyMatch(Stamp.Snapshot::endsSnapshot));
+              last.isPresent(),
+              markers.stream().anyMatch(Stamp.Snapshot::endsSnapshot),
+              times.getMax(),
+              first.map(read -> 1000 * read.entry().sentAt()).orElse(null),
+              last.map(read -> read.checkpoint().origin()).orElse(null));
         });
+  }
+
+  private static Optional<Arrival> marked(List<Arrival> reads, Predicate<Stamp.Snapshot> marker) {
+    return reads.stream()
+        .filter(read -> marker.test(requireNonNull(read.change().stamp().snapshot())))
+        .findFirst();
   }
 
   /** Lowest first. */
@@ -88,9 +105,10 @@ final class Snapshots {
             SELECT schema_name, table_name, position, began, in_commit_order, start_up, ends_table,
               bool_or(ends_snapshot) OVER (PARTITION BY position), next_change, next_change_time, drained, reconciled,
               EXISTS (SELECT FROM pawl.rejected r WHERE (r.schema_name, r.table_name) = (t.schema_name, t.table_name)
-                AND substr(r.position, 1, 20) = substr(s.position, 1, 20))
+                AND substr(r.position, 1, 20) = substr(s.position, 1, 20)) OR %s, ended_on, topics
             FROM pawl.snapshots s JOIN pawl.tables t ON t.id = table_id WHERE connector = ? ORDER BY position
-            """,
+            """
+            .formatted(Unapplied.LACKS_READS),
         row ->
             new Snapshot(
                 Registry.name(row),
@@ -104,7 +122,9 @@ final class Snapshots {
                 row.getLong(10),
                 row.getBoolean(11),
                 row.getBoolean(12),
-                row.getBoolean(13)),
+                row.getBoolean(13),
+                row.getLong(14),
+                List.of((String[]) row.getArray(15).getArray())),
         connector);
   }
 

@@ -59,10 +59,16 @@ public final class SourceTable implements Listing {
               ColumnType type = attribute.type();
               columns.put(
                   column,
-                  builtIn.contains(type.base()) || type.base().startsWith("interval ")
-                      ? type
-                      : type.like("text"));
+                  builtIn.contains(type.base()) || type.isInterval() ? type : type.like("text"));
             });
+  }
+
+  /** Whether a database has a table with a column of this name. */
+  static boolean hasColumn(Db db, TableName table, String column) {
+    return db.exists(
+        "SELECT FROM pg_attribute WHERE attrelid = to_regclass(?) AND attname = ?",
+        Names.qualified(table, ""),
+        column);
   }
 
   @Override
@@ -148,7 +154,7 @@ public final class SourceTable implements Listing {
     if (type.base().equals("money") && !target.base().equals("money")) {
       return sql + "::" + type.like("numeric") + "::text";
     }
-    if (type.name().endsWith("hstore") && target.base().startsWith("json")) {
+    if (type.isExtension("hstore") && !type.array() && target.isJson()) {
       return sql + "::json::text";
     }
     if (type.base().equals("time with time zone") && !type.array()) {

@@ -2,7 +2,6 @@ package dev.pawl.postgres;
 
 import dev.pawl.core.Code;
 import dev.pawl.core.Stop;
-import java.net.SocketTimeoutException;
 import java.sql.SQLException;
 import java.util.Objects;
 import java.util.Set;
@@ -11,55 +10,55 @@ import org.jspecify.annotations.Nullable;
 import org.postgresql.util.PSQLException;
 import org.postgresql.util.ServerErrorMessage;
 
-/** An error from PostgreSQL, sorted by what can be done about it. */
+/** An error from PostgreSQL, sorted by what can be done about it. Any other is a lasting one. */
 public final class SqlFailure extends RuntimeException {
   private static final long serialVersionUID = 1;
 
   /**
-   * Connections, deadlocks, resources, shutdowns, disk faults, a read-only server, a lock that
-   * timed out, and a database or table that is missing while a restore runs.
+   * Connections, deadlocks, a full disk, too many connections, shutdowns, disk faults, a read-only
+   * server, a lock that timed out, and a database that is missing while a restore runs.
    */
-  private static final Pattern PASSING =
-      Pattern.compile("(08|40|53|57|58)...|25006|25P03|55P03|55000|3D000|3F000|42P01");
+  private static final Pattern TRANSIENT =
+      Pattern.compile("08...|4000[13]|40P01|53[013]00|57P0[1-5]|58030|25006|25P03|55P03|3D000");
 
-  /** Data errors, constraints, and an entry too large for an index. */
+  /** A statement's or transaction's time limit, memory, and a limit on temporary files. */
+  private static final Set<String> OF_TOO_MUCH_WORK = Set.of("57014", "25P04", "53200", "53400");
+
+  /** An object that is missing or in use, which someone's DDL can cause for a moment. */
+  private static final Set<String> OF_A_RACE = Set.of("42P01", "3F000", "55000", "55006");
+
+  /** Data errors, constraints, and an entry too large for an index or a page. */
   private static final Pattern OF_A_VALUE = Pattern.compile("2[23]...|54000");
+
+  /** The errors whose own words name objects and limits, and never quote a row. */
+  private static final Pattern QUOTES_NO_VALUE =
+      Pattern.compile(
+          "(08|0A|25|26|28|2B|3D|3F|40|53|54|55|57|58)...|42(501|70.|710|80.|883|P0.|P1.)");
 
   /** Something depends on what a statement would drop or alter. */
   private static final Set<String> OF_DEPENDENTS = Set.of("2BP01", "0A000");
 
   private final String state;
   private final transient @Nullable ServerErrorMessage server;
-  private final boolean timedOut;
 
   SqlFailure(SQLException cause) {
     super(describe(cause));
     state = Objects.requireNonNullElse(cause.getSQLState(), "");
     server = cause instanceof PSQLException postgres ? postgres.getServerErrorMessage() : null;
-    timedOut = cause.getCause() instanceof SocketTimeoutException;
   }
 
-  /** The server's own words can quote a row, when they are about a value or come from a trigger. */
   private static String describe(SQLException cause) {
     String state = Objects.requireNonNullElse(cause.getSQLState(), "");
     ServerErrorMessage server =
         cause instanceof PSQLException postgres ? postgres.getServerErrorMessage() : null;
+    String suffix = " (SQLSTATE " + state + ")";
     if (server == null) {
-      return String.valueOf(cause.getMessage()).replaceAll("jdbc:\\S*", "(the URL)")
-          + " (SQLSTATE "
-          + state
-          + ")";
+      return String.valueOf(cause.getMessage()).replaceAll("jdbc:\\S*", "(the URL)") + suffix;
     }
     boolean raised = "exec_stmt_raise".equals(server.getRoutine());
-    if (!raised && !OF_A_VALUE.matcher(state).matches()) {
-
-      return server.getMessage()
-          + (OF_DEPENDENTS.contains(state) && server.getDetail() != null
-              ? ": " + server.getDetail()
-              : "")
-          + " (SQLSTATE "
-          + state
-          + ")";
+    if (!raised && QUOTES_NO_VALUE.matcher(state).matches()) {
+      boolean namesDependents = OF_DEPENDENTS.contains(state) && server.getDetail() != null;
+      return server.getMessage() + (namesDependents ? ": " + server.getDetail() : "") + suffix;
     }
     return (raised ? "a trigger raised " : "")
         + "SQLSTATE "
@@ -73,21 +72,41 @@ public final class SqlFailure extends RuntimeException {
     return state;
   }
 
-  /** Whether the same work can succeed later. */
-  public boolean isPassing() {
-    return PASSING.matcher(state).matches();
+  /** Whether the same work can succeed later, however long that takes. */
+  public boolean isTransient() {
+    return TRANSIENT.matcher(state).matches();
   }
 
-  public boolean timedOut() {
-    return timedOut;
+  /** Whether a smaller batch may succeed. */
+  public boolean mayPassWithLessWork() {
+    return OF_TOO_MUCH_WORK.contains(state);
+  }
+
+  /** Whether it is worth a few more tries before it counts as lasting. */
+  public boolean mayBeARace() {
+    return OF_A_RACE.contains(state);
+  }
+
+  boolean isLockTimeout() {
+    return state.equals("55P03") || state.equals("40P01");
+  }
+
+  /** Whether the server itself answered, as opposed to the driver giving up. */
+  boolean isFromServer() {
+    return server != null;
   }
 
   boolean isAboutValue() {
     return OF_A_VALUE.matcher(state).matches();
   }
 
-  boolean isAboutDependents() {
-    return OF_DEPENDENTS.contains(state);
+  boolean isAboutSize() {
+    return state.equals("54000");
+  }
+
+  /** Whether a row is too wide for a page, as opposed to an entry for an index. */
+  boolean isAboutPageSize() {
+    return server != null && "RelationGetBufferForTuple".equals(server.getRoutine());
   }
 
   /** Whether another row could make a difference: a foreign key, or a unique or excluded value. */
@@ -108,6 +127,8 @@ public final class SqlFailure extends RuntimeException {
     return new Stop(
         Code.INVALID_TARGET_KEY_OR_STATE,
         "PostgreSQL refused: " + getMessage(),
-        "mend the target or the role's rights, then restart the task");
+        mayPassWithLessWork()
+            ? "raise that limit for Pawl's role, or make its triggers quicker, then restart the task"
+            : "mend the target, its triggers or the role's rights, then restart the task");
   }
 }

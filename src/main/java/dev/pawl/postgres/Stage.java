@@ -24,7 +24,7 @@ final class Stage {
   Stage(Db db, Table table, Collection<String> fields) {
     this.db = db;
     this.table = table;
-    byPlace = fields.stream().map(field -> table.column(Names.column(field))).toList();
+    byPlace = fields.stream().map(table::columnOf).toList();
     columns = byPlace.stream().filter(Objects::nonNull).toList();
     db.update(
         "CREATE TEMP TABLE pawl_stage (line bigint, %s) ON COMMIT DROP"
@@ -67,9 +67,25 @@ final class Stage {
             NAME);
   }
 
+  /**
+   * The staged rows as {@code s}, with nothing rounded or cut: the key in its type without a limit,
+   * and the other values as text.
+   */
+  String exact() {
+    return "(SELECT line, %s FROM %s) s"
+        .formatted(
+            Names.join(
+                columns,
+                column ->
+                    column.key()
+                        ? "%1$s::%2$s AS %1$s".formatted(column.staged(), column.type().unlimited())
+                        : column.staged()),
+            NAME);
+  }
+
   /** Refuses the first value of a field that its column would not hold exactly. */
   void requireFit(String field, ColumnType sent) {
-    Column column = table.column(Names.column(field));
+    Column column = table.columnOf(field);
     if (column != null && !column.type().equals(sent)) {
       requireFit(Fit.validity(db, column));
       Fit.of(column, sent).ifPresent(this::requireFit);

@@ -1,13 +1,12 @@
 package dev.pawl.postgres;
 
+import dev.pawl.core.Extent;
 import dev.pawl.core.Partition;
 import dev.pawl.core.TableName;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 import java.util.function.Function;
-import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** What the `pawl` schema says of each connector, for a person or a script. */
@@ -17,7 +16,8 @@ public final class Status {
       @Nullable String name,
       List<TableStatus> tables,
       List<PartitionStatus> partitions,
-      List<String> stops) {}
+      List<String> stops,
+      List<WaitNotes.Wait> waits) {}
 
   /**
    * {@code sweepWaiting} is true from a snapshot's end marker until every partition has caught up.
@@ -30,7 +30,9 @@ public final class Status {
       long rejected,
       boolean sweepWaiting) {}
 
-  /** Times are ISO 8601. {@code lag} counts offsets, and is null unless Kafka was asked. */
+  /**
+   * Times are ISO 8601. {@code lag} counts offsets; it and {@code logStart} need Kafka's answer.
+   */
   public record PartitionStatus(
       String topic,
       int partition,
@@ -40,12 +42,14 @@ public final class Status {
       long rejected,
       boolean held,
       boolean rebuilding,
-      @Nullable Long lag) {}
+      @Nullable Long lag,
+      @Nullable Long logStart) {}
 
   private Status() {}
 
-  /** Reads the status; {@code ends} gives the end offsets of those partitions that it knows. */
-  public static List<Connector> read(Db db, Function<Set<Partition>, Map<Partition, Long>> ends) {
+  /** Reads the status; {@code extents} gives what Kafka holds of those topics that it knows. */
+  public static List<Connector> read(
+      Db db, Function<List<String>, Map<Partition, Extent>> extents) {
     if (!Format.isInstalled(db)) {
       return List.of();
     }
@@ -57,24 +61,23 @@ public final class Status {
           new Connector(
               name,
               tables(db, name),
-              name == null ? List.of() : partitions(db, name, ends),
+              name == null ? List.of() : partitions(db, name, extents),
               db.texts(
                   "SELECT message FROM pawl.stops WHERE connector = ? ORDER BY topic, partition",
-                  name)));
+                  name),
+              WaitNotes.read(db, name)));
     }
     return connectors;
   }
 
   private static List<TableStatus> tables(Db db, @Nullable String connector) {
-    Set<TableName> waiting =
-        connector == null
-            ? Set.of()
-            : new Sweeps(db, connector, false)
-                .waiting().stream().map(Snapshot::table).collect(Collectors.toSet());
+
     return db.list(
         """
         SELECT schema_name, table_name, topics, (state->'mirror')::boolean, (state->'history')::boolean,
-          (SELECT count(*) FROM pawl.rejected r WHERE (r.schema_name, r.table_name) = (t.schema_name, t.table_name))
+          (SELECT count(*) FROM pawl.rejected r WHERE (r.schema_name, r.table_name) = (t.schema_name, t.table_name)),
+          EXISTS (SELECT FROM pawl.snapshots s WHERE table_id = t.id AND NOT drained
+            AND (ends_table OR EXISTS (SELECT FROM pawl.snapshots whole WHERE whole.position = s.position AND whole.ends_snapshot)))
         FROM pawl.tables t WHERE connector IS NOT DISTINCT FROM ? ORDER BY 1, 2
         """,
         row -> {
@@ -85,14 +88,16 @@ public final class Status {
               row.getBoolean(4),
               row.getBoolean(5),
               row.getLong(6),
-              waiting.contains(name));
+              row.getBoolean(7));
         },
         connector);
   }
 
   private static List<PartitionStatus> partitions(
-      Db db, String connector, Function<Set<Partition>, Map<Partition, Long>> ends) {
-    Map<Partition, Long> known = ends.apply(Checkpoints.read(db, connector).keySet());
+      Db db, String connector, Function<List<String>, Map<Partition, Extent>> extents) {
+    Map<Partition, Extent> known =
+        extents.apply(
+            db.texts("SELECT DISTINCT topic FROM pawl.checkpoints WHERE connector = ?", connector));
     return db.list(
         """
         SELECT topic, partition, next_offset, to_json(date_trunc('milliseconds', committed_at)) #>> '{}', to_json(source_time) #>> '{}',
@@ -101,7 +106,7 @@ public final class Status {
         FROM pawl.checkpoints c WHERE connector = ? ORDER BY 1, 2
         """,
         row -> {
-          Long end = known.get(new Partition(row.getString(1), row.getInt(2)));
+          Extent extent = known.get(new Partition(row.getString(1), row.getInt(2)));
           return new PartitionStatus(
               row.getString(1),
               row.getInt(2),
@@ -111,7 +116,8 @@ public final class Status {
               row.getLong(6),
               row.getBoolean(7),
               row.getBoolean(8),
-              end == null ? null : Math.max(0, end - row.getLong(9)));
+              extent == null ? null : Math.max(0, extent.end() - row.getLong(9)),
+              extent == null ? null : extent.start());
         },
         connector);
   }

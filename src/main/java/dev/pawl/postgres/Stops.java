@@ -1,32 +1,58 @@
 package dev.pawl.postgres;
 
+import dev.pawl.core.Code;
+import dev.pawl.core.Json;
 import dev.pawl.core.Partition;
+import dev.pawl.core.StepBack;
 import dev.pawl.core.Stop;
 import dev.pawl.core.TableName;
+import java.util.Comparator;
+import java.util.List;
 import java.util.Objects;
 
 /** `pawl.stops`: why tasks have stopped. */
 public final class Stops {
   private Stops() {}
 
-  public static void record(Db db, String connector, Stop stop) {
+  /** Notes a stop, or any other failure under the code `failed`. */
+  public static void record(Db db, String connector, RuntimeException failure) {
+    Stop stop = failure instanceof Stop known ? known : null;
     Stop.Site site =
-        Objects.requireNonNullElse(stop.site(), new Stop.Site(new Partition("", 0), 0, 0, null));
+        Objects.requireNonNullElse(
+            stop == null ? null : stop.site(), new Stop.Site(new Partition("", 0), 0, null));
     TableName table = site.table();
     db.update(
         """
-        INSERT INTO pawl.stops VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (connector, topic, partition) DO UPDATE SET
-          code = excluded.code, message = excluded.message, source_time = excluded.source_time,
+        INSERT INTO pawl.stops (connector, topic, partition, code, message, step_back, schema_name, table_name)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (connector, topic, partition) DO UPDATE SET
+          code = excluded.code, message = excluded.message, step_back = excluded.step_back,
           schema_name = excluded.schema_name, table_name = excluded.table_name, stopped_at = excluded.stopped_at
         """,
         connector,
         site.partition().topic(),
         site.partition().number(),
-        stop.code().toString(),
-        stop.getMessage(),
-        Epochs.ACCEPTABLE.contains(stop.code()) ? site.time() : 0,
+        stop == null ? "failed" : stop.code().toString(),
+        failure.toString(),
+        stop == null || stop.stepBack() == null ? null : Json.write(stop.stepBack()),
         table == null ? null : table.schema(),
         table == null ? null : table.table());
+  }
+
+  static boolean has(Db db, String connector, Code code) {
+    return db.exists(
+        "SELECT FROM pawl.stops WHERE connector = ? AND code = ?", connector, code.toString());
+  }
+
+  /** The changes of log that tasks have stopped at, earliest first. */
+  static List<StepBack> stepsBack(Db db, String connector) {
+    return db
+        .texts(
+            "SELECT step_back FROM pawl.stops WHERE connector = ? AND step_back IS NOT NULL",
+            connector)
+        .stream()
+        .map(json -> Json.read(json, StepBack.class))
+        .sorted(Comparator.comparingLong(StepBack::allFrom))
+        .toList();
   }
 
   /** Forgets the stop at a partition, and one that named none. */

@@ -57,7 +57,7 @@ final class StoredVersions {
           if (row.getBoolean(5)) {
             throw Table.unsound(
                 "a tombstone in " + table.sql(Names.VERSIONS) + " has a payload",
-                "set the other columns of its deleted rows to NULL, or rebuild the table");
+                "set the other columns of its deleted rows to NULL");
           }
           key.tuple = row.getString(2);
           key.writer = row.getString(3);

@@ -1,9 +1,14 @@
 package dev.pawl.postgres;
 
 import dev.pawl.core.Position;
+import dev.pawl.core.Stop;
 import dev.pawl.core.TableName;
+import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** Removes the keys that a complete snapshot no longer has. No delete event ever comes for them. */
@@ -33,9 +38,11 @@ public final class Sweeps {
     return needsReconcile(snapshot) || !attemptsBefore(snapshot).isEmpty();
   }
 
-  /** A key whose read was rejected is missing from the snapshot without being deleted. */
+  /**
+   * A key whose read was rejected or skipped is missing from the snapshot without being deleted.
+   */
   private boolean needsReconcile(Snapshot snapshot) {
-    return reconcile && !snapshot.reconciled() && !snapshot.hasRejected();
+    return reconcile && !snapshot.reconciled() && !snapshot.lacksReads();
   }
 
   private List<Snapshot> attemptsBefore(Snapshot snapshot) {
@@ -43,7 +50,7 @@ public final class Sweeps {
         .filter(
             earlier ->
                 snapshot.startUp()
-                    && !snapshot.hasRejected()
+                    && !snapshot.lacksReads()
                     && earlier.startUp()
                     && !earlier.mayHaveEnded()
                     && earlier.table().equals(snapshot.table())
@@ -51,17 +58,103 @@ public final class Sweeps {
         .toList();
   }
 
-  /** Sweeps for a waiting snapshot. The caller has seen every partition reach its end. */
-  public void sweep(Snapshot snapshot) {
+  /** How a partition's keys stand to a snapshot. */
+  public enum Risk {
+    /** The table has no key to sweep. */
+    NONE,
+    /** It has some, and their reads could be the last that a partition is still to get. */
+    SOME_READS_LATE,
+    /** A partition has keys to sweep, and has had no read at all. */
+    ALL_READS_LATE
+  }
+
+  /** What would be lost if the partitions of these origins were still to get reads. */
+  public Risk risk(Snapshot snapshot, Set<Long> origins) {
+    Table table = Table.load(db, snapshot.table()).requireSound();
+    String query =
+        """
+        SELECT max(CASE WHEN NOT missing THEN 0 WHEN was_read OR origin IS NULL OR origin <> ALL (?) THEN 1 ELSE 2 END) FROM (
+          SELECT _pawl_origin, bool_or(NOT _pawl_deleted AND _pawl_seen < ?), bool_or(_pawl_seen >= ?) FROM %s GROUP BY 1) AS p(origin, missing, was_read)
+        """
+            .formatted(table.sql(Names.VERSIONS));
+    byte[] position = snapshot.position().bytes();
+    return db.withDefaultPlanner(
+        () -> {
+          long worst =
+              db.number(
+                  query, origins.stream().mapToLong(Long::longValue).toArray(), position, position);
+          if (worst == 2) {
+            return Risk.ALL_READS_LATE;
+          }
+          return worst == 1 || Mirror.hasRowsWithoutVersions(db, table)
+              ? Risk.SOME_READS_LATE
+              : Risk.NONE;
+        });
+  }
+
+  /**
+   * Sweeps for snapshots whose reads are all in, children before their parents.
+   *
+   * @return why, for each one that must wait because other rows still refer to its keys
+   */
+  public Map<Snapshot, String> sweep(List<Snapshot> ready) {
+    List<TableName> due =
+        ready.stream().filter(this::isDue).map(Snapshot::table).distinct().toList();
+    Registry.lock(db, due, true);
+    List<Snapshot> ordered =
+        new ArrayList<>(
+            ready.stream().filter(snapshot -> !due.contains(snapshot.table())).toList());
+    for (Table table :
+        MirrorOrder.childrenFirst(due.stream().map(name -> Table.load(db, name)).toList())) {
+      ready.stream().filter(snapshot -> snapshot.table().equals(table.name)).forEach(ordered::add);
+    }
+    Map<Snapshot, String> blocked = new HashMap<>();
+    // Together they can get past deferrable keys that refer to each other.
+    if (whyBlocked(() -> ordered.forEach(this::sweep)) != null) {
+      for (Snapshot snapshot : ordered) {
+        Optional.ofNullable(whyBlocked(() -> sweep(snapshot)))
+            .ifPresent(why -> blocked.put(snapshot, why));
+      }
+    }
+    return blocked;
+  }
+
+  /**
+   * Runs deletes wholly or not at all, and returns null unless a foreign key stood in their way.
+   */
+  private @Nullable String whyBlocked(Runnable deletes) {
+    db.update("SAVEPOINT sweep; SET CONSTRAINTS ALL DEFERRED");
+    String why;
+    try {
+      db.withDefaultPlanner(
+          () -> {
+            deletes.run();
+            return db.update("SET CONSTRAINTS ALL IMMEDIATE; RELEASE sweep");
+          });
+      return null;
+    } catch (SqlFailure e) {
+      if (!e.isBetweenRows()) {
+        throw e;
+      }
+      why = "other rows still refer to its keys (" + e.getMessage() + ")";
+    } catch (Stop e) {
+      if (e.awaits() != Stop.Awaits.ANOTHER_PARTITION) {
+        throw e;
+      }
+      why = e.problem();
+    }
+    db.update("ROLLBACK TO sweep; RELEASE sweep");
+    return why;
+  }
+
+  private void sweep(Snapshot snapshot) {
     if (isDue(snapshot)) {
-      Table table = Registry.take(db, snapshot.table()).requireSound();
+      Table table = Table.load(db, snapshot.table()).requireSound();
       long batch = Batches.nextId(db);
       Counts counts =
-          db.inBulk(
-              () ->
-                  needsReconcile(snapshot)
-                      ? buryMissing(table, snapshot, batch)
-                      : buryUnfinished(table, snapshot, batch));
+          needsReconcile(snapshot)
+              ? buryMissing(table, snapshot, batch)
+              : buryUnfinished(table, snapshot, batch);
       if (!counts.isNothing()) {
         Batches.record(
             db,
@@ -95,16 +188,26 @@ public final class Sweeps {
                     Table.unsound(
                         name + " has had no complete snapshot",
                         "take one at the source, and let the connector apply it"));
-    if (last.hasRejected()) {
+    if (last.lacksReads()) {
       throw Table.unsound(
-          "rows of the last snapshot of " + name + " are in pawl.rejected",
-          "mend their cause and replay them first");
+          "rows of the last snapshot of "
+              + name
+              + " were rejected, or may have been skipped or lost",
+          "mend their cause and replay them, or take a new snapshot");
     }
     if (!last.drained()) {
       return Optional.empty();
     }
     long batch = Batches.nextId(db);
-    Counts counts = sweeps.buryMissing(Registry.take(db, name).requireSound(), last, batch);
+    Table table = Registry.take(db, name).requireSound();
+    List<Counts> swept = new ArrayList<>();
+    String blocked = sweeps.whyBlocked(() -> swept.add(sweeps.buryMissing(table, last, batch)));
+    if (blocked != null) {
+      throw Table.unsound(
+          name + " cannot be swept: " + blocked,
+          "run `pawl reconcile` on the tables that refer to it first, or delete the rows that do");
+    }
+    Counts counts = swept.get(0);
     Batches.record(
         db,
         batch,
@@ -118,13 +221,27 @@ public final class Sweeps {
 
   private Counts buryMissing(Table table, Snapshot snapshot, long batch) {
     Mirror.adoptRows(db, table);
-    return Tombstones.bury(
-        db,
-        table,
-        logged(table, snapshot, batch),
-        "_pawl_seen < ? AND _pawl_time < ?",
-        snapshot.position().bytes(),
-        snapshot.olderThan());
+    return bury(table, snapshot, batch, new byte[0], snapshot.position());
+  }
+
+  /**
+   * Deletes the keys that were last seen between two positions, and have not changed since the
+   * snapshot began. Positions of an earlier epoch say nothing of that, so there the time decides.
+   */
+  private Counts bury(Table table, Snapshot snapshot, long batch, byte[] from, Position to) {
+    String condition =
+        "_pawl_seen >= ? AND _pawl_seen < ? AND _pawl_time < ? AND (_pawl_seen >= ? OR _pawl_time < ?)";
+    Object[] values = {
+      from,
+      to.bytes(),
+      snapshot.olderThan(),
+      Position.ZERO.inEpoch(snapshot.position().epoch()).bytes(),
+      snapshot.began() == 0 ? Long.MAX_VALUE : snapshot.began()
+    };
+    // Until the whole snapshot is in, an older child may still turn out to have another parent.
+    Cascades.beforeBulkDelete(
+        db, table, snapshot.finished() ? snapshot.position() : null, condition, values);
+    return Tombstones.bury(db, table, logged(table, snapshot, batch), condition, values);
   }
 
   private Counts buryUnfinished(Table table, Snapshot snapshot, long batch) {
@@ -139,14 +256,12 @@ public final class Sweeps {
         Position position = attempt.position();
         counts =
             counts.plus(
-                Tombstones.bury(
-                    db,
+                bury(
                     table,
-                    logged(table, snapshot, batch),
-                    "_pawl_seen BETWEEN ? AND ? AND _pawl_time < ?",
+                    snapshot,
+                    batch,
                     position.bytes(),
-                    position.withOrdinal(Long.MAX_VALUE).bytes(),
-                    snapshot.olderThan()));
+                    position.withOrdinal(Long.MAX_VALUE)));
       }
     }
     return counts;

@@ -43,7 +43,7 @@ public final class SyncTarget {
       Registry.requireFreeName(db, name);
     } else if (table.versions == null) {
       // With no checkpoints to contradict it, dropping the versions simply starts the table again.
-      table.startAgain(db);
+      table.startAgain(db, false);
       table = Table.load(db, name);
     }
     table.requireSound();

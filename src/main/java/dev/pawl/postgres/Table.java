@@ -15,6 +15,7 @@ import java.util.Set;
 import java.util.TreeSet;
 import java.util.function.Function;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** One target table at one moment: Pawl's state for it, and its relations in the catalog. */
@@ -25,9 +26,17 @@ final class Table {
    * @param index its place in a row
    * @param alias its name in the view
    */
-  record Column(int index, String name, String alias, ColumnType type, boolean key) {
+  record Column(int index, Relation.Attribute attribute, String alias, boolean key) {
+    String name() {
+      return attribute.name();
+    }
+
+    ColumnType type() {
+      return attribute.type();
+    }
+
     String sql() {
-      return Names.quote(name);
+      return Names.quote(name());
     }
 
     /** Its name in the rows that a statement reads from. */
@@ -35,6 +44,9 @@ final class Table {
       return "c" + index;
     }
   }
+
+  /** The remedy that refills a table and deletes nothing first. */
+  static final String SNAPSHOT_AGAIN = "take a new snapshot at the source and run `pawl reconcile`";
 
   final TableName name;
 
@@ -97,9 +109,8 @@ final class Table {
         columns.add(
             new Column(
                 columns.size(),
-                attribute.name(),
+                attribute,
                 Names.fit(field, ""),
-                attribute.type(),
                 state.key.contains(attribute.name())));
       }
     }
@@ -125,8 +136,9 @@ final class Table {
   }
 
   /** Forgets the key, shapes and floor of a table whose versions were dropped. History stays. */
-  void startAgain(Db db) {
+  void startAgain(Db db, boolean fromPart) {
     TableState fresh = new TableState();
+    fresh.rebuiltFromPart = fromPart;
     fresh.historyKept = history != null;
     fresh.history = state.history && fresh.historyKept;
     db.update("UPDATE pawl.tables SET state = ?::jsonb WHERE id = ?", Json.write(fresh), id);
@@ -139,6 +151,29 @@ final class Table {
   /** Whether this is a mirror that a foreign key refers to. */
   boolean isReferenced() {
     return state.mirror && named != null && named.referenced();
+  }
+
+  /** Whether a write to any of the table's relations can run a trigger of the user's. */
+  boolean runsUserCode() {
+    return Stream.of(state.mirror ? named : null, versions, history)
+        .anyMatch(relation -> relation != null && relation.runsUserCode());
+  }
+
+  /** Whether the key takes two spellings, such as a and A, for one value. */
+  boolean keyHasSpellings() {
+    return key.stream().anyMatch(column -> column.attribute().hasSpellings());
+  }
+
+  /** The columns that an update sets: a key too, if its spelling can change while it stays. */
+  List<Column> updatable(List<Column> among) {
+    return among.stream()
+        .filter(column -> !column.key() || column.attribute().hasSpellings())
+        .toList();
+  }
+
+  /** The column that holds a field, if the table has one. */
+  @Nullable Column columnOf(String field) {
+    return column(state.columnOf(field));
   }
 
   /** The columns of the relation that holds the values. */
@@ -210,14 +245,22 @@ final class Table {
     return values;
   }
 
+  /** A column that was added since takes what the table's other old rows took. */
   @Nullable String[] byPlace(Map<?, ?> values) {
     return columns.stream()
-        .map(column -> (String) values.get(column.name()))
+        .map(
+            column ->
+                values.containsKey(column.name())
+                    ? (String) values.get(column.name())
+                    : state.fillOf(column.name()))
         .toArray(String[]::new);
   }
 
   /** Stops unless the table can safely be written. */
   Table requireSound() {
+    requireAllRowsVisible(state.mirror ? named : null, "");
+    requireAllRowsVisible(versions, Names.VERSIONS);
+    requireAllRowsVisible(history, Names.HISTORY);
     if (!isBuilt()) {
       return this;
     }
@@ -227,14 +270,14 @@ final class Table {
     if (state.mirror && (named == null || !named.isTable())) {
       throw unsound(
           "the mirror " + name + " is gone",
-          "create it again, drop " + sql(Names.VERSIONS) + " and reset the connector's offsets");
+          "restore it, or create it again and " + SNAPSHOT_AGAIN);
     }
     if (!state.mirror && named != null && !named.kind().equals("v")) {
       throw unsound(
           name + " is no longer Pawl's view",
-          "drop it; or, to make it a mirror, drop "
+          "rename it, so that Pawl can make the view again; or, to keep it as a mirror, rename "
               + sql(Names.VERSIONS)
-              + " and reset the connector's offsets");
+              + " out of the way and reset the connector's offsets");
     }
     if (key.size() == state.key.size()) {
       requireUnique(versions, Names.VERSIONS, state.key);
@@ -243,6 +286,17 @@ final class Table {
       }
     }
     return this;
+  }
+
+  /** Row security makes an UPDATE or DELETE pass over rows without an error. */
+  private void requireAllRowsVisible(@Nullable Relation relation, String suffix) {
+    if (relation != null && relation.rowsHidden()) {
+      throw unsound(
+          "row security on " + sql(suffix) + " may hide rows from Pawl's role",
+          "as the table's owner, run CREATE POLICY pawl ON "
+              + sql(suffix)
+              + " TO <Pawl's role> USING (true), and exempt that role from restrictive policies; or give it BYPASSRLS");
+    }
   }
 
   void requireUnique(Relation relation, String suffix, List<String> keyColumns) {
@@ -260,7 +314,7 @@ final class Table {
   static Stop versionsGone(TableName name) {
     return unsound(
         "the versions of " + name + " are gone while the checkpoints stand",
-        "to rebuild the table, stop the connector, reset its offsets and resume it");
+        "restore them from a backup; or, to rebuild the table from Kafka, stop the connector, reset its offsets and resume it");
   }
 
   static Stop unsound(String problem, String remedy) {

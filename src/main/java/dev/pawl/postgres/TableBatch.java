@@ -101,7 +101,7 @@ final class TableBatch {
     mappings.add(ofKey);
     if (mapping != null && change.after() != null) {
       mappings.add(mapping);
-      if (mapping.hidingToast().length > 0) {
+      if (mapping.hidesToast()) {
         for (int place : Completion.doubtful(arrival, mapping, mapping.row(change.after()))) {
           key.hasDoubtfulNull = true;
           doubtful.add(place);
@@ -160,7 +160,7 @@ final class TableBatch {
               + stored.offset()
               + ", and the checkpoint is at "
               + checkpoint.next(),
-          "restore the tables and schema pawl from one backup, or rebuild the table, or run `pawl accept` to apply everything from the checkpoint again");
+          "restore the tables and schema pawl from one backup, or run `pawl accept` to read everything from the checkpoint again");
     }
   }
 

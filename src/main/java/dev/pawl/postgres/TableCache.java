@@ -21,7 +21,9 @@ final class TableCache {
         (SELECT xmin::text || ctid::text FROM pawl.tables WHERE schema_name = t.schema AND table_name = t.name),
         (SELECT concat(sum(xmin::text::bigint), '/', count(*)) FROM pg_attribute WHERE attrelid = ANY (relations) AND attnum > 0),
         (SELECT sum(indexrelid::bigint) FROM pg_index WHERE indrelid = ANY (relations)),
-        (SELECT sum(oid::bigint) FROM pg_trigger WHERE tgrelid = relations[1]))
+        (SELECT sum(oid::bigint) FROM pg_trigger WHERE tgrelid = ANY (relations)),
+        (SELECT concat(sum(xmin::text::bigint), '/', count(*)) FROM pg_policy WHERE polrelid = ANY (relations)),
+        row_security_active(relations[1]), row_security_active(relations[2]), row_security_active(relations[3]))
       FROM unnest(?::text[], ?::text[], ?::text[], ?::text[], ?::text[]) AS t(schema, name, named, versions, history),
         LATERAL (SELECT ARRAY[to_regclass(named), to_regclass(versions), to_regclass(history)]::oid[] OFFSET 0) AS r(relations)
       """;

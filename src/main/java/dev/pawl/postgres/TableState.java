@@ -1,6 +1,9 @@
 package dev.pawl.postgres;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.pawl.core.Arrival;
+import dev.pawl.core.ColumnType;
 import dev.pawl.core.Floor;
 import dev.pawl.core.Position;
 import dev.pawl.core.Shape;
@@ -10,6 +13,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.function.UnaryOperator;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** What Pawl remembers of a table, stored as JSON in `pawl.tables`. */
@@ -18,11 +22,65 @@ final class TableState {
    * A field of a shape, with the column that holds it today.
    *
    * @param fill what the column holds for records from before it was added
+   * @param form with {@code sourceType}, as in {@link Shape.Wire}; null if format 1 wrote it
    */
-  record Slot(String field, @Nullable String type, String column, @Nullable String fill) {}
+  record Slot(
+      String field,
+      @Nullable String type,
+      String column,
+      @Nullable String fill,
+      @Nullable String form,
+      @Nullable String sourceType) {
 
-  /** A shape, with the position and source time of the record that brought it. */
-  record Known(Position since, long time, List<Slot> slots) {
+    static Slot of(Shape.Field field, String column, @Nullable String fill) {
+      return new Slot(
+          field.name(),
+          Objects.toString(field.type(), null),
+          column,
+          fill,
+          field.wire().form(),
+          field.wire().sourceType());
+    }
+
+    Slot in(String other) {
+      return new Slot(field, type, other, fill, form, sourceType);
+    }
+
+    boolean describes(Shape.Field sent) {
+      return field.equals(sent.name())
+          && Objects.equals(type, Objects.toString(sent.type(), null))
+          && (form == null || form.equals(sent.wire().form()));
+    }
+
+    /** Whether the source connector's settings, and not its column, explain how a field differs. */
+    boolean differsInFormOnly(Shape.Field sent) {
+      ColumnType now = sent.type();
+      Shape.Wire wire = sent.wire();
+      if (type == null || now == null || describes(sent) || wire.form().equals(form)) {
+        return false;
+      }
+      ColumnType was = ColumnType.of(type);
+      if (sourceType != null && wire.sourceType() != null) {
+        // Bytes cannot be turned back into the text that another mode spelt them as.
+        return sourceType.equals(wire.sourceType()) && !now.base().equals("bytea");
+      }
+      return was.equals(now)
+          || (was.array() == now.array() && wire.otherTypes().contains(was.base()));
+    }
+  }
+
+  /**
+   * A shape, with the position and source time of the record that brought it.
+   *
+   * @param metAt when that record was sent. A restarted source sends changes up to that time again,
+   *     and they now have this shape. It is 0 for a table's first shape.
+   * @param newForm whether the source connector's settings changed with it
+   */
+  record Known(Position since, long time, List<Slot> slots, long metAt, boolean newForm) {
+    Known withSince(Position other) {
+      return new Known(other, time, slots, metAt, newForm);
+    }
+
     List<String> fields() {
       return slots.stream().map(Slot::field).toList();
     }
@@ -36,14 +94,9 @@ final class TableState {
     }
 
     boolean describes(Shape shape) {
-      return fields().equals(shape.names())
-          && slots.stream()
-              .map(Slot::type)
-              .toList()
-              .equals(
-                  shape.fields().stream()
-                      .map(field -> Objects.toString(field.type(), null))
-                      .toList());
+      return slots.size() == shape.fields().size()
+          && IntStream.range(0, slots.size())
+              .allMatch(i -> slots.get(i).describes(shape.fields().get(i)));
     }
   }
 
@@ -63,6 +116,9 @@ final class TableState {
 
   /** Whether the only shape is the key of a delete, which says nothing of the other columns. */
   public boolean keyOnly;
+
+  /** Whether the table was rebuilt from topics that had lost records. */
+  public boolean rebuiltFromPart;
 
   /** Oldest first. */
   public List<Known> shapes = new ArrayList<>();
@@ -94,6 +150,15 @@ final class TableState {
     return Names.column(field);
   }
 
+  /** What a column holds in rows from before it was added. */
+  @Nullable String fillOf(String column) {
+    return requireNonNull(newest()).slots().stream()
+        .filter(slot -> slot.column().equals(column))
+        .findFirst()
+        .map(Slot::fill)
+        .orElse(null);
+  }
+
   void renameColumn(String from, String to) {
     UnaryOperator<String> rename = column -> column.equals(from) ? to : column;
     key = key.stream().map(rename).toList();
@@ -102,14 +167,8 @@ final class TableState {
             new Known(
                 shape.since(),
                 shape.time(),
-                shape.slots().stream()
-                    .map(
-                        slot ->
-                            new Slot(
-                                slot.field(),
-                                slot.type(),
-                                rename.apply(slot.column()),
-                                slot.fill()))
-                    .toList()));
+                shape.slots().stream().map(slot -> slot.in(rename.apply(slot.column()))).toList(),
+                shape.metAt(),
+                shape.newForm()));
   }
 }

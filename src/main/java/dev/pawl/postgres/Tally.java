@@ -1,6 +1,8 @@
 package dev.pawl.postgres;
 
 import dev.pawl.core.Arrival;
+import dev.pawl.core.Stop;
+import java.util.ArrayList;
 import java.util.List;
 
 /** How many of a transaction's changes met each end. */
@@ -8,7 +10,7 @@ public final class Tally {
   public long applied;
   public long stale;
   public long replayed;
-  public long rejected;
+  public final List<Stop> rejections = new ArrayList<>();
 
   /** The latest source time, and whether any change was a read of a full snapshot. */
   public long sourceTime;

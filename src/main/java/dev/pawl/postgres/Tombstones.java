@@ -1,6 +1,5 @@
 package dev.pawl.postgres;
 
-import dev.pawl.core.Position;
 import dev.pawl.postgres.Table.Column;
 import java.util.ArrayList;
 import java.util.List;
@@ -53,18 +52,5 @@ final class Tombstones {
             History.instant("?::bigint"),
             table.state.historyKept ? stillLive : "true",
             table.keyOrder("gone", Column::sql));
-  }
-
-  static Counts truncate(Db db, Table table, @Nullable Logged logged, Position floor) {
-    if (table.isBuilt()) {
-      Mirror.adoptRows(db, table);
-      Cascades.beforeTruncate(db, table, floor);
-      return bury(db, table, logged, "_pawl_seen < ?", (Object) floor.bytes());
-    }
-    // No record has named the key yet, so every row of a mirror is older than the truncate.
-    if (table.state.mirror) {
-      db.update("DELETE FROM " + table.dataSql());
-    }
-    return Counts.NONE;
   }
 }

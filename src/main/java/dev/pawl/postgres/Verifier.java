@@ -4,7 +4,6 @@ import dev.pawl.core.Code;
 import dev.pawl.core.Refusal;
 import dev.pawl.core.Stop;
 import dev.pawl.core.TableName;
-import dev.pawl.postgres.Table.Column;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
@@ -38,7 +37,7 @@ public final class Verifier {
         Code.TARGET_AHEAD_OF_CHECKPOINT,
         "versions came from offsets that their checkpoints have not reached",
         versions
-            + " JOIN pawl.checkpoints c ON c.origin = _pawl_origin AND c.connector = ? WHERE _pawl_offset >= next_offset",
+            + " v JOIN pawl.checkpoints c ON c.origin = v._pawl_origin AND c.connector = ? WHERE v._pawl_offset >= c.next_offset",
         Objects.toString(table.connector, ""));
     if (table.state.mirror) {
       count(
@@ -61,6 +60,17 @@ public final class Verifier {
           "keys differ from their last history row",
           History.outOfStep(table));
     }
+    if (table.state.rebuiltFromPart
+        && Snapshots.read(db, Objects.toString(table.connector, "")).stream()
+            .noneMatch(
+                snapshot ->
+                    snapshot.table().equals(table.name)
+                        && snapshot.complete()
+                        && !snapshot.lacksReads())) {
+      faults.add(
+          "%s: %s was rebuilt from topics that had lost records, and has had no complete snapshot since"
+              .formatted(Code.INVALID_RECEIPT, table.name));
+    }
     return faults;
   }
 
@@ -74,7 +84,16 @@ public final class Verifier {
 
   /** Returns nothing if the relation that holds the values is gone. */
   public Optional<Comparison> against(Db source, TableName name) {
-    List<String> key = table.key.stream().map(Column::alias).toList();
+    List<String> key =
+        table.key.stream()
+            // A field whose name was adjusted for Avro has its source's name only in a mirror.
+            .map(
+                column ->
+                    SourceTable.hasColumn(source, name, column.alias())
+                        ? column.alias()
+                        : column.name())
+            .toList();
+    source.rollback();
     return key.isEmpty()
         ? Optional.empty()
         : Optional.of(new Comparison(db, table, new SourceTable(source, name, key)));

@@ -38,12 +38,10 @@ final class Writes {
     Map<String, String> inserted = new LinkedHashMap<>();
     STATE.forEach(name -> inserted.put("_pawl_" + name, "s." + name));
     Map<String, String> updated = new LinkedHashMap<>(inserted);
-    for (Column column : table.versionColumns()) {
-      inserted.put(column.sql(), "s." + column.staged());
-      if (!column.key()) {
-        updated.put(column.sql(), rows.value(column, "v"));
-      }
-    }
+    table.versionColumns().forEach(column -> inserted.put(column.sql(), "s." + column.staged()));
+    table
+        .updatable(table.versionColumns())
+        .forEach(column -> updated.put(column.sql(), rows.value(column, "v")));
     String sql =
         """
         WITH s AS MATERIALIZED (%1$s),

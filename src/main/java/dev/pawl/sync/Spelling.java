@@ -31,9 +31,7 @@ abstract sealed class Spelling {
     if (type.isNumber() || type.base().equals("money")) {
       return new Numbers(type, separator, given);
     }
-    return type.base().equals("date") || type.base().startsWith("timestamp")
-        ? new Dates(type, given)
-        : null;
+    return type.base().equals("date") || type.isTimestamp() ? new Dates(type, given) : null;
   }
 
   /** The value under the first or second convention, or null if it breaks that convention. */

@@ -15,12 +15,20 @@ import java.util.stream.Stream;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.admin.NewTopic;
 import org.apache.kafka.clients.admin.OffsetSpec;
+import org.apache.kafka.clients.admin.RecordsToDelete;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.clients.producer.RecordMetadata;
 import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.acl.AccessControlEntry;
+import org.apache.kafka.common.acl.AclBinding;
+import org.apache.kafka.common.acl.AclOperation;
+import org.apache.kafka.common.acl.AclPermissionType;
+import org.apache.kafka.common.resource.PatternType;
+import org.apache.kafka.common.resource.ResourcePattern;
+import org.apache.kafka.common.resource.ResourceType;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 import org.apache.kafka.common.serialization.ByteArraySerializer;
 import org.testcontainers.kafka.KafkaContainer;
@@ -28,7 +36,7 @@ import org.testcontainers.kafka.KafkaContainer;
 /** A KRaft broker, with clients for the test's own use. */
 public final class Broker {
   public static final String SASL_LOGIN =
-      "org.apache.kafka.common.security.plain.PlainLoginModule required username=\"pawl\" password=\"sasl-secret\" user_pawl=\"sasl-secret\";";
+      "org.apache.kafka.common.security.plain.PlainLoginModule required username=\"pawl\" password=\"sasl-secret\" user_pawl=\"sasl-secret\" user_limited=\"sasl-secret\";";
 
   private static Broker shared;
 
@@ -73,6 +81,8 @@ public final class Broker {
         controller.listener.names=CONTROLLER
         listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT
         controller.quorum.voters=1@127.0.0.1:%2$s
+        authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
+        super.users=User:ANONYMOUS;User:pawl
         sasl.enabled.mechanisms=PLAIN
         listener.name.sasl_plaintext.plain.sasl.jaas.config=%4$s
         log.dirs=%5$s
@@ -171,6 +181,41 @@ public final class Broker {
           }
         });
     Wait.until("topic " + topic + " is ready", () -> ends(topic::equals).size() == partitions);
+  }
+
+  /** Creates a topic of one partition with some settings. */
+  public void createTopic(String topic, Map<String, String> settings) {
+    Wait.unchecked(
+        () ->
+            admin
+                .createTopics(List.of(new NewTopic(topic, 1, (short) 1).configs(settings)))
+                .all()
+                .get());
+    Wait.until("topic " + topic + " is ready", () -> !ends(topic::equals).isEmpty());
+  }
+
+  /** Lets the SASL user `limited`, who starts with no rights, do one thing to a topic. */
+  public void allowLimitedUser(AclOperation operation, String topic) {
+    AclBinding binding =
+        new AclBinding(
+            new ResourcePattern(ResourceType.TOPIC, topic, PatternType.LITERAL),
+            new AccessControlEntry("User:limited", "*", operation, AclPermissionType.ALLOW));
+    Wait.unchecked(() -> admin.createAcls(List.of(binding)).all().get());
+    Wait.until(
+        "the right is granted",
+        () -> !admin.describeAcls(binding.toFilter()).values().get().isEmpty());
+  }
+
+  /** Does what retention does. */
+  public void expireBefore(String topic, int partition, long offset) {
+    Wait.unchecked(
+        () ->
+            admin
+                .deleteRecords(
+                    Map.of(
+                        new TopicPartition(topic, partition), RecordsToDelete.beforeOffset(offset)))
+                .all()
+                .get());
   }
 
   /** Sends records in order, and waits until Kafka has them. */

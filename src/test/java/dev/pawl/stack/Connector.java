@@ -201,6 +201,15 @@ public final class Connector implements AutoCloseable {
                     .isEmpty());
   }
 
+  public void pause() {
+    call("PUT", "/pause", null);
+    Wait.until(
+        "the task is paused",
+        () -> status().get("tasks").findValuesAsText("state").contains("PAUSED"));
+    // The poll that was under way may still bring records.
+    Wait.millis(500);
+  }
+
   public void resume() {
     call("PUT", "/resume", null);
   }

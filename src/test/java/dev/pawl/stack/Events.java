@@ -55,6 +55,8 @@ public final class Events {
           "file",
           TEXT,
           "pos",
+          LONG,
+          "server_id",
           LONG);
   private static final Schema TRANSACTION = struct("id", TEXT, "total_order", LONG);
 
@@ -83,6 +85,14 @@ public final class Events {
 
   public static Schema named(Schema.Type type, String name) {
     return SchemaBuilder.type(type).optional().name("io.debezium." + name).build();
+  }
+
+  /** A field with what `column.propagate.source.type` adds: pairs such as "type" and "BPCHAR". */
+  public static Schema propagated(SchemaBuilder field, String... pairs) {
+    for (int i = 0; i < pairs.length; i += 2) {
+      field.parameter("__debezium.source.column." + pairs[i], pairs[i + 1]);
+    }
+    return field.optional().build();
   }
 
   public static Schema decimal(int precision, int scale) {
@@ -181,8 +191,12 @@ public final class Events {
     }
 
     public Event fromMySql() {
+      return inBinlog(1);
+    }
+
+    public Event inBinlog(int number) {
       return source("connector", "mysql")
-          .source("file", "binlog.000001")
+          .source("file", "binlog.00000" + number)
           .source("pos", value.getStruct("source").get("lsn"));
     }
 

@@ -84,7 +84,8 @@ public final class Worker {
     return shared;
   }
 
-  public Worker(Broker broker, Spec spec) {
+  /** Takes further lines for the worker's properties. */
+  public Worker(Broker broker, Spec spec, String... more) {
     this.broker = broker;
     this.spec = spec;
     config = Parts.scratch(spec.name()).resolve("worker.properties");
@@ -120,7 +121,7 @@ public final class Worker {
         offset.flush.interval.ms=%5$s
         """
             .formatted(broker.address(), spec.group(), port, pluginPath, spec.commitMillis());
-    Wait.unchecked(() -> Files.writeString(config, settings));
+    Wait.unchecked(() -> Files.writeString(config, settings + String.join("\n", more)));
   }
 
   public Worker start() {

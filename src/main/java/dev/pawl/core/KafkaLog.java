@@ -1,0 +1,13 @@
+package dev.pawl.core;
+
+import java.util.Collection;
+import java.util.Map;
+
+/** What the target's side needs to know of Kafka. */
+public interface KafkaLog {
+  /** What Kafka holds of every partition of those of these topics that exist. */
+  Map<Partition, Extent> extentsOf(Collection<String> topics);
+
+  /** When the first record that a partition still has was sent, in milliseconds; or else now. */
+  long startTime(Partition partition);
+}

@@ -1,0 +1,77 @@
+-- Takes format 1 to format 2. A new target runs both scripts.
+
+UPDATE pawl.format SET version = 2;
+
+-- A task of format 1 reads `reached` in every transaction, so the new name keeps it from writing.
+ALTER TABLE pawl.checkpoints RENAME reached TO reached_position;
+ALTER TABLE pawl.checkpoints
+  ADD high_water text,
+  ADD epoch_starts jsonb NOT NULL DEFAULT '[]',
+  ADD trusted_until bigint NOT NULL DEFAULT 0,
+  ADD complete_at bigint NOT NULL DEFAULT 0;
+
+UPDATE pawl.checkpoints c SET
+  complete_at = extract(epoch FROM coalesce(source_time, now())) * 1000,
+  epoch_starts = coalesce((
+    SELECT jsonb_build_array(jsonb_build_object('epoch', epochs[n], 'step',
+      jsonb_build_object('since', epochs[n - 1], 'allFrom', epochs[n - 1], 'certain', true)))
+    FROM pawl.checkpoints, cardinality(epochs) AS n
+    WHERE connector = c.connector AND n > 0 ORDER BY epochs[n] DESC, epochs[n - 1] DESC LIMIT 1), '[]');
+
+ALTER TABLE pawl.stops DROP source_time, ADD step_back text;
+
+ALTER TABLE pawl.rejected ADD letter_due boolean NOT NULL DEFAULT false;
+CREATE INDEX ON pawl.rejected (connector) WHERE letter_due;
+
+-- `last_read` is the latest source time of a read, `opened_at` is when the first marker was sent,
+-- and `ended_on` is the origin of the partition that brought the table's end marker.
+ALTER TABLE pawl.snapshots ADD last_read bigint, ADD opened_at bigint, ADD ended_on bigint;
+
+-- Offsets that a checkpoint has passed without applying them, and that `pawl.rejected` cannot place.
+CREATE TABLE pawl.unapplied (
+  connector text NOT NULL,
+  topic text NOT NULL,
+  origin bigint NOT NULL,
+  from_offset bigint NOT NULL,
+  to_offset bigint NOT NULL,
+  key_hash bigint, -- null for any key
+  read_position bytea, -- set for a known snapshot read
+  unknown_above bytea, -- set if it may hold reads, of a snapshot above this position
+  sent_before bigint NOT NULL
+);
+CREATE INDEX ON pawl.unapplied (origin, key_hash);
+
+-- Null values that came before any record had shown their topic's table.
+CREATE TABLE pawl.early_nulls (
+  connector text NOT NULL,
+  topic text NOT NULL,
+  partition integer NOT NULL,
+  kafka_offset bigint NOT NULL,
+  sent_at bigint NOT NULL,
+  key text NOT NULL,
+  PRIMARY KEY (connector, topic, partition, kafka_offset)
+);
+
+-- What running tasks wait for. A task renews `seen_at`, so that a dead one's rows can be told.
+CREATE TABLE pawl.waits (
+  connector text NOT NULL,
+  task integer NOT NULL,
+  cause text NOT NULL,
+  since timestamptz NOT NULL,
+  seen_at timestamptz NOT NULL DEFAULT clock_timestamp()
+);
+
+-- Whoever could use Pawl's tables can use the new ones.
+DO $$
+DECLARE
+  statement text;
+BEGIN
+  FOR statement IN
+    SELECT format('GRANT %s ON pawl.unapplied, pawl.early_nulls, pawl.waits TO %s', privilege_type,
+      CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
+    FROM pg_class, aclexplode(coalesce(relacl, acldefault('r', relowner))) WHERE oid = 'pawl.checkpoints'::regclass
+  LOOP
+    EXECUTE statement;
+  END LOOP;
+END
+$$;
