@@ -108,6 +108,12 @@
       <scope>test</scope>
     </dependency>
     <dependency>
+      <groupId>org.awaitility</groupId>
+      <artifactId>awaitility</artifactId>
+      <version>4.3.0</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
       <groupId>com.tngtech.archunit</groupId>
       <artifactId>archunit</artifactId>
       <version>1.4.2</version>
@@ -153,6 +159,20 @@
       <plugin>
         <artifactId>maven-resources-plugin</artifactId>
         <version>3.3.1</version>
+      </plugin>
+      <plugin>
+        <!-- The demo and the benchmark start the same parts as the tests, so they compile with them. -->
+        <groupId>org.codehaus.mojo</groupId>
+        <artifactId>build-helper-maven-plugin</artifactId>
+        <version>3.6.1</version>
+        <executions>
+          <execution>
+            <goals><goal>add-test-source</goal></goals>
+            <configuration>
+              <sources><source>src/benchmark/java</source><source>src/demo/java</source></sources>
+            </configuration>
+          </execution>
+        </executions>
       </plugin>
       <plugin>
         <artifactId>maven-compiler-plugin</artifactId>
@@ -210,6 +230,7 @@
         <configuration>
           <lineEndings>UNIX</lineEndings>
           <java>
+            <includes><include>src/*/java/**/*.java</include></includes>
             <googleJavaFormat><version>1.28.0</version></googleJavaFormat>
           </java>
         </configuration>

@@ -1,14 +1,17 @@
 #!/usr/bin/env bash
-# Shows that the fault harness can fail: it must, with the version guard or the fence taken out.
+# Shows that the simulation and the fault harness can fail: they must, with a safeguard taken out.
+# An argument chooses the mutants whose names contain it.
 set -euo pipefail
 project=$(cd "$(dirname "$0")/../.." && pwd)
+only=${1:-}
 copy=$(mktemp -d)
 trap 'rm -rf "$copy"' EXIT
 
-# Takes a name, then files and the sed script for each in turn.
+# Takes a name, Maven's arguments, a pattern of the failure, then files and the sed script for each.
 mutant() {
-  local name=$1
-  shift
+  local name=$1 arguments=$2 failure=$3
+  shift 3
+  [[ $name == *"$only"* ]] || return 0
   rm -rf "$copy/src"
   cp -R "$project"/{pom.xml,LICENSE,src,connector-config} "$copy"
   while [ $# -gt 0 ]; do
@@ -20,18 +23,38 @@ mutant() {
     fi
     shift 2
   done
-  (cd "$copy" && mvn -B verify -Dspotless.check.skip -Dtest=LayoutTest '-Dit.test=FaultsIT#inBatches' > log 2>&1) || true
+  # shellcheck disable=SC2086
+  (cd "$copy" && mvn -B -Dspotless.check.skip $arguments > log 2>&1) || true
   # A failure for any other reason would prove nothing.
-  if ! grep -m1 -A1 -E 'violations after|each change once|(unseen_change_behind|target_ahead_of)_checkpoint' "$copy/log" | cut -c1-200; then
-    echo "$name: the harness did not notice"
-    grep -A5 -E 'Tests run|FAILURE' "$copy/log" | cut -c1-200
+  if ! grep -m1 -B1 -A1 -E "$failure" "$copy/log" | cut -c1-250; then
+    echo "$name: not noticed"
+    grep -A5 -E 'Tests run|FAILURE|COMPILATION' "$copy/log" | cut -c1-200
     exit 1
   fi
   echo "$name: caught"
 }
 
-mutant 'no version guard' core/Rule.java 's/return order > 0 &&/return/'
+simulation='test -Dtest=SimulationTest'
+every_accept_reorders='s/if (!source.traits().hasLogPositions()$/if (step == null/'
 
-mutant 'no fence' \
-  delivery/Ownership.java 's/Checkpoint checkpoint = stored.get(lane.partition);/Checkpoint checkpoint = lane.checkpoint;/' \
-  delivery/Session.java 's/^    if (!ownership.verify(members/members.forEach(lane -> checkpoints.put(lane.partition, lane.checkpoint()));&/'
+mutant 'simulation, accept in a snapshot' "$simulation -Dpawl.without=TRUNCATES,RESTORE,REPEATS" \
+  'is gone, and the source has not deleted it' \
+  checkpoint/PartitionEpochs.java "$every_accept_reorders"
+
+mutant 'simulation, accept around a truncate' "$simulation -Dpawl.without=SNAPSHOTS,RESTORE,REPEATS" \
+  'is gone, and the source has not deleted it|after a truncate' \
+  checkpoint/PartitionEpochs.java "$every_accept_reorders"
+
+mutant 'simulation, a sweep that ignores foreign keys' "$simulation" \
+  'PostgreSQL refused: SQLSTATE 23503' \
+  postgres/PostgresSnapshotStore.java 's/MirrorOrder.childrenFirst/MirrorOrder.parentsFirst/; s/if (!e.isBetweenRows())/if (e.isLasting())/'
+
+harness='verify -Dtest=PositionTest -Dit.test=FaultsIT#inBatches'
+violated='violations after|each change once|(unseen_change_behind|target_ahead_of)_checkpoint'
+
+mutant 'harness, no version guard' "$harness" "$violated" \
+  rule/OrderingRule.java 's/return (order > 0 && /return (/'
+
+mutant 'harness, no fence' "$harness" "$violated" \
+  task/CheckpointOwnership.java 's/Checkpoint checkpoint = stored.get(lane.partition());/Checkpoint checkpoint = stored.isEmpty() ? null : lane.checkpoint();/' \
+  task/WriterSession.java 's/^    if (!ownership.verify(members/members.forEach(lane -> checkpoints.put(lane.partition(), lane.checkpoint()));&/'

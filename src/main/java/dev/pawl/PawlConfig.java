@@ -10,14 +10,19 @@ import static org.apache.kafka.common.config.ConfigDef.Type.LIST;
 import static org.apache.kafka.common.config.ConfigDef.Type.LONG;
 import static org.apache.kafka.common.config.ConfigDef.Type.STRING;
 
-import dev.pawl.core.Toast;
-import dev.pawl.debezium.Decoder;
+import dev.pawl.apply.BatchApplier;
 import dev.pawl.debezium.KeyFields;
-import dev.pawl.debezium.NameFormat;
-import dev.pawl.delivery.DeadLetterQueue;
-import dev.pawl.delivery.Settings;
-import dev.pawl.postgres.Commit;
-import dev.pawl.postgres.Db;
+import dev.pawl.debezium.RecordDecoder;
+import dev.pawl.debezium.TableNameFormat;
+import dev.pawl.kafka.AdminKafkaMetadata;
+import dev.pawl.kafka.KafkaMetadata;
+import dev.pawl.plan.BatchPlanner;
+import dev.pawl.postgres.PostgresTarget;
+import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.rule.ToastFiller;
+import dev.pawl.task.DeadLetterQueue;
+import dev.pawl.task.TaskSettings;
+import dev.pawl.transaction.SourceTransactionGate;
 import java.net.URL;
 import java.time.Duration;
 import java.util.HashMap;
@@ -41,7 +46,7 @@ import org.apache.kafka.connect.sink.SinkTask;
 import org.jspecify.annotations.Nullable;
 
 /** The connector's settings. docs/settings.md is generated from {@link #DEFINITION}. */
-final class PawlConfig extends AbstractConfig {
+public final class PawlConfig extends AbstractConfig {
   static final String URL = "connection.url";
   static final String USER = "connection.user";
   static final String PASSWORD = "connection.password";
@@ -113,7 +118,7 @@ final class PawlConfig extends AbstractConfig {
               "table.name.format",
               STRING,
               "${source.schema}.${source.table}",
-              parsedBy(NameFormat::new),
+              parsedBy(TableNameFormat::new),
               MEDIUM,
               "The target table, as `table` (in schema `public`) or `schema.table`. It can use `${source.schema}`, `${source.table}`, `${source.db}` and `${topic}`. The database's name stands in where a source has no schema. Case is kept.")
           .define(
@@ -221,7 +226,7 @@ final class PawlConfig extends AbstractConfig {
 
   private final Map<String, String> raw;
 
-  PawlConfig(Map<String, String> settings) {
+  public PawlConfig(Map<String, String> settings) {
     super(DEFINITION, withSynonyms(settings), false);
     raw = settings;
   }
@@ -301,32 +306,45 @@ final class PawlConfig extends AbstractConfig {
         Boolean.parseBoolean(raw.get("errors.deadletterqueue.context.headers.enable")));
   }
 
-  Settings settings() {
-    return new Settings(
-        address(),
-        kafka(),
+  KafkaMetadata connectToKafka() {
+    return new AdminKafkaMetadata(kafka(), Duration.ofSeconds(15));
+  }
+
+  public PostgresTarget target() {
+    return new PostgresTarget(
+        address(), connector(), getBoolean("history.enabled"), deadLetters() != null);
+  }
+
+  public TaskSettings settings() {
+    String transactionTopic = transactionTopic();
+    return new TaskSettings(
+        Integer.parseInt(raw.getOrDefault(TASK_NUMBER, "0")),
         deadLetters(),
         Boolean.parseBoolean(raw.get("errors.log.enable")),
         subscribes(),
-        new Decoder.Options(
-            new NameFormat(getString("table.name.format")),
+        new RecordDecoder.Options(
+            new TableNameFormat(getString("table.name.format")),
             new KeyFields(getString("key.fields")),
             getString("unavailable.value.placeholder"),
             getString("binary.handling.mode"),
             getString("decimal.handling.mode"),
             getString("time.precision.mode")),
-        new Commit.Options(
-            connector(),
-            getBoolean("history.enabled"),
-            isTolerant(),
-            deadLetters() != null,
-            Toast.DoubtfulNull.valueOf(getString("toast.null.handling").toUpperCase(Locale.ROOT))),
+        new BatchApplier.Options(
+            new BatchPlanner.Options(
+                connector(),
+                ToastFiller.DoubtfulNull.valueOf(
+                    getString("toast.null.handling").toUpperCase(Locale.ROOT))),
+            isTolerant()),
         getBoolean("snapshot.reconcile"),
         getInt("batch.size"),
         getLong("buffer.bytes"),
         Duration.ofMillis(getLong("retry.backoff.ms")),
         Duration.ofMillis(getLong("hold.grace.ms")),
-        transactionTopic(),
-        Duration.ofMillis(getLong("transaction.timeout.ms")));
+        transactionTopic == null
+            ? null
+            : new SourceTransactionGate.Options(
+                transactionTopic,
+                Duration.ofMillis(getLong("transaction.timeout.ms")),
+                subscribes()));
   }
 }

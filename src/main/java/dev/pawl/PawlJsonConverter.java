@@ -1,8 +1,8 @@
 package dev.pawl;
 
-import dev.pawl.core.Release;
-import dev.pawl.core.Unreadable;
 import dev.pawl.json.JsonReader;
+import dev.pawl.json.UnreadableValue;
+import dev.pawl.model.Release;
 import java.util.HashMap;
 import java.util.Map;
 import org.apache.kafka.common.config.ConfigDef;
@@ -65,7 +65,7 @@ public final class PawlJsonConverter implements Converter, Versioned {
       if (!ON_PAWL_TASK.get()) {
         throw e;
       }
-      return new SchemaAndValue(null, new Unreadable(String.valueOf(e.getMessage()), value));
+      return new SchemaAndValue(null, new UnreadableValue(String.valueOf(e.getMessage()), value));
     }
   }
 

@@ -1,14 +1,15 @@
 package dev.pawl;
 
-import dev.pawl.core.Extent;
-import dev.pawl.core.Partition;
-import dev.pawl.core.Release;
-import dev.pawl.delivery.Log;
-import dev.pawl.delivery.SkippedRecords;
-import dev.pawl.postgres.Db;
-import dev.pawl.postgres.Format;
-import dev.pawl.postgres.Skips;
-import java.time.Duration;
+import dev.pawl.checkpoint.LogRange;
+import dev.pawl.debezium.RecordDecoder;
+import dev.pawl.kafka.KafkaMetadata;
+import dev.pawl.kafka.SkippedRecordReader;
+import dev.pawl.model.Clock;
+import dev.pawl.model.Partition;
+import dev.pawl.model.Release;
+import dev.pawl.postgres.MetadataSchema;
+import dev.pawl.postgres.SkipRecorder;
+import dev.pawl.postgres.jdbc.Db;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -75,9 +76,9 @@ public final class PawlSinkConnector extends SinkConnector {
       return true;
     }
     PawlConfig config = new PawlConfig(given);
-    try (Log log = new Log(config.kafka(), Duration.ofSeconds(15));
+    try (KafkaMetadata log = config.connectToKafka();
         Db db = Db.connect(config.address(), false, 15)) {
-      Map<Partition, Extent> extents = log.extents(moves.keySet());
+      Map<Partition, LogRange> extents = log.extents(moves.keySet());
       extents.forEach(
           (partition, extent) -> {
             if (moves.getOrDefault(partition, 0L) > extent.end()) {
@@ -87,15 +88,18 @@ public final class PawlSinkConnector extends SinkConnector {
             }
           });
       db.beginBatch();
-      Format.install(db);
+      MetadataSchema.install(db);
       // Past a transform that may change keys, a raw record does not show which row it is about.
-      new Skips(db, config.connector(), log)
+      new SkipRecorder(db, config.connector(), log)
           .record(
               moves,
               extents,
               new Transforms(given).keepKeys()
-                  ? new SkippedRecords(log, config.settings())
-                  : (partition, from, to) -> Optional.empty());
+                  ? new SkippedRecordReader(
+                          log, new RecordDecoder(config.settings().decoding(), Clock.SYSTEM))
+                      ::read
+                  : (partition, from, to) -> Optional.empty(),
+              Clock.SYSTEM.millis());
       db.commit();
     }
     return true;

@@ -2,8 +2,11 @@ package dev.pawl;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.pawl.core.Release;
-import dev.pawl.delivery.Delivery;
+import dev.pawl.model.Clock;
+import dev.pawl.model.Release;
+import dev.pawl.task.SinkPipeline;
+import dev.pawl.task.TaskEnvironment;
+import dev.pawl.task.WriterThread;
 import java.util.Collection;
 import java.util.Map;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
@@ -12,9 +15,10 @@ import org.apache.kafka.connect.sink.SinkRecord;
 import org.apache.kafka.connect.sink.SinkTask;
 import org.jspecify.annotations.Nullable;
 
-/** Hands Connect's calls to a {@link Delivery}. Public only so that Connect can create it. */
+/** Hands Connect's calls to a {@link SinkPipeline}. Public only so that Connect can create it. */
 public final class PawlSinkTask extends SinkTask {
-  private @Nullable Delivery delivery;
+  private @Nullable SinkPipeline pipeline;
+  private @Nullable WriterThread writer;
 
   @Override
   public String version() {
@@ -24,40 +28,46 @@ public final class PawlSinkTask extends SinkTask {
   @Override
   public void start(Map<String, String> settings) {
     PawlJsonConverter.passFailuresToTask(true);
-    delivery =
-        new Delivery(
-            new PawlConfig(settings).settings(),
-            context,
-            Integer.parseInt(settings.getOrDefault(PawlConfig.TASK_NUMBER, "0")));
+    PawlConfig config = new PawlConfig(settings);
+    pipeline =
+        new SinkPipeline(
+            config.settings(),
+            new TaskEnvironment(config.target(), config::connectToKafka, Clock.SYSTEM),
+            context);
+    writer = new WriterThread(pipeline.writer(), config.connector());
+    writer.start();
   }
 
   @Override
   public void open(Collection<TopicPartition> assigned) {
-    requireNonNull(delivery).open(assigned);
+    requireNonNull(pipeline).open(assigned);
   }
 
   @Override
   public void put(Collection<SinkRecord> records) {
-    requireNonNull(delivery).put(records);
+    requireNonNull(pipeline).put(records);
   }
 
   @Override
   public Map<TopicPartition, OffsetAndMetadata> preCommit(
       Map<TopicPartition, OffsetAndMetadata> consumed) {
-    return requireNonNull(delivery).durableOffsets(consumed);
+    return requireNonNull(pipeline).durableOffsets(consumed);
   }
 
   @Override
   public void close(Collection<TopicPartition> revoked) {
-    requireNonNull(delivery).forget(revoked);
+    requireNonNull(pipeline).forget(revoked);
   }
 
   /** Also runs after a start that failed. */
   @Override
   public void stop() {
     PawlJsonConverter.passFailuresToTask(false);
-    if (delivery != null) {
-      delivery.close();
+    if (pipeline != null) {
+      pipeline.close();
+    }
+    if (writer != null) {
+      writer.shutDown();
     }
   }
 }

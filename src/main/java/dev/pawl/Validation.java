@@ -1,13 +1,13 @@
 package dev.pawl;
 
-import dev.pawl.core.Partition;
-import dev.pawl.core.Stop;
-import dev.pawl.delivery.DeadLetterQueue;
-import dev.pawl.delivery.Log;
-import dev.pawl.delivery.Settings;
-import dev.pawl.postgres.Db;
-import dev.pawl.postgres.Format;
-import dev.pawl.postgres.SqlFailure;
+import dev.pawl.kafka.AdminKafkaMetadata;
+import dev.pawl.model.Partition;
+import dev.pawl.model.StopException;
+import dev.pawl.postgres.MetadataSchema;
+import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.postgres.jdbc.SqlFailure;
+import dev.pawl.task.DeadLetterQueue;
+import dev.pawl.task.TaskSettings;
 import java.time.Duration;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
@@ -77,10 +77,10 @@ final class Validation {
   private void checkTarget(PawlConfig config, Set<String> schemas) {
     try (Db db = Db.connect(config.address(), false, (int) TIMEOUT.toSeconds())) {
       db.beginBatch();
-      Format.missingGrant(db, schemas)
+      MetadataSchema.missingGrant(db, schemas)
           .ifPresentOrElse(
               grant -> fault(PawlConfig.USER, "The role lacks a right. Run: " + grant),
-              () -> Format.isInstalled(db));
+              () -> MetadataSchema.isInstalled(db));
     } catch (SqlFailure e) {
       String setting =
           switch (e.state()) {
@@ -89,22 +89,22 @@ final class Validation {
             default -> PawlConfig.URL;
           };
       fault(setting, "Cannot use the target: " + e.getMessage());
-    } catch (Stop e) {
-      fault(PawlConfig.URL, e.getMessage());
+    } catch (StopException e) {
+      fault(PawlConfig.URL, e.stop().message());
     }
   }
 
   /** Returns the target schemas that the names of the subscribed topics point to. */
   private Set<String> checkKafka(PawlConfig config) {
     String topic = Objects.toString(config.transactionTopic(), "");
-    try (Log log = new Log(config.kafka(), TIMEOUT)) {
+    try (AdminKafkaMetadata log = new AdminKafkaMetadata(config.kafka(), TIMEOUT)) {
       if (log.partitions(topic::equals).size() > 1) {
         fault(
             PawlConfig.TRANSACTION_TOPIC,
             topic
                 + " has several partitions, so it shows no order of commits. Create it again with one.");
       }
-      Settings parsed = config.settings();
+      TaskSettings parsed = config.settings();
       List<Partition> subscribed = log.partitions(parsed.subscribes());
       Set<String> read = new HashSet<>(config.namedTopics());
       subscribed.forEach(partition -> read.add(partition.topic()));
@@ -128,7 +128,8 @@ final class Validation {
     return Set.of();
   }
 
-  private void requireRight(Log log, AclOperation right, String name, Set<String> topics) {
+  private void requireRight(
+      AdminKafkaMetadata log, AclOperation right, String name, Set<String> topics) {
     List<String> lacking = log.withoutRight(right, topics);
     if (!lacking.isEmpty()) {
       fault(

@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import dev.pawl.stack.Wait;
+import dev.pawl.stack.Unchecked;
 import dev.pawl.stack.Worker;
 import java.math.BigDecimal;
 import java.math.BigInteger;
@@ -80,7 +80,7 @@ class ConverterTest {
 
   /** Structs that hold bytes are never equal, so values are compared as they would be written. */
   private JsonNode written(SchemaAndValue read) {
-    return Wait.unchecked(
+    return Unchecked.get(
         () ->
             Worker.JSON.readTree(
                 Objects.requireNonNullElse(

@@ -2,7 +2,7 @@ package dev.pawl;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.pawl.core.Code;
+import dev.pawl.model.StopCode;
 import dev.pawl.stack.Docs;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -52,7 +52,7 @@ class DocsTest {
   void theRunbookHasAnEntryForEachCode() {
     assertThat(Docs.text("docs/runbook.md").lines().filter(line -> line.startsWith("## `")))
         .containsExactlyElementsOf(
-            Stream.of(Code.values()).map(code -> "## `" + code + "`").toList());
+            Stream.of(StopCode.values()).map(code -> "## `" + code + "`").toList());
   }
 
   @Test
@@ -62,12 +62,37 @@ class DocsTest {
           Stream.concat(Stream.of(Path.of("README.md")), pages)
               .filter(file -> file.toString().endsWith(".md"))
               .toList()) {
-        Pattern.compile("]\\(([^)#:]+)[)#]")
+        Pattern.compile("]\\(([^)#:]*)(?:#([^)]+))?\\)")
             .matcher(Files.readString(page))
             .results()
             .forEach(
-                link -> assertThat(page.toAbsolutePath().resolveSibling(link.group(1))).exists());
+                link -> {
+                  Path linked =
+                      link.group(1).isEmpty()
+                          ? page
+                          : page.toAbsolutePath().resolveSibling(link.group(1));
+                  assertThat(linked).exists();
+                  if (link.group(2) != null) {
+                    assertThat(anchors(linked))
+                        .as(page + ": " + link.group())
+                        .contains(link.group(2));
+                  }
+                });
       }
     }
+  }
+
+  /** As GitHub makes them from the headings. */
+  private static Stream<String> anchors(Path page) {
+    return Docs.text(page.toString())
+        .lines()
+        .filter(line -> line.matches("#+ .*"))
+        .map(
+            heading ->
+                heading
+                    .replaceFirst("#+ ", "")
+                    .toLowerCase(Locale.ROOT)
+                    .replaceAll("[^\\w -]", "")
+                    .replace(' ', '-'));
   }
 }

@@ -1,7 +1,7 @@
 package dev.pawl.cli;
 
-import dev.pawl.postgres.Db;
-import dev.pawl.postgres.Epochs;
+import dev.pawl.postgres.EpochStarter;
+import dev.pawl.postgres.jdbc.Db;
 import java.util.List;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -13,8 +13,8 @@ import picocli.CommandLine.Option;
         "Lets a connector go on after its feed has changed: a gap in Kafka, a restored source, a new name.",
     footer = "  pawl accept --url \"$URL\" --connector shop-sink --reason 'failover on 3 May'")
 final class AcceptCommand implements Runnable {
-  @Mixin Target target = new Target();
-  @Mixin Actor actor = new Actor();
+  @Mixin TargetOptions target = new TargetOptions();
+  @Mixin ActorOption actor = new ActorOption();
 
   @Option(
       names = "--connector",
@@ -36,7 +36,7 @@ final class AcceptCommand implements Runnable {
   @Override
   public void run() {
     try (Db db = target.openInstalled()) {
-      List<String> accepted = Epochs.accept(db, connector, actor.name, reason);
+      List<String> accepted = EpochStarter.accept(db, connector, actor.name, reason);
       if (!dryRun) {
         db.commit();
       }

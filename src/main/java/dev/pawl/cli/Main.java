@@ -1,10 +1,9 @@
 package dev.pawl.cli;
 
-import dev.pawl.core.Refusal;
-import dev.pawl.core.Release;
-import dev.pawl.core.Stop;
-import dev.pawl.postgres.Format;
-import dev.pawl.postgres.SqlFailure;
+import dev.pawl.model.InputException;
+import dev.pawl.model.Release;
+import dev.pawl.model.StopException;
+import dev.pawl.postgres.jdbc.SqlFailure;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.ScopeType;
@@ -36,7 +35,7 @@ public final class Main implements CommandLine.IVersionProvider {
   private static final int ERROR = 2;
 
   public static void main(String[] arguments) {
-    new Thread(Format::warmUp).start();
+
     System.exit(
         new CommandLine(new Main())
             .setCaseInsensitiveEnumValuesAllowed(true)
@@ -47,7 +46,7 @@ public final class Main implements CommandLine.IVersionProvider {
 
   private static int report(
       Exception failure, CommandLine command, CommandLine.ParseResult parsed) {
-    if (failure instanceof Refusal || failure instanceof Stop) {
+    if (failure instanceof InputException || failure instanceof StopException) {
       System.err.println(
           "pawl: " + String.valueOf(failure.getMessage()).replaceAll("\\.$", "") + ".");
     } else if (failure instanceof SqlFailure) {

@@ -1,9 +1,9 @@
 package dev.pawl.cli;
 
-import dev.pawl.core.Refusal;
-import dev.pawl.postgres.Counts;
-import dev.pawl.postgres.Db;
-import dev.pawl.postgres.Sweeps;
+import dev.pawl.model.InputException;
+import dev.pawl.postgres.PostgresSnapshotStore;
+import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.postgres.meta.HistoryCounts;
 import java.util.Optional;
 import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
@@ -19,8 +19,8 @@ final class ReconcileCommand implements Callable<Integer> {
   /** A task takes up to half a minute to be sure that a snapshot's last reads are in. */
   private static final int TRIES = 160;
 
-  @Mixin Target target = new Target();
-  @Mixin Actor actor = new Actor();
+  @Mixin TargetOptions target = new TargetOptions();
+  @Mixin ActorOption actor = new ActorOption();
 
   @Mixin TableOption table = new TableOption();
 
@@ -31,7 +31,8 @@ final class ReconcileCommand implements Callable<Integer> {
   public Integer call() throws InterruptedException {
     try (Db db = target.openInstalled()) {
       for (int tries = 0; tries < TRIES; tries++) {
-        Optional<Counts> counts = Sweeps.reconcile(db, table.name(), actor.name);
+        Optional<HistoryCounts> counts =
+            PostgresSnapshotStore.reconcile(db, table.name(), actor.name);
         if (counts.isPresent()) {
           if (!dryRun) {
             db.commit();
@@ -45,7 +46,7 @@ final class ReconcileCommand implements Callable<Integer> {
         Thread.sleep(250);
       }
     }
-    throw new Refusal(
+    throw new InputException(
         "rows of the last snapshot of "
             + table.text
             + " may still be on their way. Let the connector catch up, and try again");

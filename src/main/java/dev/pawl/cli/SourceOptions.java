@@ -2,8 +2,8 @@ package dev.pawl.cli;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.pawl.core.TableName;
-import dev.pawl.postgres.Db;
+import dev.pawl.model.TableName;
+import dev.pawl.postgres.jdbc.Db;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
 
@@ -23,7 +23,7 @@ final class SourceOptions {
 
   Db open() {
     return Db.connect(
-        Target.address(requireNonNull(url), null, "PAWL_SOURCE_PASSWORD"),
+        TargetOptions.address(requireNonNull(url), null, "PAWL_SOURCE_PASSWORD"),
         true,
         Db.SILENCE_SECONDS);
   }

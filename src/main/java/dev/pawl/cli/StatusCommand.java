@@ -1,11 +1,11 @@
 package dev.pawl.cli;
 
-import dev.pawl.core.Extent;
-import dev.pawl.core.Json;
-import dev.pawl.core.Partition;
-import dev.pawl.delivery.Log;
-import dev.pawl.postgres.Db;
-import dev.pawl.postgres.Status;
+import dev.pawl.checkpoint.LogRange;
+import dev.pawl.json.Json;
+import dev.pawl.kafka.AdminKafkaMetadata;
+import dev.pawl.model.Partition;
+import dev.pawl.ops.StatusReport;
+import dev.pawl.postgres.jdbc.Db;
 import java.io.IOException;
 import java.io.StringReader;
 import java.nio.file.Files;
@@ -34,7 +34,7 @@ import picocli.CommandLine.Option;
       "  pawl status --url \"$URL\" --bootstrap-servers kafka:9092 --json"
     })
 final class StatusCommand implements Callable<Integer> {
-  @Mixin Target target = new Target();
+  @Mixin TargetOptions target = new TargetOptions();
 
   @Option(
       names = {"--bootstrap-servers", "--bootstrap-server"},
@@ -59,8 +59,8 @@ final class StatusCommand implements Callable<Integer> {
     }
     Optional.ofNullable(brokers).ifPresent(servers -> kafka.put("bootstrap.servers", servers));
     try (Db db = target.open(true)) {
-      List<Status.Connector> connectors =
-          Status.read(db, topics -> kafka.isEmpty() ? Map.of() : extents(kafka, topics));
+      List<StatusReport.Connector> connectors =
+          StatusReport.read(db, topics -> kafka.isEmpty() ? Map.of() : extents(kafka, topics));
       if (json) {
         System.out.println(Json.write(Map.of("connectors", connectors)));
       } else if (connectors.isEmpty()) {
@@ -72,9 +72,9 @@ final class StatusCommand implements Callable<Integer> {
     return 0;
   }
 
-  private static Map<Partition, Extent> extents(Properties kafka, List<String> topics) {
-    try (Log log =
-        new Log(
+  private static Map<Partition, LogRange> extents(Properties kafka, List<String> topics) {
+    try (AdminKafkaMetadata log =
+        new AdminKafkaMetadata(
             kafka.stringPropertyNames().stream()
                 .collect(Collectors.toMap(name -> name, kafka::getProperty)),
             Duration.ofSeconds(10))) {
@@ -82,7 +82,7 @@ final class StatusCommand implements Callable<Integer> {
     }
   }
 
-  private static void print(Status.Connector connector) {
+  private static void print(StatusReport.Connector connector) {
     System.out.println(connector.name() == null ? "pawl sync" : "connector " + connector.name());
     connector.stops().forEach(stop -> System.out.println("  STOPPED " + stop));
     connector

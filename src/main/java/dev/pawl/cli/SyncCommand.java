@@ -2,14 +2,14 @@ package dev.pawl.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.pawl.core.ColumnType;
-import dev.pawl.core.Listing;
-import dev.pawl.core.Refusal;
-import dev.pawl.postgres.Counts;
-import dev.pawl.postgres.Db;
-import dev.pawl.postgres.SourceTable;
-import dev.pawl.postgres.SyncTarget;
-import dev.pawl.sync.CsvFile;
+import dev.pawl.csv.CsvFile;
+import dev.pawl.model.ColumnType;
+import dev.pawl.model.FullRowSource;
+import dev.pawl.model.InputException;
+import dev.pawl.ops.SourceTableReader;
+import dev.pawl.ops.TableSync;
+import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.postgres.meta.HistoryCounts;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
@@ -38,7 +38,7 @@ import picocli.CommandLine.Parameters;
     },
     sortOptions = false)
 final class SyncCommand implements Runnable {
-  @Mixin Target target = new Target();
+  @Mixin TargetOptions target = new TargetOptions();
 
   @Mixin TableOption table = new TableOption();
 
@@ -99,7 +99,7 @@ final class SyncCommand implements Runnable {
       description = "Show the counts and some examples, and write nothing.")
   boolean dryRun;
 
-  @Mixin Actor actor = new Actor();
+  @Mixin ActorOption actor = new ActorOption();
 
   @Parameters(
       arity = "0..1",
@@ -113,21 +113,21 @@ final class SyncCommand implements Runnable {
       syncFile(file);
     } else if (file == null && source.url != null && lowercase.isEmpty() && columns.isEmpty()) {
       try (Db db = source.open()) {
-        sync(existing -> new SourceTable(db, source.tableOr(table), key));
+        sync(existing -> new SourceTableReader(db, source.tableOr(table), key));
       }
     } else {
-      throw new Refusal(
+      throw new InputException(
           "give either a file or --source-url. --lowercase and --columns are for a file, --source-table for --source-url");
     }
   }
 
   private void syncFile(String name) {
     if (key.isEmpty()) {
-      throw new Refusal("name the file's key with --key");
+      throw new InputException("name the file's key with --key");
     }
     // PostgreSQL reads the sign of an offset in a zone's name the other way round.
     if (zone != null && !ZoneId.getAvailableZoneIds().contains(zone)) {
-      throw new Refusal("--time-zone takes a name such as UTC or Europe/Paris");
+      throw new InputException("--time-zone takes a name such as UTC or Europe/Paris");
     }
     CsvFile.Options options =
         new CsvFile.Options(
@@ -153,7 +153,7 @@ final class SyncCommand implements Runnable {
       }
       return copy;
     } catch (IOException e) {
-      throw new Refusal(
+      throw new InputException(
           "cannot read "
               + name
               + ": "
@@ -161,13 +161,12 @@ final class SyncCommand implements Runnable {
     }
   }
 
-  private void sync(Function<Map<String, ColumnType>, Listing> open) {
+  private void sync(Function<Map<String, ColumnType>, FullRowSource> open) {
     try (Db db = target.open(false);
         ProgressLine progress = new ProgressLine()) {
-      SyncTarget sync = new SyncTarget(db, table.name());
-      SyncTarget.Result result =
-          sync.apply(open.apply(sync.columns()), actor.name, progress::lines);
-      Counts counts = result.counts();
+      TableSync sync = new TableSync(db, table.name());
+      TableSync.Result result = sync.apply(open.apply(sync.columns()), actor.name, progress::lines);
+      HistoryCounts counts = result.counts();
       boolean massDelete =
           !allowMassDelete && (result.listed() == 0 || 2 * counts.deactivated() > result.live());
       String warning =
@@ -178,7 +177,7 @@ final class SyncCommand implements Runnable {
               + result.live()
               + " live rows. If that is right, add --allow-mass-delete";
       if (massDelete && !dryRun) {
-        throw new Refusal(warning);
+        throw new InputException(warning);
       }
       List<String> examples = dryRun ? sync.examples(result.batch()) : List.of();
       if (!dryRun) {

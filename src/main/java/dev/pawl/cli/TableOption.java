@@ -1,6 +1,6 @@
 package dev.pawl.cli;
 
-import dev.pawl.core.TableName;
+import dev.pawl.model.TableName;
 import picocli.CommandLine.Option;
 
 /** The option that names a table of the target. */

@@ -1,8 +1,8 @@
 package dev.pawl.cli;
 
-import dev.pawl.postgres.Comparison;
-import dev.pawl.postgres.Db;
-import dev.pawl.postgres.Verifier;
+import dev.pawl.ops.SourceComparison;
+import dev.pawl.ops.Verifier;
+import dev.pawl.postgres.jdbc.Db;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
@@ -20,7 +20,7 @@ import picocli.CommandLine.Option;
       "  pawl verify --url \"$URL\" --table orders --source-url \"$SOURCE_URL\""
     })
 final class VerifyCommand implements Callable<Integer> {
-  @Mixin Target target = new Target();
+  @Mixin TargetOptions target = new TargetOptions();
 
   @Mixin TableOption table = new TableOption();
 
@@ -39,7 +39,7 @@ final class VerifyCommand implements Callable<Integer> {
       Verifier verifier = new Verifier(db, table.name());
       List<String> faults = verifier.faults();
       faults.forEach(System.out::println);
-      Optional<Comparison> comparison =
+      Optional<SourceComparison> comparison =
           Optional.ofNullable(sourceDb)
               .flatMap(from -> verifier.against(from, source.tableOr(table)));
       if (comparison.isEmpty()) {
@@ -49,7 +49,7 @@ final class VerifyCommand implements Callable<Integer> {
     }
   }
 
-  private boolean isEqual(Comparison comparison) {
+  private boolean isEqual(SourceComparison comparison) {
     List<String> missing = comparison.missingColumns();
     missing.forEach(column -> System.out.println("column " + column + ": missing in the target"));
     long keys =

@@ -1,8 +1,9 @@
 package dev.pawl.debezium;
 
-import dev.pawl.core.Code;
-import dev.pawl.core.Source;
-import dev.pawl.core.Stop;
+import dev.pawl.model.ChangeSource;
+import dev.pawl.model.Stop;
+import dev.pawl.model.StopCode;
+import dev.pawl.model.StopException;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Objects;
@@ -42,18 +43,19 @@ public final class KeyFields {
     }
   }
 
-  Columns of(Source source) {
+  Columns of(ChangeSource source) {
     return Stream.of(
-            Source.collection(source.feed()), source.target().toString(), source.feed().get(3), "")
+            source.feed().dataCollection(), source.target().toString(), source.feed().table(), "")
         .map(byTable::get)
         .filter(Objects::nonNull)
         .findFirst()
-        .orElseThrow(() -> missing("the records of " + source.target() + " have no key"));
+        .orElseThrow(
+            () -> new StopException(missing("the records of " + source.target() + " have no key")));
   }
 
   static Stop missing(String problem) {
     return new Stop(
-        Code.MISSING_KEY,
+        StopCode.MISSING_KEY,
         problem,
         "name columns that identify a row in key.fields, or in the source's message.key.columns");
   }

@@ -1,6 +1,6 @@
 package dev.pawl.debezium;
 
-import dev.pawl.core.Json;
+import dev.pawl.json.Json;
 import java.math.BigDecimal;
 import java.math.BigInteger;
 import java.nio.ByteBuffer;
@@ -14,6 +14,8 @@ import java.util.StringJoiner;
 import java.util.function.Function;
 import org.apache.kafka.connect.data.Struct;
 import org.jspecify.annotations.Nullable;
+import org.postgresql.jdbc.PgArray;
+import org.postgresql.util.HStoreConverter;
 
 /**
  * Connect values in PostgreSQL's text forms. A value that has none is an {@link
@@ -108,18 +110,13 @@ final class Literals {
   }
 
   static String hstore(Map<?, ?> pairs) {
-    StringJoiner out = new StringJoiner(",");
-    pairs.forEach(
-        (key, value) ->
-            out.add(
-                quoted(key.toString())
-                    + "=>"
-                    + (value == null ? "NULL" : quoted(value.toString()))));
-    return out.toString();
+    return HStoreConverter.toString(pairs);
   }
 
   static String quoted(String text) {
-    return '"' + text.replace("\\", "\\\\").replace("\"", "\\\"") + '"';
+    StringBuilder out = new StringBuilder(text.length() + 2);
+    PgArray.escapeArrayElement(out, text);
+    return out.toString();
   }
 
   static String json(@Nullable Object value) {

@@ -2,8 +2,9 @@ package dev.pawl.debezium;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.pawl.core.ColumnType;
-import dev.pawl.core.Source;
+import dev.pawl.model.ColumnType;
+import dev.pawl.source.SourceBlock;
+import dev.pawl.source.SourceTraits;
 import io.debezium.data.Bits;
 import io.debezium.data.EnumSet;
 import io.debezium.data.Uuid;
@@ -90,55 +91,55 @@ record WireType(String type, Function<Object, String> encoder) {
           Map.entry(Geometry.LOGICAL_NAME, GEOMETRY),
           Map.entry(Geography.LOGICAL_NAME, GEOMETRY),
           row(Year.SCHEMA_NAME, "integer", Object::toString),
-          row(io.debezium.time.Date.SCHEMA_NAME, "date", value -> Times.date(count(value))),
+          row(io.debezium.time.Date.SCHEMA_NAME, "date", value -> TimeLiterals.date(count(value))),
           row(
               org.apache.kafka.connect.data.Date.LOGICAL_NAME,
               "date",
-              value -> Times.date(Math.floorDiv(count(value), 86_400_000))),
+              value -> TimeLiterals.date(Math.floorDiv(count(value), 86_400_000))),
           row(IsoDate.SCHEMA_NAME, "date", WireType::localIso),
-          row(io.debezium.time.Timestamp.SCHEMA_NAME, TIMESTAMP, timestamp(Times.MILLIS)),
-          row(Timestamp.LOGICAL_NAME, TIMESTAMP, timestamp(Times.MILLIS)),
-          row(MicroTimestamp.SCHEMA_NAME, TIMESTAMP, timestamp(Times.MICROS)),
-          row(NanoTimestamp.SCHEMA_NAME, TIMESTAMP, timestamp(Times.NANOS)),
+          row(io.debezium.time.Timestamp.SCHEMA_NAME, TIMESTAMP, timestamp(TimeLiterals.MILLIS)),
+          row(Timestamp.LOGICAL_NAME, TIMESTAMP, timestamp(TimeLiterals.MILLIS)),
+          row(MicroTimestamp.SCHEMA_NAME, TIMESTAMP, timestamp(TimeLiterals.MICROS)),
+          row(NanoTimestamp.SCHEMA_NAME, TIMESTAMP, timestamp(TimeLiterals.NANOS)),
           row(IsoTimestamp.SCHEMA_NAME, TIMESTAMP, WireType::localIso),
           row(
               ZonedTimestamp.SCHEMA_NAME,
               "timestamp with time zone",
-              value -> Times.iso(Literals.text(value))),
-          row(io.debezium.time.Time.SCHEMA_NAME, TIME, clock(Times.MILLIS)),
-          row(Time.LOGICAL_NAME, TIME, clock(Times.MILLIS)),
-          row(MicroTime.SCHEMA_NAME, TIME, clock(Times.MICROS)),
-          row(NanoTime.SCHEMA_NAME, TIME, clock(Times.NANOS)),
+              value -> TimeLiterals.iso(Literals.text(value))),
+          row(io.debezium.time.Time.SCHEMA_NAME, TIME, clock(TimeLiterals.MILLIS)),
+          row(Time.LOGICAL_NAME, TIME, clock(TimeLiterals.MILLIS)),
+          row(MicroTime.SCHEMA_NAME, TIME, clock(TimeLiterals.MICROS)),
+          row(NanoTime.SCHEMA_NAME, TIME, clock(TimeLiterals.NANOS)),
           row(
               IsoTime.SCHEMA_NAME,
               TIME,
-              value -> Times.exact(Times.withoutZone(Literals.text(value)))),
+              value -> TimeLiterals.exact(TimeLiterals.withoutZone(Literals.text(value)))),
           row(
               ZonedTime.SCHEMA_NAME,
               "time with time zone",
-              value -> Times.exact(Literals.text(value))),
-          row(MicroDuration.SCHEMA_NAME, "interval", clock(Times.MICROS)),
-          row(NanoDuration.SCHEMA_NAME, "interval", clock(Times.NANOS)),
-          row(Interval.SCHEMA_NAME, "interval", value -> Times.exact(Literals.text(value))));
+              value -> TimeLiterals.exact(Literals.text(value))),
+          row(MicroDuration.SCHEMA_NAME, "interval", clock(TimeLiterals.MICROS)),
+          row(NanoDuration.SCHEMA_NAME, "interval", clock(TimeLiterals.NANOS)),
+          row(Interval.SCHEMA_NAME, "interval", value -> TimeLiterals.exact(Literals.text(value))));
 
   /** A column's type at the source, as `column.propagate.source.type` adds it. */
   private record Declared(String type, long length, long scale) {
     static Declared of(Schema schema) {
       // PostgreSQL names an array type after its elements, with an underscore in front.
       return new Declared(
-          Fields.text(Columns.propagated(schema, "type"))
+          FieldAccess.text(ColumnDescriber.propagated(schema, "type"))
               .toLowerCase(Locale.ROOT)
               .replaceFirst("^_", ""),
-          Fields.count(Columns.propagated(schema, "length")),
-          Fields.count(Columns.propagated(schema, "scale")));
+          SourceBlock.countOf(ColumnDescriber.propagated(schema, "length")),
+          SourceBlock.countOf(ColumnDescriber.propagated(schema, "scale")));
     }
   }
 
-  static WireType of(Schema schema, Source.Kind source) {
+  static WireType of(Schema schema, SourceTraits source) {
     return of(schema, source, Declared.of(schema));
   }
 
-  private static WireType of(Schema schema, Source.Kind source, Declared declared) {
+  private static WireType of(Schema schema, SourceTraits source, Declared declared) {
     if (schema.type() == Schema.Type.ARRAY) {
       if (schema.valueSchema().type() == Schema.Type.ARRAY) {
         return JSON;
@@ -159,7 +160,7 @@ record WireType(String type, Function<Object, String> encoder) {
           ? general
           : new WireType(general.type, value -> Literals.bits(Literals.bytes(value), length));
     }
-    if (source == Source.Kind.BINLOG && general.type.equals(TIME)) {
+    if (source.timeIsDuration() && general.type.equals(TIME)) {
       return new WireType("interval", general.encoder);
     }
     return propagated(general, declared, source);
@@ -188,7 +189,7 @@ record WireType(String type, Function<Object, String> encoder) {
         });
   }
 
-  private static WireType propagated(WireType general, Declared declared, Source.Kind source) {
+  private static WireType propagated(WireType general, Declared declared, SourceTraits source) {
     String sourceType = declared.type();
     if (general.type.equals("bigint") && sourceType.startsWith("bigint unsigned")) {
       return new WireType("numeric(20,0)", value -> Long.toUnsignedString((Long) value));
@@ -212,7 +213,7 @@ record WireType(String type, Function<Object, String> encoder) {
         general.type.equals("text")
             ? ColumnType.SENT_AS_TEXT.contains(sourceType)
             : general.type.equals("jsonb") && sourceType.equals("json");
-    return lookAlike && source == Source.Kind.POSTGRES
+    return lookAlike && source.sharesTypeNamesWithTarget()
         ? new WireType(sourceType, general.encoder)
         : general;
   }
@@ -236,15 +237,15 @@ record WireType(String type, Function<Object, String> encoder) {
   }
 
   private static Function<Object, String> timestamp(long perSecond) {
-    return value -> Times.timestamp(count(value), perSecond);
+    return value -> TimeLiterals.timestamp(count(value), perSecond);
   }
 
   private static Function<Object, String> clock(long perSecond) {
-    return value -> Times.clock(count(value), perSecond);
+    return value -> TimeLiterals.clock(count(value), perSecond);
   }
 
   private static String localIso(Object value) {
-    return Times.iso(Times.withoutZone(Literals.text(value)));
+    return TimeLiterals.iso(TimeLiterals.withoutZone(Literals.text(value)));
   }
 
   private static Map.Entry<String, WireType> row(

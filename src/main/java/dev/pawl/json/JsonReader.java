@@ -8,6 +8,7 @@ import com.fasterxml.jackson.core.JsonToken;
 import com.fasterxml.jackson.core.StreamReadConstraints;
 import com.fasterxml.jackson.core.StreamReadFeature;
 import com.fasterxml.jackson.core.exc.StreamConstraintsException;
+import dev.pawl.model.LruCache;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
@@ -45,9 +46,10 @@ public final class JsonReader {
   private record Known(byte[] prefix, @Nullable Schema schema, PayloadReader reader) {}
 
   private final Converter stock = new JsonConverter();
-  private final Map<ByteBuffer, Known> bySchemaText = new HashMap<>();
-  private final Map<String, Known> lastOfTopic = new HashMap<>();
-  private long cachedBytes;
+  private final LruCache<ByteBuffer, Known> bySchemaText =
+      new LruCache<>(CACHE_BYTES, (text, known) -> text.remaining());
+  private final LruCache<String, Known> lastOfTopic =
+      new LruCache<>(CACHE_BYTES, (topic, known) -> known.prefix().length);
 
   public JsonReader() {
     stock.configure(Map.of("schemas.cache.size", 1, "replace.null.with.default", false), false);
@@ -136,19 +138,10 @@ public final class JsonReader {
   }
 
   private Known known(byte[] text) {
-    Known known = bySchemaText.get(ByteBuffer.wrap(text));
-    if (known == null) {
-      if (cachedBytes > CACHE_BYTES) {
-        bySchemaText.clear();
-        lastOfTopic.clear();
-        cachedBytes = 0;
-      }
-      known =
-          text[0] == 'n' ? new Known(new byte[0], null, PayloadReader::schemaless) : parse(text);
-      bySchemaText.put(ByteBuffer.wrap(text), known);
-      cachedBytes += text.length;
-    }
-    return known;
+    return bySchemaText.computeIfAbsent(
+        ByteBuffer.wrap(text),
+        absent ->
+            text[0] == 'n' ? new Known(new byte[0], null, PayloadReader::schemaless) : parse(text));
   }
 
   /** The stock converter offers a schema only together with a value; an empty array fits any. */

@@ -1,9 +1,16 @@
 package dev.pawl.postgres;
 
-import dev.pawl.core.Floor;
-import dev.pawl.core.Position;
-import dev.pawl.core.StepBack;
-import dev.pawl.core.TableName;
+import dev.pawl.model.TableName;
+import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.postgres.meta.AuditLog;
+import dev.pawl.postgres.meta.HistoryCounts;
+import dev.pawl.postgres.meta.TableRegistry;
+import dev.pawl.postgres.table.BulkDelete;
+import dev.pawl.postgres.table.MirrorOrder;
+import dev.pawl.postgres.table.Table;
+import dev.pawl.schema.Identifiers;
+import dev.pawl.source.Position;
+import dev.pawl.source.StepBack;
 import java.util.ArrayList;
 import java.util.List;
 
@@ -14,31 +21,24 @@ import java.util.List;
  */
 record EpochLift(Db db, String connector, int epoch, StepBack step) {
   void run() {
-    List<TableName> names = Registry.of(db, connector);
-    Registry.lock(db, names, true);
+    List<TableName> names = TableRegistry.of(db, connector);
+    TableRegistry.lockAlone(db, names);
     List<Table> tables =
         names.stream()
             .map(name -> Table.load(db, name))
-            .filter(table -> !table.state.feed.isEmpty() && step.concerns(table.state.feed))
+            .filter(table -> table.state.feed() != null && step.concerns(table.state.feed()))
             .toList();
     List<Table> truncated = new ArrayList<>();
     for (Table table : tables) {
-      TableState state = table.state;
+
       if (table.versions != null) {
-        lift(table.sql(Names.VERSIONS), "true", "_pawl_time", "_pawl_seen", "_pawl_mark");
+        lift(table.sql(Identifiers.VERSIONS), "true", "_pawl_time", "_pawl_seen", "_pawl_mark");
       }
       lift("pawl.snapshots", "table_id = " + table.id, "began", "position");
-      state.shapes.replaceAll(
-          shape ->
-              step.includes(shape.since(), shape.time())
-                  ? shape.withSince(shape.since().inEpoch(epoch))
-                  : shape);
-      if (!state.floor.equals(Floor.NONE)
-          && step.includes(state.floor.position(), state.floor.time())) {
-        state.floor = new Floor(state.floor.position().inEpoch(epoch), state.floor.time());
-        truncated.add(table);
+      Table lifted = table.withState(db, table.state.liftedInto(epoch, step));
+      if (!lifted.state.floor().equals(table.state.floor())) {
+        truncated.add(lifted);
       }
-      table.save(db, connector);
     }
     truncateAgain(truncated);
   }
@@ -48,19 +48,18 @@ record EpochLift(Db db, String connector, int epoch, StepBack step) {
    */
   private void lift(String relation, String among, String time, String... positions) {
     String assignments =
-        Names.join(
+        Identifiers.join(
             List.of(positions),
             position ->
-                "%1$s = CASE WHEN r.%1$s > new.zero THEN overlay(r.%1$s PLACING int4send(new.epoch) FROM 1) ELSE r.%1$s END"
+                "%1$s = CASE WHEN pawl.sortable(r.%1$s) > '' THEN overlay(pawl.sortable(r.%1$s) PLACING substr(new.start, 1, 2) FROM 1) ELSE r.%1$s END"
                     .formatted(position));
     db.update(
         """
-        UPDATE %1$s r SET %2$s FROM (SELECT ?::integer, ?::bytea, ?::bigint, ?::bytea, ?::bigint) AS new(epoch, zero, since, below, all_from)
-        WHERE %3$s AND (r.%4$s >= new.all_from OR r.%4$s >= new.since AND coalesce(substr(r.%5$s, 5) < substr(new.below, 5), true))
+        UPDATE %1$s r SET %2$s FROM (SELECT ?::bytea, ?::bigint, ?::bytea, ?::bigint) AS new(start, since, below, all_from)
+        WHERE %3$s AND (r.%4$s >= new.all_from OR r.%4$s >= new.since AND coalesce(substr(pawl.sortable(r.%5$s), 3) < substr(new.below, 3), true))
         """
             .formatted(relation, assignments, among, time, positions[0]),
-        epoch,
-        Position.ZERO.bytes(),
+        Position.ZERO.inEpoch(epoch).bytes(),
         step.since(),
         step.below() == null ? null : step.below().bytes(),
         step.allFrom());
@@ -69,15 +68,18 @@ record EpochLift(Db db, String connector, int epoch, StepBack step) {
   /** A truncate of the new log has so far left the old log's rows, whose positions are higher. */
   private void truncateAgain(List<Table> tables) {
     for (Table table : MirrorOrder.childrenFirst(tables)) {
-      long batch = Batches.nextId(db);
-      long time = table.state.floor.time();
-      Counts counts =
+      long batch = AuditLog.nextId(db);
+      long time = table.state.floor().time();
+      HistoryCounts counts =
           table.isBuilt() && table.versions != null
-              ? Truncates.removeBelowFloor(
-                  db, table, table.state.history ? new Tombstones.Logged(batch, time) : null, time)
-              : Counts.NONE;
+              ? TruncateWriter.removeBelowFloor(
+                  db,
+                  table,
+                  table.state.history() ? new BulkDelete.Logged(batch, time) : null,
+                  time)
+              : HistoryCounts.NONE;
       if (!counts.isNothing()) {
-        Batches.record(
+        AuditLog.record(
             db, batch, connector, "truncate", counts, null, "rows of the old log in " + table.name);
       }
     }

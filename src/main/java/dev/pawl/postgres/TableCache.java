@@ -1,18 +1,21 @@
 package dev.pawl.postgres;
 
-import dev.pawl.core.TableName;
+import dev.pawl.model.TableName;
+import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.postgres.table.Table;
+import dev.pawl.schema.Identifiers;
+import dev.pawl.schema.TableSchema;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
+import java.util.function.Predicate;
 
 /** The tables as they were last read, for as long as nobody has changed them. */
 final class TableCache {
-  /** {@code aligned} is whether the table's other relations follow its columns. */
-  record Cached(String fingerprint, Table table, boolean aligned) {}
-
-  private static final int MAX_SHAPES_PER_TABLE = 100;
+  /** A table, with its schema as the planner is to see it. */
+  record Cached(String fingerprint, Table table, TableSchema schema) {}
 
   /** Changes whenever Pawl's state or anyone's DDL does, for less than it costs to read them. */
   private static final String FINGERPRINTS =
@@ -33,9 +36,9 @@ final class TableCache {
   /**
    * Returns tables that the caller has locked, in the order of their names here.
    *
-   * @param toChange whether the caller may alter them, so that they must not be kept
+   * @param isAligned tells the tables whose other relations follow their columns
    */
-  List<Cached> get(Db db, List<TableName> names, boolean toChange) {
+  List<Cached> get(Db db, List<TableName> names, Predicate<Table> isAligned) {
     Function<Function<TableName, String>, String[]> each =
         part -> names.stream().map(part).toArray(String[]::new);
     List<String> fingerprints =
@@ -43,25 +46,28 @@ final class TableCache {
             FINGERPRINTS,
             each.apply(TableName::schema),
             each.apply(TableName::table),
-            each.apply(name -> Names.qualified(name, "")),
-            each.apply(name -> Names.qualified(name, Names.VERSIONS)),
-            each.apply(name -> Names.qualified(name, Names.HISTORY)));
+            each.apply(name -> Identifiers.qualified(name, "")),
+            each.apply(name -> Identifiers.qualified(name, Identifiers.VERSIONS)),
+            each.apply(name -> Identifiers.qualified(name, Identifiers.HISTORY)));
     List<Cached> tables = new ArrayList<>();
     for (int i = 0; i < names.size(); i++) {
-      Cached cached = cache.remove(names.get(i));
-      if (cached == null
-          || !cached.fingerprint().equals(fingerprints.get(i))
-          || cached.table().mappings.size() > MAX_SHAPES_PER_TABLE) {
+      Cached cached = cache.get(names.get(i));
+      if (cached == null || !cached.fingerprint().equals(fingerprints.get(i))) {
         Table table = Table.load(db, names.get(i)).requireSound();
         cached =
             new Cached(
-                fingerprints.get(i), table, !table.isBuilt() || new Ddl(db, table).isAligned());
-      }
-      if (!toChange) {
+                fingerprints.get(i),
+                table,
+                isAligned.test(table) ? table.schema : table.schema.needingAlignment());
         cache.put(names.get(i), cached);
       }
       tables.add(cached);
     }
     return tables;
+  }
+
+  /** For a table that is being changed in a way that its fingerprint may not show. */
+  void forget(TableName name) {
+    cache.remove(name);
   }
 }

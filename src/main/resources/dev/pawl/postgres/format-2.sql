@@ -1,9 +1,28 @@
--- Takes format 1 to format 2. A new target runs both scripts.
+-- Takes format 1 to format 2. A new target runs both scripts. MetadataSchema then gives the
+-- versions their new columns.
 
 UPDATE pawl.format SET version = 2;
 
 -- A task of format 1 reads `reached` in every transaction, so the new name keeps it from writing.
 ALTER TABLE pawl.checkpoints RENAME reached TO reached_position;
+
+-- Format 1 wrote a position as an int and three longs, and the versions keep those until their keys
+-- change. `pawl.sortable` turns one into today's form, which Position.java describes.
+CREATE FUNCTION pawl.sortable_part(part bytea) RETURNS bytea LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE WHEN part < '\x00000000000000f0' THEN substr(part, 8)
+  ELSE set_byte('\x00', 0, 239 + length(ltrim(part, '\x00'))) || ltrim(part, '\x00') END;
+
+CREATE FUNCTION pawl.sortable(stored bytea) RETURNS bytea LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE WHEN stored >= '\x80' THEN stored WHEN ltrim(stored, '\x00') = '' THEN ''
+  ELSE set_byte(substr(stored, 3, 2), 0, get_byte(stored, 2) | 128) || pawl.sortable_part(substr(stored, 5, 8))
+    || pawl.sortable_part(substr(stored, 13, 8)) || pawl.sortable_part(substr(stored, 21, 8)) END;
+
+ALTER SEQUENCE pawl.epochs MAXVALUE 32767;
+UPDATE pawl.checkpoints SET reached_position = pawl.sortable(reached_position), held = NULL, origin = origin::bit(32)::integer;
+UPDATE pawl.rejected SET position = pawl.sortable(position);
+UPDATE pawl.parked SET position = pawl.sortable(position);
+UPDATE pawl.snapshots SET position = pawl.sortable(position), next_change = pawl.sortable(next_change);
+
 ALTER TABLE pawl.checkpoints
   ADD high_water text,
   ADD epoch_starts jsonb NOT NULL DEFAULT '[]',
@@ -25,13 +44,13 @@ CREATE INDEX ON pawl.rejected (connector) WHERE letter_due;
 
 -- `last_read` is the latest source time of a read, `opened_at` is when the first marker was sent,
 -- and `ended_on` is the origin of the partition that brought the table's end marker.
-ALTER TABLE pawl.snapshots ADD last_read bigint, ADD opened_at bigint, ADD ended_on bigint;
+ALTER TABLE pawl.snapshots ADD last_read bigint, ADD opened_at bigint, ADD ended_on integer;
 
 -- Offsets that a checkpoint has passed without applying them, and that `pawl.rejected` cannot place.
 CREATE TABLE pawl.unapplied (
   connector text NOT NULL,
   topic text NOT NULL,
-  origin bigint NOT NULL,
+  origin integer NOT NULL,
   from_offset bigint NOT NULL,
   to_offset bigint NOT NULL,
   key_hash bigint, -- null for any key
@@ -61,13 +80,34 @@ CREATE TABLE pawl.waits (
   seen_at timestamptz NOT NULL DEFAULT clock_timestamp()
 );
 
+-- Why a table may differ from its source. This release writes no row here.
+CREATE TABLE pawl.doubts (
+  schema_name text NOT NULL,
+  table_name text NOT NULL,
+  reason text NOT NULL,
+  message text NOT NULL,
+  since timestamptz NOT NULL DEFAULT clock_timestamp(),
+  PRIMARY KEY (schema_name, table_name, reason)
+);
+
+-- The position below which the tombstones that one partition wrote have been dropped. This release
+-- writes no row here.
+CREATE TABLE pawl.pruned_marks (
+  table_id integer NOT NULL,
+  origin integer NOT NULL,
+  position bytea NOT NULL,
+  PRIMARY KEY (table_id, origin)
+);
+
+GRANT EXECUTE ON FUNCTION pawl.sortable, pawl.sortable_part TO PUBLIC;
+
 -- Whoever could use Pawl's tables can use the new ones.
 DO $$
 DECLARE
   statement text;
 BEGIN
   FOR statement IN
-    SELECT format('GRANT %s ON pawl.unapplied, pawl.early_nulls, pawl.waits TO %s', privilege_type,
+    SELECT format('GRANT %s ON pawl.unapplied, pawl.early_nulls, pawl.waits, pawl.doubts, pawl.pruned_marks TO %s', privilege_type,
       CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
     FROM pg_class, aclexplode(coalesce(relacl, acldefault('r', relowner))) WHERE oid = 'pawl.checkpoints'::regclass
   LOOP

@@ -106,7 +106,7 @@ public final class Broker {
                 broker.saslPort,
                 SASL_LOGIN,
                 folder.resolve("logs").toString().replace('\\', '/'));
-    Wait.unchecked(() -> Files.writeString(broker.config, settings));
+    Unchecked.get(() -> Files.writeString(broker.config, settings));
     Child.java(
             name,
             Parts.fetch("kafka"),
@@ -185,7 +185,7 @@ public final class Broker {
 
   /** Creates a topic of one partition with some settings. */
   public void createTopic(String topic, Map<String, String> settings) {
-    Wait.unchecked(
+    Unchecked.get(
         () ->
             admin
                 .createTopics(List.of(new NewTopic(topic, 1, (short) 1).configs(settings)))
@@ -200,7 +200,7 @@ public final class Broker {
         new AclBinding(
             new ResourcePattern(ResourceType.TOPIC, topic, PatternType.LITERAL),
             new AccessControlEntry("User:limited", "*", operation, AclPermissionType.ALLOW));
-    Wait.unchecked(() -> admin.createAcls(List.of(binding)).all().get());
+    Unchecked.get(() -> admin.createAcls(List.of(binding)).all().get());
     Wait.until(
         "the right is granted",
         () -> !admin.describeAcls(binding.toFilter()).values().get().isEmpty());
@@ -208,7 +208,7 @@ public final class Broker {
 
   /** Does what retention does. */
   public void expireBefore(String topic, int partition, long offset) {
-    Wait.unchecked(
+    Unchecked.get(
         () ->
             admin
                 .deleteRecords(
@@ -222,11 +222,11 @@ public final class Broker {
   public void send(List<ProducerRecord<byte[], byte[]>> records) {
     List<Future<RecordMetadata>> sent = records.stream().map(producer::send).toList();
     producer.flush();
-    sent.forEach(future -> Wait.unchecked(future::get));
+    sent.forEach(future -> Unchecked.get(future::get));
   }
 
   public Map<TopicPartition, Long> ends(Predicate<String> topics) {
-    return Wait.unchecked(
+    return Unchecked.get(
         () -> {
           Map<TopicPartition, OffsetSpec> latest = new HashMap<>();
           admin
@@ -252,7 +252,7 @@ public final class Broker {
   }
 
   public Map<TopicPartition, Long> committed(String group) {
-    return Wait.unchecked(
+    return Unchecked.get(
             () -> admin.listConsumerGroupOffsets(group).partitionsToOffsetAndMetadata().get())
         .entrySet()
         .stream()

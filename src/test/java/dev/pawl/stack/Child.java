@@ -33,7 +33,7 @@ public final class Child {
             ? ProcessBuilder.Redirect.to(log.toFile())
             : ProcessBuilder.Redirect.appendTo(log.toFile()));
     builder.environment().putAll(environment);
-    Child child = new Child(Wait.unchecked(builder::start), log);
+    Child child = new Child(Unchecked.get(builder::start), log);
     ALL.add(child);
     return child;
   }
@@ -62,13 +62,13 @@ public final class Child {
   }
 
   public void succeed() {
-    if (Wait.unchecked(process::waitFor) != 0) {
+    if (Unchecked.get(process::waitFor) != 0) {
       throw new IllegalStateException("A process failed:\n" + output());
     }
   }
 
   public String output() {
-    return Wait.unchecked(() -> new String(Files.readAllBytes(log), UTF_8));
+    return Unchecked.get(() -> new String(Files.readAllBytes(log), UTF_8));
   }
 
   public void requireAlive() {
@@ -83,11 +83,11 @@ public final class Child {
 
   public void stop() {
     process.destroy();
-    Wait.unchecked(process::waitFor);
+    Unchecked.get(process::waitFor);
   }
 
   public void kill() {
-    Wait.unchecked(process.destroyForcibly()::waitFor);
+    Unchecked.get(process.destroyForcibly()::waitFor);
   }
 
   static void signal(String signal, long pid) {

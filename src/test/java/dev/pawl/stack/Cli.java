@@ -10,7 +10,6 @@ import java.util.stream.Stream;
 
 /** One run of `bin/pawl` from the built zip, in a folder outside the checkout. */
 public record Cli(int exit, String out, String err) {
-  private static final Path CACHE = Parts.scratch("cache");
 
   public static Cli run(Database target, String command, String... options) {
     return run(
@@ -31,11 +30,11 @@ public record Cli(int exit, String out, String err) {
   }
 
   public static Cli run(Map<String, String> environment, String input, List<String> command) {
-    return Wait.unchecked(
+    return Unchecked.get(
         () -> {
           Path folder = Parts.scratch("cli");
           ProcessBuilder builder = new ProcessBuilder(command).directory(folder.toFile());
-          builder.environment().put("XDG_CACHE_HOME", CACHE.toString());
+
           builder.environment().putAll(environment);
           builder
               .redirectInput(Files.writeString(folder.resolve("in"), input).toFile())

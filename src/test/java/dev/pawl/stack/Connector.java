@@ -65,7 +65,7 @@ public final class Connector implements AutoCloseable {
 
   public static Map<String, String> example(String which) {
     return texts(
-        Wait.unchecked(
+        Unchecked.get(
                 () -> Worker.JSON.readTree(Path.of("connector-config", which + ".json").toFile()))
             .get("config"));
   }

@@ -1,6 +1,6 @@
 package dev.pawl.stack;
 
-import dev.pawl.postgres.Db;
+import dev.pawl.postgres.jdbc.Db;
 import java.sql.Connection;
 import java.sql.DriverManager;
 import java.sql.ResultSet;
@@ -28,7 +28,7 @@ public record Database(String host, int port, String name) {
   }
 
   public void run(String sql) {
-    Wait.unchecked(
+    Unchecked.get(
         () -> {
           try (Connection connection = connect()) {
             return run(connection, sql);
@@ -43,7 +43,7 @@ public record Database(String host, int port, String name) {
   }
 
   public List<List<String>> table(String sql) {
-    return Wait.unchecked(
+    return Unchecked.get(
         () -> {
           try (Connection connection = connect()) {
             return table(connection, sql);

@@ -10,7 +10,7 @@ public final class Docs {
   private Docs() {}
 
   public static String text(String page) {
-    return Wait.unchecked(() -> Files.readString(Path.of(page)));
+    return Unchecked.get(() -> Files.readString(Path.of(page)));
   }
 
   /** A page's code blocks of one language. */

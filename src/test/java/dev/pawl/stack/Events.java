@@ -237,7 +237,7 @@ public final class Events {
       byte[] json = CONVERTER.get().fromConnectData("", struct.schema(), struct);
       return schemas
           ? json
-          : Wait.unchecked(
+          : Unchecked.get(
               () -> Worker.JSON.writeValueAsBytes(Worker.JSON.readTree(json).get("payload")));
     }
   }

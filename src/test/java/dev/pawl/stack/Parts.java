@@ -25,7 +25,7 @@ public final class Parts {
 
   /** Fetches a profile of src/test/parts/pom.xml, and returns its folder. */
   public static synchronized Path fetch(String profile) {
-    return Wait.unchecked(
+    return Unchecked.get(
         () -> {
           Path pom = Path.of("src", "test", "parts", "pom.xml");
           Path folder =
@@ -58,7 +58,7 @@ public final class Parts {
   public static synchronized Path pawl() {
     if (pawl == null) {
       pawl =
-          Wait.unchecked(
+          Unchecked.get(
               () -> {
                 Path plugins = scratch("plugins");
                 try (FileSystem zip =
@@ -91,13 +91,13 @@ public final class Parts {
   }
 
   public static Path log(String name) {
-    return Wait.unchecked(
+    return Unchecked.get(
         () -> Files.createDirectories(ROOT.resolve("logs")).resolve(name + ".log"));
   }
 
   /** A new folder outside the checkout, which is removed when the JVM ends. */
   public static synchronized Path scratch(String name) {
-    return Wait.unchecked(
+    return Unchecked.get(
         () -> {
           if (run == null) {
             run = Files.createTempDirectory("pawl-");

@@ -29,7 +29,7 @@ public final class PgBouncer implements AutoCloseable {
         min_pool_size = 3
         """
             .formatted(behind.name(), behind.host(), behind.port(), Postgres.PASSWORD, port);
-    Wait.unchecked(() -> Files.writeString(config, settings));
+    Unchecked.get(() -> Files.writeString(config, settings));
     List<String> command =
         new ArrayList<>(List.of(System.getProperty("pawl.pgbouncer"), config.toString()));
     if (System.getProperty("user.name").equals("root")) {

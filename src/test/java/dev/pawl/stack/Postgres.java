@@ -102,7 +102,7 @@ public final class Postgres {
       builder.setPgBinaryResolver(
           (system, hardware) -> linksTo(Path.of(home, "bin").toAbsolutePath()));
     }
-    server = Wait.unchecked(builder::start);
+    server = Unchecked.get(builder::start);
   }
 
   /**
@@ -130,7 +130,7 @@ public final class Postgres {
   /** Ends the server with no checkpoint, so that it must recover. */
   public void crash() {
     long pid =
-        Wait.unchecked(
+        Unchecked.get(
             () -> Long.parseLong(Files.readAllLines(data.resolve("postmaster.pid")).get(0)));
     Child.signal("QUIT", pid);
     Wait.until("PostgreSQL is down", () -> !Files.exists(data.resolve("postmaster.pid")));
@@ -139,7 +139,7 @@ public final class Postgres {
 
   public void stop() {
     if (server != null) {
-      Wait.unchecked(
+      Unchecked.get(
           () -> {
             server.close();
             return true;

@@ -14,7 +14,7 @@ import java.util.concurrent.atomic.AtomicReference;
 public final class Relay implements AutoCloseable {
   private final Database behind;
   private final ServerSocket listener =
-      Wait.unchecked(() -> new ServerSocket(0, 50, InetAddress.getLoopbackAddress()));
+      Unchecked.get(() -> new ServerSocket(0, 50, InetAddress.getLoopbackAddress()));
   private final List<Link> links = new CopyOnWriteArrayList<>();
   private final AtomicReference<String> cutAfter = new AtomicReference<>();
   private final AtomicInteger cuts = new AtomicInteger();
@@ -65,7 +65,7 @@ public final class Relay implements AutoCloseable {
 
     void drop() {
       for (Socket socket : List.of(client, server)) {
-        Wait.unchecked(
+        Unchecked.get(
             () -> {
               socket.close();
               return true;

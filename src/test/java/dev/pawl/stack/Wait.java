@@ -2,8 +2,10 @@ package dev.pawl.stack;
 
 import java.time.Duration;
 import java.util.concurrent.Callable;
+import org.apache.commons.lang3.ThreadUtils;
+import org.awaitility.Awaitility;
 
-/** Polling, and checked exceptions that a test has no use for. */
+/** Awaitility, set up for tests that run side by side. */
 public final class Wait {
   private Wait() {}
 
@@ -12,30 +14,15 @@ public final class Wait {
   }
 
   public static void until(String what, Duration limit, Callable<Boolean> condition) {
-    long deadline = System.nanoTime() + limit.toNanos();
-    while (!unchecked(condition)) {
-      if (System.nanoTime() > deadline) {
-        throw new AssertionError("Gave up after " + limit.toSeconds() + " s waiting until " + what);
-      }
-      millis(100);
-    }
+    Awaitility.await(what)
+        .atMost(limit)
+        .pollDelay(Duration.ZERO)
+        .pollInSameThread()
+        .dontCatchUncaughtExceptions()
+        .until(condition);
   }
 
   public static void millis(long millis) {
-    unchecked(
-        () -> {
-          Thread.sleep(millis);
-          return true;
-        });
-  }
-
-  public static <T> T unchecked(Callable<T> work) {
-    try {
-      return work.call();
-    } catch (RuntimeException e) {
-      throw e;
-    } catch (Exception e) {
-      throw new IllegalStateException(e);
-    }
+    ThreadUtils.sleepQuietly(Duration.ofMillis(millis));
   }
 }

@@ -121,7 +121,7 @@ public final class Worker {
         offset.flush.interval.ms=%5$s
         """
             .formatted(broker.address(), spec.group(), port, pluginPath, spec.commitMillis());
-    Wait.unchecked(() -> Files.writeString(config, settings + String.join("\n", more)));
+    Unchecked.get(() -> Files.writeString(config, settings + String.join("\n", more)));
   }
 
   public Worker start() {
@@ -179,7 +179,7 @@ public final class Worker {
     while (true) {
       HttpResponse<String> response = send(method, path, body).orElse(null);
       if (response != null && response.statusCode() < 300) {
-        return Wait.unchecked(() -> JSON.readTree(response.body()));
+        return Unchecked.get(() -> JSON.readTree(response.body()));
       }
       boolean refused =
           response != null
@@ -193,7 +193,7 @@ public final class Worker {
   }
 
   private Optional<HttpResponse<String>> send(String method, String path, Object body) {
-    return Wait.unchecked(
+    return Unchecked.get(
         () -> {
           HttpRequest request =
               HttpRequest.newBuilder(URI.create(url() + path))

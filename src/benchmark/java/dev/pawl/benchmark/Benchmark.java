@@ -1,0 +1,272 @@
+package dev.pawl.benchmark;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.pawl.stack.Broker;
+import dev.pawl.stack.Cli;
+import dev.pawl.stack.Connector;
+import dev.pawl.stack.Database;
+import dev.pawl.stack.Postgres;
+import dev.pawl.stack.Wait;
+import dev.pawl.stack.Worker;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Objects;
+import java.util.function.BiConsumer;
+import java.util.function.Function;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+
+/**
+ * `mvn -q -Pbenchmark`, or some parts of it with `-Donly=main,latency`. docs/performance.md has the
+ * method.
+ */
+public final class Benchmark {
+  private static final int ROUNDS = Integer.getInteger("rounds", 3);
+  private static final int CHANGES = 600_000;
+
+  private static Benchmark started;
+
+  private final Broker broker = Broker.start("benchmark-broker", List.of("-XX:+UseParallelGC"));
+  private final Worker worker = worker("benchmark", "-Xms256m", "-Xmx2g");
+  private Backlog mixed;
+
+  private Benchmark() {}
+
+  private static Benchmark started() {
+    if (started == null) {
+      started = new Benchmark();
+    }
+    return started;
+  }
+
+  public static void main(String[] arguments) {
+    int exit = 1;
+    try {
+      Map<String, Runnable> parts = new LinkedHashMap<>();
+      // First, so that no idle broker or worker shares its cores.
+      parts.put("sync", SyncRace::run);
+      parts.put("main", () -> started().headline());
+      parts.put("growth", () -> started().growth());
+      parts.put("shapes", () -> started().shapes());
+      parts.put("latency", () -> Latency.run(started().worker));
+      parts.put("memory", () -> started().memory());
+      for (String part :
+          arguments[0].equals("all") ? parts.keySet() : List.of(arguments[0].split(",", -1))) {
+        Objects.requireNonNull(parts.get(part), () -> "the parts are " + parts.keySet()).run();
+      }
+      exit = 0;
+    } catch (RuntimeException | AssertionError e) {
+      System.out.println("The benchmark failed: " + e);
+    } finally {
+      System.exit(exit);
+    }
+  }
+
+  /** The peer commits offsets only on the worker's timer, and those commits stop the clock. */
+  private Worker worker(String name, String... heap) {
+    return new Worker(
+            broker,
+            new Worker.Spec(
+                name,
+                name,
+                "kafka",
+                List.of("debezium-postgres", "debezium-jdbc"),
+                List.of(heap),
+                250))
+        .start();
+  }
+
+  private Backlog mixed() {
+    if (mixed == null) {
+      mixed = Backlog.mixed(worker, CHANGES);
+    }
+    return mixed;
+  }
+
+  private void headline() {
+    Backlog warmUp = Backlog.mixed(worker, 60_000);
+    List<Contender> contenders =
+        List.of(
+            Contender.PEER,
+            Contender.PAWL,
+            Contender.pawl("Pawl, history on", "history.enabled", "true"),
+            new Contender("Pawl, into a mirror", false, true, List.of()),
+            Contender.pawl("Pawl, whole transactions", "transaction.topic", "PREFIX.transaction"),
+            Contender.STOCK_CONVERTER);
+    contenders.forEach(contender -> contender.drain(worker, warmUp));
+    warmUp.delete(broker);
+    race("600,000 mixed changes", mixed(), ROUNDS, contenders);
+    race(
+        "The same with two tasks",
+        mixed(),
+        1,
+        Stream.of(Contender.PEER, Contender.PAWL)
+            .map(contender -> contender.with("", "tasks.max", "2"))
+            .toList());
+  }
+
+  private void shapes() {
+    Map<String, Supplier<Backlog>> shapes = new LinkedHashMap<>();
+    shapes.put("A snapshot of 200,000 rows", () -> Backlog.snapshot(worker, 200_000));
+    shapes.put("100,000 changes to one key", () -> Backlog.hotKey(worker, 100_000));
+    shapes.put("40,000 rows of 100 columns", () -> Backlog.wide(worker, 40_000));
+    shapes.put("3,000 values of 100 kB", () -> Backlog.large(worker, 3_000, 100_000));
+    shapes.put("100,000 rows over 200 tables", () -> Backlog.manyTables(worker, 200, 100_000));
+    shapes.forEach(
+        (title, make) -> {
+          Backlog backlog = make.get();
+          race(title, backlog, 2, List.of(Contender.PEER, Contender.PAWL));
+          backlog.delete(broker);
+        });
+  }
+
+  /** Runs the contenders in turn, round after round. Ratios are to the first one's median. */
+  private void race(String title, Backlog backlog, int rounds, List<Contender> contenders) {
+    Map<Contender, List<Double>> rates = new LinkedHashMap<>();
+    for (int round = 0; round < rounds; round++) {
+      contenders.forEach(
+          contender ->
+              rates
+                  .computeIfAbsent(contender, none -> new ArrayList<>())
+                  .add(contender.drain(worker, backlog)));
+    }
+    System.out.printf(
+        "%n%s, %d rounds%n| Sink | Changes/s | Slowest | Fastest | Ratio |%n", title, rounds);
+    rates.forEach(
+        (contender, all) ->
+            System.out.printf(
+                Locale.ROOT,
+                "| %s | %,.0f | %,.0f | %,.0f | %.1f |%n",
+                contender.name(),
+                median(all),
+                Collections.min(all),
+                Collections.max(all),
+                median(all) / median(rates.get(contenders.get(0)))));
+  }
+
+  static double median(List<Double> values) {
+    List<Double> sorted = values.stream().sorted().toList();
+    return (sorted.get(sorted.size() / 2) + sorted.get((sorted.size() - 1) / 2)) / 2;
+  }
+
+  /** Drains the backlog among other rows, whose keys lie between its own. */
+  private void growth() {
+    Backlog backlog = mixed();
+    System.out.printf(
+        "%nThe same backlog into a table that is not empty%n| Rows before | Changes/s | HOT updates |%n");
+    for (int perGap : new int[] {1, 10}) {
+      Database target = Contender.PAWL.newTarget(backlog);
+      Contender.drain(Contender.PAWL.connector(worker, backlog, target), backlog, target);
+      Connector sink = Contender.PAWL.connector(worker, backlog, target);
+      target.run(
+          "TRUNCATE orders__versions; UPDATE pawl.tables SET connector = '" + sink.name + "'");
+      target.run(
+          "INSERT INTO orders__versions SELECT %s FROM generate_series(1, 3600000) k WHERE k %% 10 <> 0 AND (%d > 1 OR k %% 100 < 10)"
+              .formatted(
+                  Backlog.ORDER
+                      + ", now(), 1, 1, 1, 1, 1, NULL, NULL, false, decode(repeat('80', 13), 'hex')",
+                  perGap));
+      target.run("VACUUM ANALYZE");
+      Wait.millis(1500);
+      target.run("SELECT pg_stat_reset()");
+      long before = target.count("orders");
+      double rate = Contender.drain(sink, backlog, target);
+      Wait.millis(1500);
+      String hot =
+          target.value(
+              "SELECT 100 * n_tup_hot_upd / n_tup_upd FROM pg_stat_user_tables WHERE relname = 'orders__versions'");
+      assertThat(target.digest("(SELECT * FROM orders WHERE id % 10 = 0)"))
+          .isEqualTo(backlog.source().digest("orders"));
+      System.out.printf(Locale.ROOT, "| %,d | %,.0f | %s%% |%n", before, rate, hot);
+      Postgres.shared().admin().run("DROP DATABASE " + target.name() + " WITH (FORCE)");
+    }
+  }
+
+  private void memory() {
+    Worker small = worker("small", "-Xmx256m", "-XX:+ExitOnOutOfMemoryError");
+    System.out.printf("%nA worker with a heap of 256 MB%n| Load | Changes/s |%n");
+    BiConsumer<String, Double> report =
+        (load, rate) -> System.out.printf(Locale.ROOT, "| %s | %,.0f |%n", load, rate);
+    report.accept("600,000 mixed changes", Contender.PAWL.drain(small, mixed()));
+
+    Contender slow = new Contender("Pawl", false, true, List.of());
+    Database target = slow.newTarget(mixed());
+    target.run(
+        "CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.5); RETURN NULL; END'; CREATE TRIGGER slow AFTER INSERT ON orders EXECUTE FUNCTION slow()");
+    report.accept(
+        "The same, with half a second added to each batch",
+        Contender.drain(slow.connector(small, mixed(), target), mixed(), target));
+    slow.requireEqual(mixed(), target);
+
+    BiConsumer<Backlog, Contender> run =
+        (backlog, contender) -> {
+          report.accept(contender.name(), contender.drain(small, backlog));
+          backlog.delete(broker);
+        };
+    run.accept(Backlog.large(worker, 600, 1_000_000), Contender.pawl("600 values of 1 MB"));
+    run.accept(
+        Backlog.oneTransaction(worker, 1_000_000),
+        Contender.pawl(
+            "One source transaction of 1,000,000 rows", "transaction.topic", "PREFIX.transaction"));
+    oneRecordBatches(small);
+    small.process().kill();
+  }
+
+  private void oneRecordBatches(Worker small) {
+    Backlog backlog = Backlog.manyTables(worker, 5, 100_000);
+    Database target = Contender.PAWL.newTarget(backlog);
+    try (Connector sink =
+        Contender.PAWL
+            .with("", "batch.size", "1", "consumer.override.max.poll.records", "100")
+            .connector(small, backlog, target)
+            .deploy()) {
+      for (int batches : new int[] {10_000, 50_000, 100_000}) {
+        Wait.until(
+            batches + " batches are done",
+            Duration.ofMinutes(20),
+            () -> {
+              Wait.millis(1000);
+              sink.requireHealthy();
+              return target.has("pawl.checkpoints")
+                  && target.count(
+                          "(SELECT FROM pawl.checkpoints HAVING sum(next_offset) >= "
+                              + batches
+                              + ")")
+                      == 1;
+            });
+        String jcmd = Path.of(System.getProperty("java.home"), "bin", "jcmd").toString();
+        List<String> histogram =
+            Cli.run(
+                    Map.of(),
+                    "",
+                    List.of(jcmd, Long.toString(small.process().pid()), "GC.class_histogram"))
+                .out()
+                .lines()
+                .toList();
+        Function<String, Long> live =
+            line ->
+                histogram.stream()
+                    .filter(row -> row.startsWith(line) || row.endsWith(line))
+                    .mapToLong(
+                        row ->
+                            Long.parseLong(
+                                row.strip().split(" +", -1)[line.equals("Total") ? 2 : 1]))
+                    .sum();
+        System.out.printf(
+            Locale.ROOT,
+            "After %,d one-record batches: %d MB of live heap, %d cached statements%n",
+            batches,
+            live.apply("Total") >> 20,
+            live.apply("org.postgresql.core.CachedQuery"));
+      }
+    }
+    Contender.PAWL.requireEqual(backlog, target);
+  }
+}

@@ -1,0 +1,61 @@
+package dev.pawl.apply;
+
+import dev.pawl.checkpoint.PlacedChange;
+import dev.pawl.model.Stop;
+import dev.pawl.plan.Decision;
+import dev.pawl.plan.TableWrite;
+import java.util.ArrayList;
+import java.util.List;
+
+/** How many of a transaction's changes met each end. */
+public final class BatchMetrics {
+  private final List<Stop> rejections = new ArrayList<>();
+  private long applied;
+  private long decided;
+  private long replayed;
+  private long sourceTime;
+  private boolean hadReads;
+
+  void add(TableWrite table) {
+    applied += table.applied();
+    decided += table.changes().size();
+    for (PlacedChange placed : table.changes()) {
+      replayed += placed.isReplay() ? 1 : 0;
+      hadReads |= placed.change().stamp().snapshot() != null;
+      sourceTime = Math.max(sourceTime, placed.time());
+    }
+  }
+
+  void add(Decision.Reject rejection) {
+    if (!rejection.again()) {
+      rejections.add(rejection.reason());
+    }
+  }
+
+  public long applied() {
+    return applied;
+  }
+
+  /** New changes that were older than, or the same as, what was stored. */
+  public long stale() {
+    return decided - applied - replayed;
+  }
+
+  public long replayed() {
+    return replayed;
+  }
+
+  public List<Stop> rejections() {
+    return rejections;
+  }
+
+  /** The latest source time. */
+  public long sourceTime() {
+    return sourceTime;
+  }
+
+  /** Whether any change was a read of a full snapshot. */
+  public boolean hadReads() {
+    return hadReads;
+  }
+}

@@ -1,0 +1,110 @@
+package dev.pawl.checkpoint;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.pawl.model.Change;
+import dev.pawl.source.Feed;
+import dev.pawl.source.Position;
+import dev.pawl.source.SourceStamp;
+import dev.pawl.source.SourceTime;
+import dev.pawl.source.StepBack;
+import java.util.List;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * How far a source's log has come on one partition. A source publishes in the log's order, so a
+ * change below this mark must be one that the partition has had before. If it cannot be, the log
+ * went back, and that is known before any change is dropped as old.
+ *
+ * @param feed a feed of that log; null until the first change
+ * @param order the highest place in the order of commits
+ * @param time the latest source time
+ * @param second the latest whole second of a streamed change, which is all that some sources tell
+ * @param secondStart where that second began on this partition
+ * @param servers the source's servers whose changes have come
+ */
+public record HighWaterMark(
+    @Nullable Feed feed,
+    Position order,
+    long time,
+    long second,
+    Position secondStart,
+    List<Long> servers) {
+  public static final HighWaterMark NONE =
+      new HighWaterMark(null, Position.ZERO, 0, 0, Position.ZERO, List.of());
+
+  /** The mark after a change of some epoch. */
+  HighWaterMark after(Change change, int epoch) {
+    SourceStamp stamp = change.stamp();
+    if (stamp.commitOrder() == null || epoch < order.epoch()) {
+      return this;
+    }
+    Position at = stamp.commitOrder().inEpoch(epoch);
+    Feed from = requireNonNull(change.source()).feed();
+    HighWaterMark was = compares(from, epoch) ? this : NONE;
+    if (!change.isStreamed()) {
+      // A restarted source can take a snapshot again from an earlier place, which shows nothing.
+      // And a snapshot's time is cut to the second, so changes of that second can lie below it.
+      return at.isBelow(was.order)
+          ? this
+          : new HighWaterMark(
+              from,
+              at,
+              Math.max(was.time, stamp.time() + SourceTime.SECOND),
+              was.second,
+              was.secondStart,
+              was.servers);
+    }
+    long itsSecond = stamp.time() / SourceTime.SECOND;
+    // The first second may have begun with changes that were skipped, or went to another partition,
+    // and a restarted source can bring those here.
+    Position start = was.second == 0 ? Position.of(epoch, at.firstPart(), 0, 0) : at;
+    return new HighWaterMark(
+        from,
+        was.order.max(at),
+        Math.max(was.time, stamp.time()),
+        Math.max(was.second, itsSecond),
+        itsSecond > was.second ? start : was.secondStart,
+        stamp.server() == 0 || was.servers.contains(stamp.server())
+            ? was.servers
+            : Stream.concat(was.servers.stream(), Stream.of(stamp.server())).toList());
+  }
+
+  /** The mark after records that were passed unread. */
+  public HighWaterMark afterGap() {
+    return new HighWaterMark(feed, order, time, 0, Position.ZERO, servers);
+  }
+
+  /** Returns null unless a change shows that the log went back. */
+  @Nullable StepBack stepTo(PlacedChange placed) {
+    SourceStamp stamp = placed.change().stamp();
+    int epoch = placed.position().epoch();
+    if (stamp.commitOrder() == null || !placed.change().isStreamed()) {
+      return null;
+    }
+    Position at = stamp.commitOrder().inEpoch(epoch);
+    if (!at.isBelow(order) || !compares(placed.feed(), epoch)) {
+      return null;
+    }
+    boolean newServer =
+        stamp.server() != 0 && !servers.isEmpty() && !servers.contains(stamp.server());
+    boolean beforeItsSecond =
+        !placed.traits().hasExactTimes()
+            && stamp.time() / SourceTime.SECOND >= second
+            && at.isBelow(secondStart);
+    if (!newServer && !beforeItsSecond && stamp.time() <= time) {
+      return null;
+    }
+    StepBack step = StepBack.between(order, time, placed.feed(), placed.traits(), stamp);
+    boolean certain =
+        newServer
+            || SourceTime.isClearlyLater(stamp.time(), time)
+            || (beforeItsSecond && at.firstPart() < secondStart.firstPart());
+    return certain ? step : step.uncertain();
+  }
+
+  private boolean compares(Feed other, int epoch) {
+    return feed != null && epoch == order.epoch() && feed.sharesLogWith(other);
+  }
+}

@@ -1,0 +1,39 @@
+package dev.pawl.debezium;
+
+import java.util.Map;
+import org.apache.kafka.connect.data.Field;
+import org.apache.kafka.connect.data.Struct;
+import org.jspecify.annotations.Nullable;
+
+/** Reads a named field the same way from a struct and from the map of a record without a schema. */
+public final class FieldAccess {
+  private FieldAccess() {}
+
+  static boolean isRow(@Nullable Object value) {
+    return value instanceof Struct || value instanceof Map;
+  }
+
+  static boolean has(@Nullable Object row, String name) {
+    return row instanceof Struct struct
+        ? struct.schema().field(name) != null
+        : row instanceof Map<?, ?> map && map.containsKey(name);
+  }
+
+  /** Unlike {@link Struct#get}, this never swaps a null for the field's default. */
+  static @Nullable Object get(@Nullable Object row, String name) {
+    if (row instanceof Struct struct) {
+      Field field = struct.schema().field(name);
+      if (field == null) {
+        return null;
+      }
+      return field.schema().defaultValue() == null
+          ? struct.get(field)
+          : struct.getWithoutDefault(name);
+    }
+    return row instanceof Map<?, ?> map ? map.get(name) : null;
+  }
+
+  public static String text(@Nullable Object value) {
+    return value == null ? "" : value.toString();
+  }
+}

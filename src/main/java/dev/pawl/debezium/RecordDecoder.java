@@ -1,0 +1,258 @@
+package dev.pawl.debezium;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.pawl.json.UnreadableValue;
+import dev.pawl.model.Change;
+import dev.pawl.model.ChangeSource;
+import dev.pawl.model.Clock;
+import dev.pawl.model.DecodedRecord;
+import dev.pawl.model.Partition;
+import dev.pawl.model.RowImage;
+import dev.pawl.model.Stop;
+import dev.pawl.model.StopCode;
+import dev.pawl.model.StopException;
+import dev.pawl.source.Feed;
+import dev.pawl.source.Operation;
+import dev.pawl.source.SourceBlock;
+import dev.pawl.source.SourceDialect;
+import dev.pawl.source.SourceStamp;
+import io.debezium.data.Envelope.FieldName;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.function.Supplier;
+import org.apache.kafka.connect.sink.SinkRecord;
+import org.jspecify.annotations.Nullable;
+
+/** Turns the records of Debezium, whole or flattened, into changes. Not thread-safe. */
+public final class RecordDecoder {
+  /** The settings that say how to read a record. */
+  public record Options(
+      TableNameFormat names,
+      KeyFields keyFields,
+      String placeholder,
+      String binaryMode,
+      String decimalMode,
+      String timeMode) {}
+
+  private final Options options;
+  private final RowImageReader images;
+  private final KeyReader keys;
+  private final Map<String, ChangeSource> lastOfTopic = new HashMap<>();
+
+  private final Clock clock;
+
+  public RecordDecoder(Options options, Clock clock) {
+    this.clock = clock;
+    this.options = options;
+    images =
+        new RowImageReader(
+            new ToastPlaceholder(options.placeholder()),
+            new ValueAdapter(options.binaryMode(), options.decimalMode(), options.timeMode()));
+    keys = new KeyReader(images, options.keyFields());
+  }
+
+  /**
+   * Decodes a record. One that cannot be decoded gets a decode error.
+   *
+   * @param deletedKey that of the partition's previous record. If it is not known, a null value is
+   *     taken to follow its delete.
+   * @param keepsOriginal whether the result must be able to show the record as it came
+   */
+  public DecodedRecord decode(
+      SinkRecord record, Partition partition, long deletedKey, boolean keepsOriginal) {
+    Supplier<String> original = keepsOriginal ? () -> describe(record) : null;
+    List<Change> changes = List.of();
+    Stop decodeError = null;
+    long deleted = 0;
+    try {
+      requireReadable("key", record.key());
+      requireReadable("value", record.value());
+      ChangeEvent event = ChangeEvent.of(record);
+      if (event != null) {
+        changes = changes(record, event);
+        if (event.op() == Operation.DELETE && FieldAccess.isRow(record.key())) {
+          deleted = ownKey(record).hash();
+        }
+      } else if (record.value() == null
+          && record.key() != null
+          && deletedKey != DecodedRecord.ANY_KEY) {
+        changes = loneNull(record, deletedKey);
+      }
+    } catch (StopException e) {
+      decodeError = e.stop();
+    } catch (RuntimeException e) {
+      // The exception's own message could quote the record.
+      decodeError =
+          ChangeEvent.malformed(
+              "the record does not have the form of a change event ("
+                  + e.getClass().getSimpleName()
+                  + ")");
+    }
+    return new DecodedRecord(
+        partition,
+        record.originalKafkaOffset(),
+        decodeError == null ? changes : List.of(),
+        decodeError,
+        deleted,
+        decodeError == null ? 0 : faultyKey(record),
+        membership(record, changes),
+        original,
+        bytes(changes, decodeError, original),
+        sentAt(record));
+  }
+
+  private static void requireReadable(String part, @Nullable Object value) {
+    if (value instanceof UnreadableValue unreadable) {
+      throw new StopException(
+          new Stop(
+              StopCode.INVALID_DELIVERY,
+              "the record's " + part + " cannot be read. " + unreadable.problem(),
+              "use the converter that the source writes with; or skip this record or set errors.tolerance=all, and have the source send its row again"));
+    }
+  }
+
+  private long faultyKey(SinkRecord record) {
+    try {
+      return record.key() instanceof UnreadableValue
+          ? DecodedRecord.ANY_KEY
+          : FieldAccess.isRow(record.key()) ? ownKey(record).hash() : 0;
+    } catch (RuntimeException noRowCanHaveIt) {
+      return 0;
+    }
+  }
+
+  /** Roughly the heap that a decoded record takes. */
+  private static long bytes(
+      List<Change> changes, @Nullable Stop decodeError, @Nullable Supplier<String> original) {
+    long bytes = 300;
+    for (Change change : changes) {
+      bytes +=
+          change.key().bytes()
+              + (change.after() == null ? 0 : change.after().bytes())
+              + (change.before() == null ? 0 : change.before().bytes());
+    }
+    // The original holds the record's bytes, its schema's text included, and its struct.
+    return original == null
+        ? bytes
+        : 3 * bytes + 4000 + (decodeError == null ? 0 : 4L * original.get().length());
+  }
+
+  /** The record as JSON, for a person to read. */
+  private static String describe(SinkRecord record) {
+    return "{\"key\":"
+        + Literals.json(record.key())
+        + ",\"value\":"
+        + Literals.json(record.value())
+        + "}";
+  }
+
+  private List<Change> changes(SinkRecord record, ChangeEvent event) {
+    Operation op = event.op();
+    SourceDialect dialect = SourceDialect.of(event.block());
+    ChangeSource source = source(record, dialect, event.block());
+    SourceStamp stamp = dialect.stamp(event.block(), op, record.originalKafkaOffset());
+    if (stamp == null) {
+      throw new StopException(ChangeEvent.noPosition());
+    }
+    if (op == Operation.TRUNCATE) {
+      if (!dialect.hasLogPositions()) {
+        throw new StopException(
+            new Stop(
+                StopCode.INVALID_DELIVERY,
+                "a truncate from this kind of source cannot be ordered against the other partitions",
+                "set skipped.operations=t at the source, and skip this record"));
+      }
+      return List.of(new Change(op, source, stamp, KeyReader.NONE, null, null, false, 0, null));
+    }
+    Object row = op == Operation.DELETE ? event.before() : event.after();
+    boolean pairs = dialect.pairsKeyChanges();
+    // Only a deferred key, and the guard for nulls that hide TOAST, look at a before-image.
+    RowImage before =
+        event.before() != null
+                && (dialect.hasDeferrableKeys()
+                    || dialect.sendsUnchangedAsNull()
+                    || op == Operation.DELETE)
+            ? images.read(event.before(), source.traits(), event.columns()).image()
+            : null;
+    RowImageReader.Read read =
+        event.after() == null ? null : images.read(event.after(), source.traits(), event.columns());
+    RowImage after = read == null ? null : read.image();
+    Stop valueError = read == null ? null : read.valueError(source.target());
+    int hash = after == null ? 0 : (int) after.hash();
+    RowImage key = keys.of(record, source, row);
+    if (op == Operation.UPDATE && !FieldAccess.isRow(record.key()) && event.before() != null) {
+      RowImage oldKey = keys.of(record, source, event.before());
+      if (!Arrays.equals(oldKey.values(), key.values())) {
+        SourceStamp first =
+            requireNonNull(
+                dialect.stamp(event.block(), Operation.DELETE, record.originalKafkaOffset()));
+        return List.of(
+            new Change(Operation.DELETE, source, first, oldKey, null, before, pairs, 0, null),
+            new Change(Operation.CREATE, source, stamp, key, after, null, pairs, hash, valueError));
+      }
+    }
+    String otherKey = op == Operation.DELETE ? "__debezium.newkey" : "__debezium.oldkey";
+    boolean keyChange =
+        pairs && op != Operation.UPDATE && record.headers().lastWithName(otherKey) != null;
+    return List.of(new Change(op, source, stamp, key, after, before, keyChange, hash, valueError));
+  }
+
+  private ChangeSource source(SinkRecord record, SourceDialect dialect, SourceBlock block) {
+    Feed feed = dialect.feed(block);
+    ChangeSource last = lastOfTopic.get(record.topic());
+    if (last == null || !last.traits().equals(dialect) || !last.feed().equals(feed)) {
+      last = new ChangeSource(dialect, feed, options.names().target(feed, record.topic()));
+      lastOfTopic.put(record.topic(), last);
+    }
+    return last;
+  }
+
+  private RowImage ownKey(SinkRecord record) {
+    ChangeSource source = lastOfTopic.get(record.topic());
+    return keys.own(record, source == null ? SourceDialect.unknown() : source.traits());
+  }
+
+  private List<Change> loneNull(SinkRecord record, long deletedKey) {
+    if (!FieldAccess.isRow(record.key())) {
+      if (deletedKey != 0) {
+        return List.of();
+      }
+      throw new StopException(
+          new Stop(
+              StopCode.INVALID_DELIVERY,
+              "a null-valued record has a key without field names",
+              "read keys with dev.pawl.PawlJsonConverter"));
+    }
+    RowImage key = ownKey(record);
+    if (key.hash() == deletedKey) {
+      return List.of();
+    }
+    return List.of(Change.loneNull(key, sentAt(record)));
+  }
+
+  /** Read apart from the change, because a record that is rejected still counts as seen. */
+  private static DecodedRecord.@Nullable Membership membership(
+      SinkRecord record, List<Change> changes) {
+    Object block = FieldAccess.get(record.value(), FieldName.TRANSACTION);
+    Object source = FieldAccess.get(record.value(), FieldName.SOURCE);
+    if (FieldAccess.get(block, "id") instanceof String id
+        && !"r".equals(FieldAccess.get(record.value(), FieldName.OPERATION))) {
+      SourceBlock fields = name -> FieldAccess.get(source, name);
+      ChangeSource known = changes.isEmpty() ? null : changes.get(0).source();
+      return new DecodedRecord.Membership(
+          TransactionBoundary.transactionOf(id),
+          known != null ? known.feed() : SourceDialect.of(fields).feed(fields),
+          SourceBlock.countOf(FieldAccess.get(block, "total_order")));
+    }
+    return null;
+  }
+
+  private long sentAt(SinkRecord record) {
+    long now = clock.millis();
+    return Math.min(now, Objects.requireNonNullElse(record.timestamp(), now));
+  }
+}

@@ -1,0 +1,107 @@
+package dev.pawl.debezium;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.pawl.json.Json;
+import dev.pawl.model.ColumnType;
+import java.math.BigDecimal;
+import java.nio.ByteBuffer;
+import java.nio.charset.CharacterCodingException;
+import java.util.Base64;
+import java.util.HexFormat;
+import java.util.Map;
+import java.util.function.UnaryOperator;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Rewrites values for columns that have another type than their fields.
+ *
+ * @param binaryMode the source's `binary.handling.mode`
+ * @param decimalMode the source's `decimal.handling.mode`, or empty if the user has not said
+ * @param timeMode the source's `time.precision.mode`, likewise
+ */
+record ValueAdapter(String binaryMode, String decimalMode, String timeMode) {
+  private static final Pattern ELEMENT = Pattern.compile("\"([^\"]*)\"");
+
+  /** For the text of a field whose natural type is {@code field}. */
+  UnaryOperator<String> typed(ColumnType field, ColumnType column) {
+    if (field.array() && (column.isExtension("vector") || column.isExtension("halfvec"))) {
+      return text -> "[" + text.substring(1, text.length() - 1).replace("\"", "") + "]";
+    }
+    UnaryOperator<String> element = typedElement(field, column);
+    if (element == null) {
+      return UnaryOperator.identity();
+    }
+    if (!field.array()) {
+      return element;
+    }
+    return text ->
+        ELEMENT
+            .matcher(text)
+            .replaceAll(
+                match ->
+                    Matcher.quoteReplacement(
+                        Literals.quoted(element.apply(match.group(1).replace("\\\\", "\\")))));
+  }
+
+  private @Nullable UnaryOperator<String> typedElement(ColumnType field, ColumnType column) {
+    String from = field.base();
+    String to = column.base();
+    if (from.equals("text") && column.isNumber()) {
+      return Literals::spelledNumber;
+    }
+    if (from.equals("text") && to.equals("bytea")) {
+      return text -> {
+        if (binaryMode.equals("bytes")) {
+          throw new IllegalArgumentException(
+              "is text for a bytea column; set binary.handling.mode as it is at the source");
+        }
+        return binary(text);
+      };
+    }
+    if (from.equals("real") && to.equals("double precision")) {
+      return text -> Double.toString(Float.parseFloat(text));
+    }
+    if (from.equals("boolean") && (column.isNumber() || column.isBits())) {
+      return text -> text.equals("true") ? "1" : "0";
+    }
+    if (column.isInteger() && (from.equals("numeric") || field.isFloat())) {
+      return text -> Literals.decimal(new BigDecimal(text).stripTrailingZeros());
+    }
+    if (from.equals("jsonb") && column.isExtension("hstore") && !field.array()) {
+      return text -> Literals.hstore(Json.read(text, Map.class));
+    }
+    if (from.equals("bytea") && !to.equals("bytea")) {
+      return column.isSpatial() ? text -> text.substring(2) : ValueAdapter::textSentAsBytes;
+    }
+    return null;
+  }
+
+  /** `include.unknown.datatypes` sends a value's text as bytes. */
+  private static String textSentAsBytes(String bytea) {
+    try {
+      return Literals.text(
+          UTF_8
+              .newDecoder()
+              .decode(ByteBuffer.wrap(HexFormat.of().parseHex(bytea.substring(2))))
+              .toString());
+    } catch (CharacterCodingException e) {
+      throw new IllegalArgumentException("is binary, and the column is not bytea", e);
+    }
+  }
+
+  String binary(String text) {
+    return binaryMode.equals("hex") ? "\\x" + text : Literals.bytea(base64(text));
+  }
+
+  static byte[] base64(String text) {
+    try {
+      return Base64.getDecoder().decode(text.replace('-', '+').replace('_', '/'));
+    } catch (IllegalArgumentException e) {
+      throw new IllegalArgumentException(
+          "is not base64; set binary.handling.mode as it is at the source", e);
+    }
+  }
+}

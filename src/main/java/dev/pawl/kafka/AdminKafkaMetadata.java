@@ -1,0 +1,344 @@
+package dev.pawl.kafka;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.pawl.checkpoint.LogRange;
+import dev.pawl.model.Partition;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.OptionalLong;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.concurrent.ExecutionException;
+import java.util.function.Predicate;
+import java.util.function.Supplier;
+import java.util.stream.Collectors;
+import org.apache.kafka.clients.admin.Admin;
+import org.apache.kafka.clients.admin.DescribeTopicsOptions;
+import org.apache.kafka.clients.admin.ListOffsetsResult.ListOffsetsResultInfo;
+import org.apache.kafka.clients.admin.OffsetSpec;
+import org.apache.kafka.clients.admin.TopicDescription;
+import org.apache.kafka.clients.consumer.Consumer;
+import org.apache.kafka.clients.consumer.ConsumerRecord;
+import org.apache.kafka.clients.consumer.KafkaConsumer;
+import org.apache.kafka.clients.consumer.OffsetOutOfRangeException;
+import org.apache.kafka.common.KafkaException;
+import org.apache.kafka.common.KafkaFuture;
+import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.TopicPartitionInfo;
+import org.apache.kafka.common.acl.AclOperation;
+import org.apache.kafka.common.config.ConfigResource;
+import org.apache.kafka.common.config.TopicConfig;
+import org.apache.kafka.common.errors.AuthorizationException;
+import org.apache.kafka.common.errors.InterruptException;
+import org.apache.kafka.common.errors.RetriableException;
+import org.apache.kafka.common.errors.UnknownTopicOrPartitionException;
+import org.apache.kafka.common.serialization.ByteArrayDeserializer;
+
+/** Asks a real cluster, through an admin client and consumers that belong to no group. */
+public final class AdminKafkaMetadata implements KafkaMetadata {
+  private static final long CONFIG_MAX_AGE_MILLIS = 5_000;
+
+  /** Kafka's default for `delete.retention.ms`. */
+  private static final long DEFAULT_DELETE_RETENTION_MILLIS = 86_400_000;
+
+  private record TopicSettings(long readAt, OptionalLong deleteRetention, int minInSync) {}
+
+  private static final long RECENT_NANOS = 50_000_000;
+
+  private final Map<String, Object> settings;
+  private final Duration timeout;
+  private final Admin admin;
+  private final Map<String, TopicSettings> topicSettings = new HashMap<>();
+
+  /** The consumers for single looks, by whether they skip aborted records. */
+  private final Map<Boolean, Consumer<byte[], byte[]>> probes = new HashMap<>();
+
+  private Set<Partition> askedFor = Set.of();
+  private long askedAt;
+  private Supplier<Map<String, String>> recent = Map::of;
+
+  public AdminKafkaMetadata(Map<String, Object> settings, Duration timeout) {
+    this.settings = settings;
+    this.timeout = timeout;
+    Map<String, Object> forAdmin = new HashMap<>(settings);
+    forAdmin.putIfAbsent("request.timeout.ms", (int) timeout.toMillis());
+    forAdmin.putIfAbsent("default.api.timeout.ms", forAdmin.get("request.timeout.ms"));
+    admin = Admin.create(forAdmin);
+  }
+
+  /**
+   * An answer of a moment ago will do. No topic is deleted, made again, filled and fetched in that
+   * time, and a trickle of batches would otherwise ask for each record.
+   */
+  @Override
+  public Supplier<Map<String, String>> recentTopicIds(Collection<Partition> partitions) {
+    long now = System.nanoTime();
+    if (now - askedAt > RECENT_NANOS || !askedFor.containsAll(partitions)) {
+      askedAt = now;
+      askedFor = Set.copyOf(partitions);
+      recent = topicIds(partitions);
+    }
+    return recent;
+  }
+
+  private Supplier<Map<String, String>> topicIds(Collection<Partition> partitions) {
+    KafkaFuture<Map<String, TopicDescription>> topics =
+        admin
+            .describeTopics(partitions.stream().map(Partition::topic).collect(Collectors.toSet()))
+            .allTopicNames();
+    return () ->
+        await(topics).values().stream()
+            .collect(Collectors.toMap(TopicDescription::name, topic -> topic.topicId().toString()));
+  }
+
+  @Override
+  public Map<Partition, LogRange> extents(Collection<Partition> partitions) {
+    Map<TopicPartition, ListOffsetsResultInfo> starts = offsets(partitions, OffsetSpec.earliest());
+    Map<TopicPartition, ListOffsetsResultInfo> ends = offsets(partitions, OffsetSpec.latest());
+    Map<String, String> ids = topicIds(partitions).get();
+    Map<Partition, LogRange> extents = new HashMap<>();
+    for (Partition partition : partitions) {
+      TopicPartition name = KafkaMetadata.nameOf(partition);
+      extents.put(
+          partition,
+          new LogRange(
+              requireNonNull(ids.get(partition.topic())),
+              requireNonNull(starts.get(name)).offset(),
+              requireNonNull(ends.get(name)).offset()));
+    }
+    return extents;
+  }
+
+  @Override
+  public long startTime(Partition partition) {
+    long time =
+        requireNonNull(
+                offsets(List.of(partition), OffsetSpec.forTimestamp(0))
+                    .get(KafkaMetadata.nameOf(partition)))
+            .timestamp();
+    return time > 0 ? time : System.currentTimeMillis();
+  }
+
+  @Override
+  public OptionalLong deleteRetention(String topic) {
+    return settingsOf(topic).deleteRetention();
+  }
+
+  @Override
+  public Set<Partition> unwritable(Collection<Partition> partitions) {
+    Map<String, TopicDescription> topics =
+        await(
+            admin
+                .describeTopics(
+                    partitions.stream().map(Partition::topic).collect(Collectors.toSet()))
+                .allTopicNames());
+    return partitions.stream()
+        .filter(
+            partition -> {
+              TopicPartitionInfo info =
+                  requireNonNull(topics.get(partition.topic()))
+                      .partitions()
+                      .get(partition.number());
+              return info.leader() == null
+                  || info.leader().isEmpty()
+                  || info.isr().size() < settingsOf(partition.topic()).minInSync();
+            })
+        .collect(Collectors.toSet());
+  }
+
+  /**
+   * Without the right to read its settings, a topic is taken to be compacted in Kafka's usual way.
+   */
+  private TopicSettings settingsOf(String topic) {
+    long now = System.currentTimeMillis();
+    TopicSettings known = topicSettings.get(topic);
+    if (known != null && now - known.readAt() < CONFIG_MAX_AGE_MILLIS) {
+      return known;
+    }
+    ConfigResource resource = new ConfigResource(ConfigResource.Type.TOPIC, topic);
+    try {
+      Map<String, String> values = new HashMap<>();
+      requireNonNull(await(admin.describeConfigs(List.of(resource)).all()).get(resource))
+          .entries()
+          .forEach(entry -> values.put(entry.name(), entry.value()));
+      known =
+          new TopicSettings(
+              now,
+              values.getOrDefault(TopicConfig.CLEANUP_POLICY_CONFIG, "").contains("compact")
+                  ? OptionalLong.of(
+                      Long.parseLong(
+                          values.getOrDefault(TopicConfig.DELETE_RETENTION_MS_CONFIG, "0")))
+                  : OptionalLong.empty(),
+              Integer.parseInt(values.getOrDefault(TopicConfig.MIN_IN_SYNC_REPLICAS_CONFIG, "1")));
+    } catch (KafkaRefusedException e) {
+      known = new TopicSettings(now, OptionalLong.of(DEFAULT_DELETE_RETENTION_MILLIS), 1);
+    }
+    topicSettings.put(topic, known);
+    return known;
+  }
+
+  /** The topics, among those that exist, on which Pawl's login lacks a right. */
+  public List<String> withoutRight(AclOperation right, Collection<String> topics) {
+    List<String> lacking = new ArrayList<>();
+    new TreeMap<>(
+            admin
+                .describeTopics(
+                    topics, new DescribeTopicsOptions().includeAuthorizedOperations(true))
+                .topicNameValues())
+        .forEach(
+            (topic, answer) -> {
+              try {
+                Set<AclOperation> rights = await(answer).authorizedOperations();
+                if (rights != null && !rights.contains(right)) {
+                  lacking.add(topic);
+                }
+              } catch (KafkaRefusedException e) {
+                lacking.add(topic);
+              } catch (KafkaOutageException e) {
+                if (!(e.getCause() instanceof UnknownTopicOrPartitionException)) {
+                  throw e;
+                }
+              }
+            });
+    return lacking;
+  }
+
+  @Override
+  public List<Partition> partitions(Predicate<String> topics) {
+    List<String> names = await(admin.listTopics().names()).stream().filter(topics).toList();
+    return await(admin.describeTopics(names).allTopicNames()).values().stream()
+        .flatMap(
+            topic ->
+                topic.partitions().stream()
+                    .map(partition -> new Partition(topic.name(), partition.partition())))
+        .toList();
+  }
+
+  @Override
+  public long nextCommitted(Partition partition, long from, long to) {
+    Consumer<byte[], byte[]> probe = probe(true, partition, from);
+    TopicPartition name = KafkaMetadata.nameOf(partition);
+    try {
+      for (int tries = 0; tries < 10 && probe.position(name) < to; tries++) {
+        for (ConsumerRecord<byte[], byte[]> record : probe.poll(Duration.ofMillis(50))) {
+          return record.offset();
+        }
+      }
+      return probe.position(name);
+    } catch (OffsetOutOfRangeException e) {
+      return from;
+    } catch (AuthorizationException e) {
+      throw new KafkaRefusedException(e);
+    } finally {
+      probe.assign(List.of());
+    }
+  }
+
+  @Override
+  public boolean read(
+      Partition partition,
+      long from,
+      long to,
+      java.util.function.Consumer<ConsumerRecord<byte[], byte[]>> reader) {
+    Consumer<byte[], byte[]> probe = probe(false, partition, from);
+    TopicPartition name = KafkaMetadata.nameOf(partition);
+    try {
+      long deadline = System.nanoTime() + timeout.toNanos();
+      while (probe.position(name) < to) {
+        if (System.nanoTime() > deadline) {
+          throw new KafkaOutageException(
+              "Kafka does not deliver the records of " + partition, null);
+        }
+        for (ConsumerRecord<byte[], byte[]> record : probe.poll(Duration.ofMillis(50))) {
+          if (record.offset() < to) {
+            reader.accept(record);
+          }
+          deadline = System.nanoTime() + timeout.toNanos();
+        }
+      }
+      return true;
+    } catch (OffsetOutOfRangeException e) {
+      return false;
+    } catch (AuthorizationException e) {
+      throw new KafkaRefusedException(e);
+    } finally {
+      probe.assign(List.of());
+    }
+  }
+
+  private Consumer<byte[], byte[]> probe(boolean committedOnly, Partition partition, long from) {
+    Consumer<byte[], byte[]> probe =
+        probes.computeIfAbsent(
+            committedOnly,
+            absent ->
+                consumer(
+                    Map.of(
+                        "isolation.level", committedOnly ? "read_committed" : "read_uncommitted",
+                        "max.poll.records", committedOnly ? 1 : 500,
+                        "fetch.max.wait.ms", 50)));
+    probe.assign(List.of(KafkaMetadata.nameOf(partition)));
+    probe.seek(KafkaMetadata.nameOf(partition), from);
+    return probe;
+  }
+
+  @Override
+  public Tail tail(Partition partition, long from) {
+    Consumer<byte[], byte[]> consumer = consumer(Map.of("max.poll.records", 5_000));
+    consumer.assign(List.of(KafkaMetadata.nameOf(partition)));
+    consumer.seek(KafkaMetadata.nameOf(partition), from);
+    return new ConsumerTail(consumer, KafkaMetadata.nameOf(partition));
+  }
+
+  /** A consumer that belongs to no group and never moves by itself. */
+  private Consumer<byte[], byte[]> consumer(Map<String, Object> overrides) {
+    Map<String, Object> forConsumer = new HashMap<>(settings);
+    forConsumer.putAll(overrides);
+    forConsumer.remove("group.id");
+    forConsumer.put("auto.offset.reset", "none");
+    forConsumer.put("enable.auto.commit", false);
+    forConsumer.put("allow.auto.create.topics", false);
+
+    return new KafkaConsumer<>(
+        forConsumer, new ByteArrayDeserializer(), new ByteArrayDeserializer());
+  }
+
+  private Map<TopicPartition, ListOffsetsResultInfo> offsets(
+      Collection<Partition> partitions, OffsetSpec which) {
+    return await(
+        admin
+            .listOffsets(
+                partitions.stream()
+                    .collect(Collectors.toMap(KafkaMetadata::nameOf, partition -> which)))
+            .all());
+  }
+
+  private static <T> T await(KafkaFuture<T> answer) {
+    try {
+      return answer.get();
+    } catch (ExecutionException e) {
+      Throwable cause = requireNonNull(e.getCause());
+      if (cause instanceof RetriableException) {
+        throw new KafkaOutageException("Kafka does not answer: " + cause.getMessage(), cause);
+      }
+      if (cause instanceof AuthorizationException refusal) {
+        throw new KafkaRefusedException(refusal);
+      }
+      throw new KafkaException(
+          "Kafka refused Pawl's own client: " + cause.getMessage() + ". Check the kafka.* settings",
+          cause);
+    } catch (InterruptedException e) {
+      throw new InterruptException(e);
+    }
+  }
+
+  @Override
+  public void close() {
+    admin.close(Duration.ZERO);
+    probes.values().forEach(Consumer::close);
+  }
+}

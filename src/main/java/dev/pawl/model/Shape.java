@@ -1,0 +1,81 @@
+package dev.pawl.model;
+
+import java.util.List;
+import java.util.Set;
+import java.util.function.Predicate;
+import java.util.function.UnaryOperator;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The columns of a record. Records with one schema share one instance, so it compares by identity.
+ */
+public final class Shape {
+  /** Rewrites a field's text for a column that has another type than the field. */
+  public interface Adapter {
+    UnaryOperator<String> into(ColumnType column);
+  }
+
+  /**
+   * One column of a record.
+   *
+   * @param type the natural type, or null for a record without a schema
+   * @param fill the constant default, which older rows take when the column is added
+   * @param hiddenToast null if an unchanged large value of this field always shows as one
+   */
+  public record Field(
+      String name,
+      @Nullable ColumnType type,
+      @Nullable String fill,
+      Wire wire,
+      @Nullable HiddenToast hiddenToast,
+      Adapter adapter) {}
+
+  /**
+   * How a field travels, which the source connector's settings decide as much as its column does.
+   *
+   * @param form names the field's schema, so that it differs when those settings do
+   * @param sourceName the column's name at the source, if the record tells it
+   * @param sourceType the column's type at the source, if the record tells it
+   * @param otherTypes the natural types that the same column has under other settings
+   */
+  public record Wire(
+      String form,
+      @Nullable String sourceName,
+      @Nullable String sourceType,
+      Set<String> otherTypes) {
+    public static final Wire UNKNOWN = new Wire("", null, null, Set.of());
+  }
+
+  /**
+   * An unchanged large value that arrives as null, or as something that a real value can equal.
+   *
+   * @param inColumn tells the types of column for which it does
+   * @param lookalike the value that can stand for it besides null
+   */
+  public record HiddenToast(Predicate<ColumnType> inColumn, @Nullable String lookalike) {}
+
+  private final List<Field> fields;
+  private final boolean hidesToast;
+
+  public Shape(List<Field> fields) {
+    this.fields = List.copyOf(fields);
+    hidesToast = fields.stream().anyMatch(field -> field.hiddenToast() != null);
+  }
+
+  public List<Field> fields() {
+    return fields;
+  }
+
+  public List<String> names() {
+    return fields.stream().map(Field::name).toList();
+  }
+
+  /** Whether the record had a schema. */
+  public boolean isTyped() {
+    return fields.stream().allMatch(field -> field.type() != null);
+  }
+
+  public boolean hidesToast() {
+    return hidesToast;
+  }
+}

@@ -1,0 +1,68 @@
+package dev.pawl.model;
+
+import dev.pawl.source.StepBack;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Why a record cannot be applied, and what to do about it. The text never holds a row's values.
+ *
+ * @param awaits what could still let the record in without an operator
+ * @param stepBack the change of log that `pawl accept` would accept, if this shows one
+ */
+public record Stop(
+    StopCode code,
+    String problem,
+    String remedy,
+    @Nullable RecordSite site,
+    Awaits awaits,
+    @Nullable StepBack stepBack) {
+
+  /** A record, with its target table if it has one. */
+  public record RecordSite(Partition partition, long offset, @Nullable TableName table) {}
+
+  /** See {@link Stop#awaits}. */
+  public enum Awaits {
+    NOTHING,
+    ANOTHER_PARTITION,
+    A_LOCK
+  }
+
+  /** The remedy that refills a table and deletes nothing first. */
+  public static final String SNAPSHOT_AGAIN =
+      "take a new snapshot at the source and run `pawl reconcile`";
+
+  public Stop(StopCode code, String problem, String remedy) {
+    this(code, problem, remedy, null, Awaits.NOTHING, null);
+  }
+
+  /** The target is not as Pawl needs it. */
+  public static Stop invalidTarget(String problem, String remedy) {
+    return new Stop(StopCode.INVALID_TARGET_KEY_OR_STATE, problem, remedy);
+  }
+
+  /** The same stop at a record, unless it names one already. */
+  public Stop at(RecordSite record) {
+    return site != null ? this : new Stop(code, problem, remedy, record, awaits, stepBack);
+  }
+
+  public Stop at(Partition partition, long offset) {
+    return at(new RecordSite(partition, offset, null));
+  }
+
+  public Stop awaitingOtherPartitions() {
+    return new Stop(code, problem, remedy, site, Awaits.ANOTHER_PARTITION, stepBack);
+  }
+
+  public Stop awaitingLock() {
+    return new Stop(code, problem, remedy, site, Awaits.A_LOCK, stepBack);
+  }
+
+  public Stop showing(StepBack step) {
+    return new Stop(code, problem, remedy, site, awaits, step);
+  }
+
+  public String message() {
+    String where = site == null ? "" : " at " + site.partition() + " offset " + site.offset();
+    return code + where + ": " + problem + ". Remedy: " + remedy + ".";
+  }
+}

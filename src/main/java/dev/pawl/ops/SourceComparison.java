@@ -1,0 +1,150 @@
+package dev.pawl.ops;
+
+import dev.pawl.model.ColumnType;
+import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.postgres.table.LosslessCastCheck;
+import dev.pawl.postgres.table.Table;
+import dev.pawl.schema.Column;
+import dev.pawl.schema.Identifiers;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Consumer;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+
+/** Compares every key and value of a table with its source. The rows stay in the database. */
+public final class SourceComparison {
+  private static final int PAGE = 2_000;
+
+  private final Db db;
+  private final Table table;
+  private final SourceTableReader source;
+  private final StagingTable stage;
+  private final String keys;
+  private final Map<Column, String> fields = new HashMap<>();
+
+  SourceComparison(Db db, Table table, SourceTableReader source) {
+    this.db = db;
+    this.table = table;
+    this.source = source;
+    stage = new StagingTable(db, table, source.columns().keySet());
+    keys = Identifiers.join(table.key, Column::staged);
+    for (String field : source.columns().keySet()) {
+      Optional.ofNullable(table.schema.columnOf(field))
+          .ifPresent(column -> fields.put(column, field));
+    }
+  }
+
+  /** The source's columns that the target lacks. */
+  public List<String> missingColumns() {
+    return source.columns().keySet().stream()
+        .filter(name -> !table.schema.stored().containsKey(table.state.columnOf(name)))
+        .toList();
+  }
+
+  /**
+   * Compares every row, and looks again at the keys that differ for as long as that may be lag.
+   *
+   * @param report takes a line for each key that never matched
+   * @return how many there are
+   */
+  public long run(Duration patience, Consumer<String> report) {
+    stageSource(List.of());
+    db.update(
+        """
+        CREATE TEMP TABLE pawl_differing ON COMMIT DROP AS SELECT row_number() OVER (ORDER BY %s) AS id, * FROM (%s) AS found;
+        CREATE INDEX ON pawl_differing (id)
+        """
+            .formatted(keys, differing("true")));
+    long deadline = System.nanoTime() + patience.toNanos();
+    while (System.nanoTime() < deadline && nextAfter(0) > 0) {
+      db.update("SELECT pg_sleep(0.25)");
+      for (long from = nextAfter(0); from > 0; from = nextAfter(from + PAGE - 1)) {
+        lookAgain("pawl_differing WHERE id BETWEEN " + from + " AND " + (from + PAGE - 1));
+      }
+    }
+    db.stream(
+        PAGE,
+        "SELECT concat_ws(', ', " + keys + ") || ': ' || how FROM pawl_differing ORDER BY id",
+        row -> report.accept(row.getString(1)));
+    return db.number("SELECT count(*) FROM pawl_differing");
+  }
+
+  private long nextAfter(long id) {
+    return db.number("SELECT min(id) FROM pawl_differing WHERE id > ?", id);
+  }
+
+  /** Forgets those keys of a page that match now. */
+  private void lookAgain(String page) {
+    stageSource(
+        table.key.stream()
+            .map(
+                column ->
+                    db.texts(
+                        "SELECT %s::text FROM %s ORDER BY id".formatted(column.staged(), page)))
+            .map(values -> values.toArray(String[]::new))
+            .toList());
+    String inPage =
+        "(%s) IN (SELECT %s FROM %s)"
+            .formatted(Identifiers.join(table.key, column -> "d." + column.sql()), keys, page);
+    db.update(
+        "DELETE FROM %1$s AND (%2$s) NOT IN (SELECT %2$s FROM (%3$s) AS still)"
+            .formatted(page, keys, differing(inPage)));
+  }
+
+  private void stageSource(List<String[]> onlyKeys) {
+    Map<String, ColumnType> types = new HashMap<>();
+    fields.forEach((column, field) -> types.put(field, column.type()));
+    stage.fill(sink -> source.read(types, onlyKeys, sink));
+  }
+
+  /** The keys at which the stage and the live rows that meet a condition differ, and how. */
+  private String differing(String among) {
+    String changed =
+        stage.columns.stream()
+            .filter(column -> !column.key())
+            .map(this::nameIfDifferent)
+            .collect(Collectors.joining(", ", "array_to_string(ARRAY[", "]::text[], ', ')"));
+    return """
+        SELECT %s, CASE WHEN d._pawl_live IS NULL THEN 'missing in the target' WHEN s.line IS NULL THEN 'not in the source' ELSE 'differs in ' || %s END AS how
+        FROM %s FULL JOIN (SELECT true AS _pawl_live, * FROM %s d WHERE %s AND %s) d ON %s
+        WHERE d._pawl_live IS NULL OR s.line IS NULL OR %2$s <> ''
+        """
+        .formatted(
+            Identifiers.join(
+                table.key,
+                column ->
+                    "coalesce(s.%1$s, d.%2$s) AS %1$s".formatted(column.staged(), column.sql())),
+            changed,
+            stage.exact(),
+            table.storage.sql(),
+            table.storage.live("d"),
+            among,
+            table.stagedKey("d"));
+  }
+
+  /** A source's value that the column cannot hold differs, whatever it would be rounded to. */
+  private String nameIfDifferent(Column column) {
+    String sent = "s." + column.staged();
+    ColumnType sourceType = source.columns().get(fields.get(column));
+    String unfit = "";
+    if (!column.type().equals(sourceType)) {
+      unfit =
+          Stream.concat(
+                  Stream.of(LosslessCastCheck.validity(db, column)),
+                  LosslessCastCheck.of(column, sourceType).stream())
+              .map(
+                  fit ->
+                      "WHEN (SELECT %s FROM (SELECT %s) AS sent(x)) THEN true"
+                          .formatted(fit.loses(), sent))
+              .collect(Collectors.joining(" "));
+    }
+    // The wire drops an unconstrained numeric's trailing zeros.
+    String as = column.type().base().equals("numeric") ? "" : "::text";
+    return "CASE WHEN CASE %1$s WHEN %2$s::%3$s%4$s IS DISTINCT FROM d.%5$s::%3$s%4$s THEN true END THEN %6$s END"
+        .formatted(unfit, sent, column.type(), as, column.sql(), db.literal(column.alias()));
+  }
+}

@@ -1,0 +1,129 @@
+package dev.pawl.ops;
+
+import dev.pawl.checkpoint.LogRange;
+import dev.pawl.model.Partition;
+import dev.pawl.model.TableName;
+import dev.pawl.postgres.MetadataSchema;
+import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.postgres.meta.TableRegistry;
+import dev.pawl.postgres.meta.WaitTable;
+import dev.pawl.target.NoticeStore;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+
+/** What the `pawl` schema says of each connector, for a person or a script. */
+public final class StatusReport {
+  /** One connector, or with a null name the tables that `pawl sync` keeps. */
+  public record Connector(
+      @Nullable String name,
+      List<TableStatus> tables,
+      List<PartitionStatus> partitions,
+      List<String> stops,
+      List<NoticeStore.Wait> waits) {}
+
+  /**
+   * {@code sweepWaiting} is true from a snapshot's end marker until every partition has caught up.
+   */
+  public record TableStatus(
+      String table,
+      List<String> topics,
+      boolean mirror,
+      boolean history,
+      long rejected,
+      boolean sweepWaiting) {}
+
+  /**
+   * Times are ISO 8601. {@code lag} counts offsets; it and {@code logStart} need Kafka's answer.
+   */
+  public record PartitionStatus(
+      String topic,
+      int partition,
+      long checkpoint,
+      @Nullable String lastCommit,
+      @Nullable String sourceTime,
+      long rejected,
+      boolean held,
+      boolean rebuilding,
+      @Nullable Long lag,
+      @Nullable Long logStart) {}
+
+  private StatusReport() {}
+
+  /** Reads the status; {@code extents} gives what Kafka holds of those topics that it knows. */
+  public static List<Connector> read(
+      Db db, Function<List<String>, Map<Partition, LogRange>> extents) {
+    if (!MetadataSchema.isInstalled(db)) {
+      return List.of();
+    }
+    List<Connector> connectors = new ArrayList<>();
+    for (String name :
+        db.texts(
+            "SELECT connector FROM pawl.checkpoints UNION SELECT connector FROM pawl.tables UNION SELECT connector FROM pawl.stops ORDER BY 1")) {
+      connectors.add(
+          new Connector(
+              name,
+              tables(db, name),
+              name == null ? List.of() : partitions(db, name, extents),
+              db.texts(
+                  "SELECT message FROM pawl.stops WHERE connector = ? ORDER BY topic, partition",
+                  name),
+              WaitTable.read(db, name, MetadataSchema.isCurrent(db))));
+    }
+    return connectors;
+  }
+
+  private static List<TableStatus> tables(Db db, @Nullable String connector) {
+
+    return db.list(
+        """
+        SELECT schema_name, table_name, topics, (state->'mirror')::boolean, (state->'history')::boolean,
+          (SELECT count(*) FROM pawl.rejected r WHERE (r.schema_name, r.table_name) = (t.schema_name, t.table_name)),
+          EXISTS (SELECT FROM pawl.snapshots s WHERE table_id = t.id AND NOT drained
+            AND (ends_table OR EXISTS (SELECT FROM pawl.snapshots whole WHERE whole.position = s.position AND whole.ends_snapshot)))
+        FROM pawl.tables t WHERE connector IS NOT DISTINCT FROM ? ORDER BY 1, 2
+        """,
+        row -> {
+          TableName name = TableRegistry.name(row);
+          return new TableStatus(
+              name.toString(),
+              List.of((String[]) row.getArray(3).getArray()),
+              row.getBoolean(4),
+              row.getBoolean(5),
+              row.getLong(6),
+              row.getBoolean(7));
+        },
+        connector);
+  }
+
+  private static List<PartitionStatus> partitions(
+      Db db, String connector, Function<List<String>, Map<Partition, LogRange>> extents) {
+    Map<Partition, LogRange> known =
+        extents.apply(
+            db.texts("SELECT DISTINCT topic FROM pawl.checkpoints WHERE connector = ?", connector));
+    return db.list(
+        """
+        SELECT topic, partition, next_offset, to_json(date_trunc('milliseconds', committed_at)) #>> '{}', to_json(source_time) #>> '{}',
+          (SELECT count(*) FROM pawl.rejected r WHERE (r.connector, r.topic, r.partition) = (c.connector, c.topic, c.partition)),
+          held IS NOT NULL, rebuild_offset IS NOT NULL, coalesce(rebuild_offset, next_offset)
+        FROM pawl.checkpoints c WHERE connector = ? ORDER BY 1, 2
+        """,
+        row -> {
+          LogRange extent = known.get(new Partition(row.getString(1), row.getInt(2)));
+          return new PartitionStatus(
+              row.getString(1),
+              row.getInt(2),
+              row.getLong(3),
+              row.getString(4),
+              row.getString(5),
+              row.getLong(6),
+              row.getBoolean(7),
+              row.getBoolean(8),
+              extent == null ? null : Math.max(0, extent.end() - row.getLong(9)),
+              extent == null ? null : extent.start());
+        },
+        connector);
+  }
+}

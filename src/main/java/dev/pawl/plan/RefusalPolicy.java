@@ -1,0 +1,45 @@
+package dev.pawl.plan;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.pawl.checkpoint.CheckpointProgress;
+import dev.pawl.model.DecodedRecord;
+import dev.pawl.model.Partition;
+import dev.pawl.model.Stop;
+import java.util.Map;
+import java.util.function.Predicate;
+
+/**
+ * Decides what becomes of a record that cannot be applied.
+ *
+ * @param tolerant whether the user has bad records set aside
+ * @param waitedFor tells the records for which the other partitions have been waited for
+ */
+public record RefusalPolicy(
+    boolean tolerant,
+    Map<Partition, CheckpointProgress> progress,
+    Predicate<DecodedRecord> waitedFor) {
+  /** Returns a hold, a rejection or a halt. */
+  public Decision decide(DecodedRecord record, Stop refusal) {
+    Stop stop = refusal.at(record.site());
+    CheckpointProgress partition = progressOf(record);
+    if (stop.awaits() == Stop.Awaits.A_LOCK
+        || (stop.awaits() == Stop.Awaits.ANOTHER_PARTITION && !isSettled(record))) {
+      return new Decision.Hold(record, partition.positionOf(record), stop);
+    }
+    boolean again = partition.isExcused(record);
+    return stop.code().isBadRecord() && (again || tolerant)
+        ? new Decision.Reject(
+            record, partition.positionOf(record), partition.checkpoint().origin(), stop, again)
+        : new Decision.Halt(record, stop);
+  }
+
+  /** The other partitions have long passed a record that was skipped or rejected. */
+  public boolean isSettled(DecodedRecord record) {
+    return waitedFor.test(record) || progressOf(record).isExcused(record);
+  }
+
+  private CheckpointProgress progressOf(DecodedRecord record) {
+    return requireNonNull(progress.get(record.partition()));
+  }
+}

@@ -1,0 +1,329 @@
+package dev.pawl.plan;
+
+import dev.pawl.checkpoint.PlacedChange;
+import dev.pawl.model.Change;
+import dev.pawl.model.OrStop;
+import dev.pawl.model.RowImage;
+import dev.pawl.model.Stop;
+import dev.pawl.model.StopCode;
+import dev.pawl.rule.HistoryEffect;
+import dev.pawl.rule.KeyChangePairing;
+import dev.pawl.rule.MissedChanges;
+import dev.pawl.rule.OrderingRule;
+import dev.pawl.rule.Spellings;
+import dev.pawl.rule.ToastFiller;
+import dev.pawl.rule.UnchangedValueResolver;
+import dev.pawl.rule.Verdict;
+import dev.pawl.rule.Version;
+import dev.pawl.schema.Column;
+import dev.pawl.schema.RowMapping;
+import dev.pawl.schema.TableSchema;
+import dev.pawl.source.Operation;
+import dev.pawl.source.Position;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.HashSet;
+import java.util.Iterator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.TreeSet;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/** One table's share of a batch: finds each change's key, and runs the rule on it. */
+final class TablePlanner {
+  private static final int[] NO_PLACES = {};
+
+  /** A change with its key, and the mapping of its row if it has one. A truncate has neither. */
+  record Bound(
+      TablePlanner table,
+      PlacedChange placed,
+      @Nullable KeyPlan key,
+      @Nullable RowMapping mapping) {}
+
+  private final TableSchema schema;
+  private final OrderingRule rule;
+  private final ToastFiller toast;
+  private final Map<List<@Nullable String>, KeyPlan> keys;
+  private final Set<RowMapping> mappings = new HashSet<>();
+  private final Set<Integer> doubtfulColumns = new TreeSet<>();
+  private final List<Position> keyChanges = new ArrayList<>();
+  private final List<PlacedChange> incomplete = new ArrayList<>();
+  private final Spellings spellings = new Spellings();
+  private VersionRead.Result stored =
+      new VersionRead.Result(new VersionRead.Found[0], Map.of(), List.of(), List.of());
+
+  /** These belong to one pass over the batch. */
+  private final List<PlacedChange> decided = new ArrayList<>();
+
+  private UnchangedValueResolver resolver;
+  private @Nullable PlacedChange truncate;
+  private int applied;
+
+  TablePlanner(TableSchema schema, int changes, ToastFiller.DoubtfulNull doubtfulNull) {
+    this.schema = schema;
+    keys = new LinkedHashMap<>(2 * changes);
+    rule = new OrderingRule(schema.state().floor(), schema.keyHasSpellings());
+    toast =
+        new ToastFiller(
+            schema.name(),
+            schema.columns().stream().map(Column::name).toList(),
+            schema.columns().stream().map(Column::type).toList(),
+            doubtfulNull);
+    resolver =
+        new UnchangedValueResolver(toast, new KeyChangePairing(Map.of()), new MissedChanges());
+  }
+
+  /** Finds a change's key, and notes what will have to be read for it. */
+  OrStop<Bound> bind(PlacedChange placed) {
+    if (placed.op() == Operation.TRUNCATE) {
+      return OrStop.of(new Bound(this, placed, null, null));
+    }
+    Change change = placed.change();
+    RowImage image = change.row();
+    RowMapping mapping = null;
+    if (image != null) {
+      OrStop<RowMapping> found = schema.mappings().find(image.shape(), placed);
+      if (found.isStopped()) {
+        return OrStop.stopped(found.stop());
+      }
+      mapping = found.value();
+    }
+    OrStop<RowMapping> ofKey = schema.mappings().key(change.key().shape(), mapping);
+    OrStop<@Nullable String[]> keyRow =
+        ofKey.isStopped() ? OrStop.stopped(ofKey.stop()) : ofKey.value().row(change.key());
+    if (keyRow.isStopped()) {
+      return OrStop.stopped(keyRow.stop());
+    }
+    KeyPlan key = keyOf(keyRow.value());
+    mappings.add(ofKey.value());
+    noteNeeds(placed, key, mapping);
+    return OrStop.of(new Bound(this, placed, key, mapping));
+  }
+
+  private KeyPlan keyOf(@Nullable String[] row) {
+    List<@Nullable String> values =
+        schema.key().size() == 1
+            ? Collections.singletonList(row[schema.key().get(0).index()])
+            : Arrays.asList(row);
+    return keys.computeIfAbsent(values, absent -> new KeyPlan(row));
+  }
+
+  private void noteNeeds(PlacedChange placed, KeyPlan key, @Nullable RowMapping mapping) {
+    Change change = placed.change();
+    RowImage after = change.after();
+    if (movesRow(placed)) {
+      key.wantValues();
+    }
+    if (change.keyChange()) {
+      keyChanges.add(KeyChangePairing.placeOf(placed));
+    }
+    if (after == null ? change.keyChange() : RowImage.hasUnchanged(after.values())) {
+      incomplete.add(placed);
+    }
+    if (mapping == null || after == null) {
+      return;
+    }
+    mappings.add(mapping);
+    if (mapping.hidesToast() && UnchangedValueResolver.mayHideToast(placed)) {
+      OrStop<@Nullable String[]> row = mapping.row(after);
+      for (int place : row.isStopped() ? NO_PLACES : mapping.doubtfulPlaces(row.value())) {
+        key.noteDoubtfulNull();
+        doubtfulColumns.add(place);
+      }
+    }
+  }
+
+  /** Whether the stored row may go on under another key, or behind the one that is inserted. */
+  private static boolean movesRow(PlacedChange placed) {
+    return !placed.isReplay()
+        && (placed.op() == Operation.DELETE
+            ? placed.change().keyChange()
+            : placed.op() == Operation.CREATE && placed.change().stamp().txId() != 0);
+  }
+
+  boolean hasKeys() {
+    return !keys.isEmpty();
+  }
+
+  VersionRead versionRead() {
+    return new VersionRead(
+        schema.name(),
+        keys.values().stream().map(KeyPlan::keyRow).toList(),
+        doubtfulColumns,
+        keyChanges,
+        incomplete);
+  }
+
+  void learn(VersionRead.Result result) {
+    stored = result;
+    int i = 0;
+    for (KeyPlan key : keys.values()) {
+      VersionRead.Found found = result.versions()[i++];
+      if (found != null) {
+        key.learn(found);
+      }
+    }
+  }
+
+  /** Returns null if the rule has every value that it has asked for. */
+  @Nullable ValueRead valueRead() {
+    List<@Nullable String[]> lacking =
+        keys.values().stream().filter(KeyPlan::lacksValues).map(KeyPlan::keyRow).toList();
+    return lacking.isEmpty() && spellings.wanted().isEmpty()
+        ? null
+        : new ValueRead(schema.name(), lacking, spellings.wanted());
+  }
+
+  void learn(ValueRead.Result result) {
+    Iterator<@Nullable String[]> rows = result.rows().iterator();
+    keys.values().stream()
+        .filter(KeyPlan::lacksValues)
+        .toList()
+        .forEach(key -> key.learnValues(rows.next()));
+    spellings.learn(result.spellings());
+  }
+
+  /** Forgets what an earlier pass decided. */
+  void startPass() {
+    if (applied > 0) {
+      keys.values().forEach(key -> key.steps().clear());
+    }
+    decided.clear();
+    truncate = null;
+    applied = 0;
+    MissedChanges missed = new MissedChanges();
+    stored.rejected().forEach(missed::add);
+    stored.unapplied().forEach(missed::add);
+    resolver = new UnchangedValueResolver(toast, new KeyChangePairing(stored.parked()), missed);
+  }
+
+  /** What this pass has found missing, besides what is stored. */
+  MissedChanges missed() {
+    return resolver.missed();
+  }
+
+  /** Decides one change. Returns null unless it is refused, and then it has left no trace. */
+  @Nullable Stop decide(Bound bound) {
+    PlacedChange placed = bound.placed();
+    KeyPlan key = bound.key();
+    Verdict verdict = key == null ? rule.judgeTruncate(placed) : judge(placed, key);
+    if (verdict instanceof Verdict.Refused refused) {
+      return refused.stop();
+    }
+    if (verdict instanceof Verdict.Applies) {
+      if (key == null) {
+        truncate = placed;
+      } else {
+        OrStop<Version> next = next(placed, key.latest(), bound.mapping());
+        if (next.isStopped()) {
+          return next.stop();
+        }
+        key.steps()
+            .add(
+                new KeyPlan.Step(
+                    next.value(),
+                    schema.state().sourceNumberOf(placed),
+                    placed.time(),
+                    effect(placed, key, next.value())));
+      }
+      applied++;
+    }
+    decided.add(placed);
+    return null;
+  }
+
+  private Verdict judge(PlacedChange placed, KeyPlan key) {
+    Version stored = key.stored();
+    long checkpoint = placed.checkpoint().next();
+    if (stored.origin() == placed.origin()
+        && stored.offset() >= Math.max(checkpoint, placed.record().offset())
+        && stored.highest().epoch() >= placed.position().epoch()) {
+      return new Verdict.Refused(
+          new Stop(
+              StopCode.TARGET_AHEAD_OF_CHECKPOINT,
+              "a stored version came from offset "
+                  + stored.offset()
+                  + ", and the checkpoint is at "
+                  + checkpoint,
+              "restore the tables and schema pawl from one backup, or run `pawl accept` to read everything from the checkpoint again"));
+    }
+    RowImage after = placed.change().after();
+    return rule.judge(
+        key.latest(),
+        placed,
+        after != null && schema.mappings().mayDifferFromItsFirstCopy(placed, after.shape()));
+  }
+
+  /**
+   * A value is looked at only once its change applies, so that a stale record is never a bad one.
+   */
+  private OrStop<Version> next(PlacedChange placed, Version version, @Nullable RowMapping mapping) {
+    Change change = placed.change();
+    Stop stop = change.valueError();
+    @Nullable String[] row = null;
+    if (stop == null && mapping != null && change.after() != null) {
+      OrStop<@Nullable String[]> filled = afterImage(placed, version, mapping, change.after());
+      stop = filled.isStopped() ? filled.stop() : null;
+      row = filled.isStopped() ? null : filled.value();
+    } else if (stop == null && placed.op() == Operation.DELETE && change.keyChange()) {
+      stop = resolver.handOver(placed, version);
+    }
+    return stop != null
+        ? OrStop.stopped(stop)
+        : OrStop.of(
+            rule.next(
+                version, placed, row, candidate -> isBeforeImage(change, mapping, candidate)));
+  }
+
+  private OrStop<@Nullable String[]> afterImage(
+      PlacedChange placed, Version version, RowMapping mapping, RowImage after) {
+    OrStop<@Nullable String[]> sent = mapping.row(after);
+    if (sent.isStopped()) {
+      return sent;
+    }
+    boolean inDoubt = mapping.hidesToast() && UnchangedValueResolver.mayHideToast(placed);
+    return resolver.fill(
+        placed, sent.value(), inDoubt ? mapping.doubtfulPlaces(sent.value()) : NO_PLACES, version);
+  }
+
+  private boolean isBeforeImage(
+      Change change, @Nullable RowMapping mapping, @Nullable String[] candidate) {
+    RowImage before = change.before();
+    if (before == null || mapping == null || !before.shape().equals(mapping.shape())) {
+      return false;
+    }
+    OrStop<@Nullable String[]> row = mapping.row(before);
+    return !row.isStopped() && spellings.sameRow(row.value(), candidate);
+  }
+
+  private HistoryEffect effect(PlacedChange placed, KeyPlan key, Version next) {
+    if (!schema.state().logs(placed)) {
+      return HistoryEffect.NONE;
+    }
+    if (key.steps().isEmpty()) {
+      return HistoryEffect.afterStored(key.stored(), next);
+    }
+    HistoryEffect effect = HistoryEffect.between(key.latest(), next, key.stored(), spellings);
+    if (effect == null) {
+      // The batch is decided again once the values are here, so this answer is never written.
+      key.wantValues();
+    }
+    return Objects.requireNonNullElse(effect, HistoryEffect.CHANGES);
+  }
+
+  TableWrite write() {
+    return new TableWrite(
+        schema.name(),
+        decided,
+        applied,
+        keys.values().stream().filter(key -> !key.steps().isEmpty()).toList(),
+        truncate,
+        resolver.keyChanges(),
+        mappings.stream().flatMap(mapping -> mapping.casts().stream()).collect(Collectors.toSet()));
+  }
+}

@@ -1,0 +1,46 @@
+package dev.pawl.plan;
+
+import dev.pawl.checkpoint.PlacedChange;
+import dev.pawl.model.TableName;
+import dev.pawl.rule.KeyChangePairing;
+import dev.pawl.rule.MissedChanges;
+import dev.pawl.rule.Version;
+import dev.pawl.source.Position;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What to read of one table before its changes are decided.
+ *
+ * @param keys each a row that has the key's values and nothing else
+ * @param doubtfulColumns the columns in which some change has a null that may mean "unchanged"
+ * @param keyChanges the places of the key changes whose other halves may be parked
+ * @param incomplete the changes that need earlier values, which a missed change would spoil
+ */
+public record VersionRead(
+    TableName table,
+    List<@Nullable String[]> keys,
+    Set<Integer> doubtfulColumns,
+    List<Position> keyChanges,
+    List<PlacedChange> incomplete) {
+
+  /**
+   * A stored version, whose values stand as {@link RowImage#UNCHANGED}.
+   *
+   * @param tuple where it is and which transaction wrote it; null for a mirror's row that has none
+   * @param hasDoubtfulValue whether it has a value in one of the doubtful columns
+   */
+  public record Found(Version version, @Nullable Tuple tuple, boolean hasDoubtfulValue) {}
+
+  /** Names one stored state of a version, so that a write can tell if it has changed since. */
+  public record Tuple(String place, String writer) {}
+
+  /** The answer. {@code versions} has an element for each key, which is null for an unknown one. */
+  public record Result(
+      @Nullable Found[] versions,
+      Map<Position, KeyChangePairing.Half> parked,
+      List<MissedChanges.Rejected> rejected,
+      List<MissedChanges.Range> unapplied) {}
+}

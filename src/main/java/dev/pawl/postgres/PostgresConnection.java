@@ -1,0 +1,79 @@
+package dev.pawl.postgres;
+
+import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.target.CheckpointStore;
+import dev.pawl.target.NoticeStore;
+import dev.pawl.target.SnapshotStore;
+import dev.pawl.target.TableStore;
+import dev.pawl.target.TargetConnection;
+
+/** One connection of a task, with the stores that work over it. */
+final class PostgresConnection implements TargetConnection {
+  private final Db db;
+  private final String connector;
+  private final PostgresTableStore tables;
+
+  PostgresConnection(Db db, PostgresTarget target) {
+    this.db = db;
+    connector = target.connector();
+    tables = new PostgresTableStore(db, target);
+  }
+
+  @Override
+  public void installSchema() {
+    db.beginBatch();
+    MetadataSchema.install(db);
+    db.commit();
+  }
+
+  @Override
+  public void begin() {
+    db.beginBatch();
+    tables.beginTransaction();
+  }
+
+  @Override
+  public void commit() {
+    db.commit();
+  }
+
+  @Override
+  public void rollback() {
+    db.rollback();
+  }
+
+  @Override
+  public void keepAlive() {
+    db.ping();
+  }
+
+  @Override
+  public long clockMicros() {
+    return db.clock();
+  }
+
+  @Override
+  public CheckpointStore checkpoints() {
+    return new PostgresCheckpointStore(db, connector);
+  }
+
+  @Override
+  public TableStore tables() {
+    return tables;
+  }
+
+  @Override
+  public SnapshotStore snapshots() {
+    return new PostgresSnapshotStore(db, connector);
+  }
+
+  @Override
+  public NoticeStore notices() {
+    return new PostgresNoticeStore(db, connector);
+  }
+
+  @Override
+  public void close() {
+    db.close();
+  }
+}

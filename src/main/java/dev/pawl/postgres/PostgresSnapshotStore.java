@@ -1,0 +1,264 @@
+package dev.pawl.postgres;
+
+import dev.pawl.model.Stop;
+import dev.pawl.model.StopException;
+import dev.pawl.model.TableName;
+import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.postgres.jdbc.SqlFailure;
+import dev.pawl.postgres.meta.AuditLog;
+import dev.pawl.postgres.meta.HistoryCounts;
+import dev.pawl.postgres.meta.SnapshotTable;
+import dev.pawl.postgres.meta.TableRegistry;
+import dev.pawl.postgres.table.BulkDelete;
+import dev.pawl.postgres.table.CascadeGuard;
+import dev.pawl.postgres.table.MirrorOrder;
+import dev.pawl.postgres.table.Table;
+import dev.pawl.postgres.table.VersionColumn;
+import dev.pawl.rule.SweepPolicy;
+import dev.pawl.rule.TableSnapshot;
+import dev.pawl.schema.Identifiers;
+import dev.pawl.source.Position;
+import dev.pawl.target.SnapshotStore;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/** Removes the keys that a complete snapshot no longer has. No delete event ever comes for them. */
+public record PostgresSnapshotStore(Db db, String connector) implements SnapshotStore {
+  @Override
+  public List<TableSnapshot> read() {
+    return SnapshotTable.read(db, connector);
+  }
+
+  @Override
+  public SweepPolicy.Risk risk(TableSnapshot snapshot, Set<Integer> origins) {
+    Table table = Table.load(db, snapshot.table()).requireSound();
+    String query =
+"""
+SELECT max(CASE WHEN NOT missing THEN 0 WHEN was_read OR origin IS NULL OR origin <> ALL (?) THEN 1 ELSE 2 END) FROM (
+  SELECT %1$s, bool_or(NOT _pawl_deleted AND %2$s < ?), bool_or(%2$s >= ?) FROM %3$s v GROUP BY 1) AS p(origin, missing, was_read)
+"""
+            .formatted(
+                VersionColumn.ORIGIN_OF_V, VersionColumn.HIGHEST, table.sql(Identifiers.VERSIONS));
+    byte[] position = snapshot.position().bytes();
+    return db.withDefaultPlanner(
+        () -> {
+          long worst =
+              db.number(
+                  query,
+                  origins.stream().mapToInt(Integer::intValue).toArray(),
+                  position,
+                  position);
+          if (worst == 2) {
+            return SweepPolicy.Risk.ALL_READS_LATE;
+          }
+          return worst == 1 || table.storage.hasRowsWithoutVersions(db)
+              ? SweepPolicy.Risk.SOME_READS_LATE
+              : SweepPolicy.Risk.NONE;
+        });
+  }
+
+  @Override
+  public Map<TableSnapshot, String> sweep(List<SweepPolicy.Sweep> sweeps) {
+    List<TableName> due =
+        sweeps.stream()
+            .filter(SweepPolicy.Sweep::isDue)
+            .map(sweep -> sweep.snapshot().table())
+            .distinct()
+            .toList();
+    TableRegistry.lockAlone(db, due);
+    List<TableName> childrenFirst =
+        MirrorOrder.childrenFirst(due.stream().map(name -> Table.load(db, name)).toList()).stream()
+            .map(table -> table.name)
+            .toList();
+    List<SweepPolicy.Sweep> ordered =
+        sweeps.stream()
+            .sorted(
+                Comparator.comparingInt(sweep -> childrenFirst.indexOf(sweep.snapshot().table())))
+            .toList();
+    Map<TableSnapshot, String> blocked = new HashMap<>();
+    // Together they can get past deferrable keys that refer to each other.
+    if (whyBlocked(() -> ordered.forEach(this::sweep)) != null) {
+      for (SweepPolicy.Sweep sweep : ordered) {
+        Optional.ofNullable(whyBlocked(() -> sweep(sweep)))
+            .ifPresent(why -> blocked.put(sweep.snapshot(), why));
+      }
+    }
+    return blocked;
+  }
+
+  /**
+   * Runs deletes wholly or not at all, and returns null unless a foreign key stood in their way.
+   */
+  private @Nullable String whyBlocked(Runnable deletes) {
+    db.update("SAVEPOINT sweep; SET CONSTRAINTS ALL DEFERRED");
+    String why;
+    try {
+      db.withDefaultPlanner(
+          () -> {
+            deletes.run();
+            return db.update("SET CONSTRAINTS ALL IMMEDIATE; RELEASE sweep");
+          });
+      return null;
+    } catch (SqlFailure e) {
+      if (!e.isBetweenRows()) {
+        throw e;
+      }
+      why = "other rows still refer to its keys (" + e.getMessage() + ")";
+    } catch (StopException e) {
+      if (e.stop().awaits() != Stop.Awaits.ANOTHER_PARTITION) {
+        throw e;
+      }
+      why = e.stop().problem();
+    }
+    db.update("ROLLBACK TO sweep; RELEASE sweep");
+    return why;
+  }
+
+  private void sweep(SweepPolicy.Sweep sweep) {
+    TableSnapshot snapshot = sweep.snapshot();
+    if (sweep.isDue()) {
+      Table table = Table.load(db, snapshot.table()).requireSound();
+      long batch = AuditLog.nextId(db);
+      HistoryCounts counts =
+          sweep.everyMissingKey()
+              ? deleteMissing(table, snapshot, batch)
+              : deleteDeadAttempts(table, sweep, batch);
+      if (!counts.isNothing()) {
+        AuditLog.record(
+            db,
+            batch,
+            connector,
+            "sweep",
+            counts,
+            null,
+            "keys missing from a snapshot of " + table.name);
+      }
+    }
+    SnapshotTable.tickOff(db, snapshot, sweep.everyMissingKey());
+  }
+
+  /**
+   * Sweeps a table for its last complete snapshot. Returns nothing while that is still arriving.
+   */
+  public static Optional<HistoryCounts> reconcile(Db db, TableName name, String actor) {
+    String connector = Table.load(db, name).connector;
+    if (connector == null) {
+      throw new StopException(
+          Stop.invalidTarget(
+              "no connector feeds " + name,
+              "name a table that `pawl status` lists under a connector"));
+    }
+    PostgresSnapshotStore sweeps = new PostgresSnapshotStore(db, connector);
+    TableSnapshot last =
+        new SweepPolicy(sweeps.read(), true)
+            .lastComplete(name)
+            .orElseThrow(
+                () ->
+                    new StopException(
+                        Stop.invalidTarget(
+                            name + " has had no complete snapshot",
+                            "take one at the source, and let the connector apply it")));
+    if (last.lacksReads()) {
+      throw new StopException(
+          Stop.invalidTarget(
+              "rows of the last snapshot of "
+                  + name
+                  + " were rejected, or may have been skipped or lost",
+              "mend their cause and replay them, or take a new snapshot"));
+    }
+    if (!last.drained()) {
+      return Optional.empty();
+    }
+    long batch = AuditLog.nextId(db);
+    Table table = Table.take(db, name).requireSound();
+    List<HistoryCounts> swept = new ArrayList<>();
+    String blocked = sweeps.whyBlocked(() -> swept.add(sweeps.deleteMissing(table, last, batch)));
+    if (blocked != null) {
+      throw new StopException(
+          Stop.invalidTarget(
+              name + " cannot be swept: " + blocked,
+              "run `pawl reconcile` on the tables that refer to it first, or delete the rows that do"));
+    }
+    HistoryCounts counts = swept.get(0);
+    AuditLog.record(
+        db,
+        batch,
+        actor,
+        "reconcile",
+        counts,
+        null,
+        "keys missing from the last snapshot of " + name);
+    return Optional.of(counts);
+  }
+
+  private HistoryCounts deleteMissing(Table table, TableSnapshot snapshot, long batch) {
+    table.storage.adoptRows(db);
+    return markDeleted(table, snapshot, batch, new byte[0], snapshot.position());
+  }
+
+  /**
+   * Deletes the keys that were last seen between two positions, and have not changed since the
+   * snapshot began. Positions of an earlier epoch say nothing of that, so there the time decides.
+   */
+  private HistoryCounts markDeleted(
+      Table table, TableSnapshot snapshot, long batch, byte[] from, Position to) {
+    String condition =
+        "%1$s >= ? AND %1$s < ? AND _pawl_time < ? AND (%1$s >= ? OR _pawl_time < ?)"
+            .formatted(VersionColumn.HIGHEST);
+    Object[] values = {
+      from,
+      to.bytes(),
+      snapshot.olderThan(),
+      Position.ZERO.inEpoch(snapshot.position().epoch()).bytes(),
+      snapshot.began() == 0 ? Long.MAX_VALUE : snapshot.began()
+    };
+    // Until the whole snapshot is in, an older child may still turn out to have another parent.
+    CascadeGuard.beforeBulkDelete(
+        db, table, snapshot.finished() ? snapshot.position() : null, condition, values);
+    return BulkDelete.markDeleted(db, table, logged(table, snapshot, batch), condition, values);
+  }
+
+  private HistoryCounts deleteDeadAttempts(Table table, SweepPolicy.Sweep sweep, long batch) {
+    HistoryCounts counts = HistoryCounts.NONE;
+    for (SweepPolicy.DeadAttempt attempt : sweep.deadAttempts()) {
+      if (!wasFollowedByStreaming(attempt)) {
+        Position position = attempt.position();
+        counts =
+            counts.plus(
+                markDeleted(
+                    table,
+                    sweep.snapshot(),
+                    batch,
+                    position.bytes(),
+                    position.withOrdinal(Long.MAX_VALUE)));
+      }
+    }
+    return counts;
+  }
+
+  /** Changes that overtook an attempt on other partitions came too early to be noted with it. */
+  private boolean wasFollowedByStreaming(SweepPolicy.DeadAttempt attempt) {
+    return TableRegistry.built(db, connector).stream()
+        .anyMatch(
+            name ->
+                db.exists(
+                    "SELECT FROM %1$s v WHERE %2$s > ? AND %2$s < ? AND _pawl_time < ?"
+                        .formatted(
+                            Identifiers.qualified(name, Identifiers.VERSIONS),
+                            VersionColumn.LAST_STREAMED),
+                    attempt.position().bytes(),
+                    attempt.retry().position().bytes(),
+                    attempt.retry().olderThan()));
+  }
+
+  private static BulkDelete.@Nullable Logged logged(
+      Table table, TableSnapshot snapshot, long batch) {
+    return table.state.history() ? new BulkDelete.Logged(batch, snapshot.began()) : null;
+  }
+}

@@ -1,0 +1,305 @@
+package dev.pawl.postgres;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.pawl.checkpoint.Checkpoint;
+import dev.pawl.checkpoint.CheckpointProgress;
+import dev.pawl.checkpoint.PlacedChange;
+import dev.pawl.json.Json;
+import dev.pawl.model.DecodedRecord;
+import dev.pawl.model.OrStop;
+import dev.pawl.model.Partition;
+import dev.pawl.model.StopException;
+import dev.pawl.model.TableName;
+import dev.pawl.plan.Decision;
+import dev.pawl.plan.TableChange;
+import dev.pawl.plan.TableWrite;
+import dev.pawl.plan.ValueRead;
+import dev.pawl.plan.VersionRead;
+import dev.pawl.postgres.ddl.TableAlterer;
+import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.postgres.jdbc.SqlFailure;
+import dev.pawl.postgres.meta.AuditLog;
+import dev.pawl.postgres.meta.EarlyNullTable;
+import dev.pawl.postgres.meta.HistoryCounts;
+import dev.pawl.postgres.meta.RejectedTable;
+import dev.pawl.postgres.meta.SnapshotTable;
+import dev.pawl.postgres.meta.TableRegistry;
+import dev.pawl.postgres.meta.UnappliedTable;
+import dev.pawl.postgres.table.MirrorOrder;
+import dev.pawl.postgres.table.MirrorStorage;
+import dev.pawl.postgres.table.Table;
+import dev.pawl.postgres.table.TableWriter;
+import dev.pawl.postgres.table.VersionReader;
+import dev.pawl.schema.TableSchema;
+import dev.pawl.source.Operation;
+import dev.pawl.target.TableStore;
+import dev.pawl.target.WriteConflictException;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.LongFunction;
+import java.util.function.Predicate;
+import java.util.function.Supplier;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/** Reads and writes a connector's tables, over one connection. */
+final class PostgresTableStore implements TableStore {
+  private final Db db;
+  private final String connector;
+  private final boolean deadLetters;
+  private final TableAlterer alterer;
+  private final TableCache cache = new TableCache();
+
+  /** These belong to one transaction. */
+  private SnapshotTable.Streamed streamed = new SnapshotTable.Streamed();
+
+  private HistoryCounts counts = HistoryCounts.NONE;
+  private @Nullable Long batch;
+  private boolean hasDeferredUserCode;
+
+  /** These belong to one attempt. */
+  private final Map<TableName, Table> open = new HashMap<>();
+
+  private SqlErrorTranslator errors = new SqlErrorTranslator();
+
+  PostgresTableStore(Db db, PostgresTarget target) {
+    this.db = db;
+    connector = target.connector();
+    deadLetters = target.deadLetters();
+    alterer = new TableAlterer(db, connector, target.history());
+  }
+
+  void beginTransaction() {
+    streamed = new SnapshotTable.Streamed();
+    counts = HistoryCounts.NONE;
+    batch = null;
+    hasDeferredUserCode = false;
+  }
+
+  @Override
+  public Map<String, Set<TableName>> tablesFedBy(Set<String> topics) {
+    return topics.stream()
+        .collect(
+            Collectors.toMap(
+                topic -> topic, topic -> Set.copyOf(TableRegistry.fedBy(db, connector, topic))));
+  }
+
+  @Override
+  public <T> T attempt(Supplier<T> work, Predicate<T> keep) {
+    open.clear();
+    errors = new SqlErrorTranslator();
+    db.update("SAVEPOINT attempt");
+    try {
+      T result = work.get();
+      db.update(keep.test(result) ? "RELEASE attempt" : "ROLLBACK TO attempt; RELEASE attempt");
+      return result;
+    } catch (StopException | WriteConflictException e) {
+      db.update("ROLLBACK TO attempt; RELEASE attempt");
+      throw e;
+    } catch (SqlFailure e) {
+      if (!e.isLasting()) {
+        throw e;
+      }
+      db.update("ROLLBACK TO attempt; RELEASE attempt");
+      throw new StopException(errors.translate(db, e));
+    }
+  }
+
+  @Override
+  public Map<TableName, TableSchema> open(Set<TableName> names, Set<TableName> toChange) {
+    if (!open.isEmpty()) {
+      // Going back gives up the shared locks. Two tasks that kept theirs would deadlock.
+      db.update("ROLLBACK TO attempt");
+    }
+    TableRegistry.lock(db, names, toChange);
+    Map<TableName, TableSchema> schemas = new HashMap<>();
+    for (TableCache.Cached cached : cache.get(db, List.copyOf(names), alterer::isAligned)) {
+      open.put(cached.table().name, cached.table());
+      schemas.put(cached.table().name, cached.schema());
+    }
+    return schemas;
+  }
+
+  @Override
+  public List<TableChange.Result> alter(List<TableChange> changes) {
+    List<TableChange.Result> results = new ArrayList<>();
+    for (TableChange change : changes) {
+      try {
+        results.add(db.inSavepoint(() -> db.withDefaultPlanner(() -> alter(change))));
+      } catch (StopException e) {
+        results.add(new TableChange.Result(OrStop.stopped(e.stop()), List.of()));
+      }
+    }
+    return results;
+  }
+
+  private TableChange.Result alter(TableChange change) {
+    Table table =
+        recordingHistory(id -> alterer.apply(table(change.plan().table()), change.plan(), id));
+    open.put(table.name, table);
+    cache.forget(table.name);
+    PlacedChange cause = change.cause();
+    return new TableChange.Result(
+        OrStop.of(table.schema),
+        table.isBuilt() && cause.op() != Operation.TRUNCATE
+            ? EarlyNullTable.take(db, connector, table.topics, cause.change().key().shape())
+            : List.of());
+  }
+
+  @Override
+  public void switchHistory(Collection<String> topics) {
+    List<TableName> names =
+        TableRegistry.withHistory(db, connector, topics, !alterer.keepsHistory());
+    TableRegistry.lockAlone(db, names);
+    for (TableName name : names) {
+      recordingHistory(
+          id ->
+              db.withDefaultPlanner(() -> alterer.align(Table.load(db, name).requireSound(), id)));
+    }
+  }
+
+  /** Runs a change that may start a table's history, which is a batch of its own. */
+  private Table recordingHistory(LongFunction<TableAlterer.Altered> change) {
+    long id = alterer.keepsHistory() ? AuditLog.nextId(db) : 0;
+    TableAlterer.Altered altered = change.apply(id);
+    if (!altered.seeded().isNothing()) {
+      AuditLog.record(
+          db,
+          id,
+          connector,
+          "history",
+          altered.seeded(),
+          null,
+          "history of " + altered.table().name + " starts from its current rows");
+    }
+    return altered.table();
+  }
+
+  @Override
+  public List<VersionRead.Result> readVersions(List<VersionRead> reads) {
+    reads.forEach(read -> errors.reading(table(read.table()), read));
+    return reads.stream()
+        .map(read -> new VersionReader(db, table(read.table())).read(read))
+        .toList();
+  }
+
+  @Override
+  public List<ValueRead.Result> readValues(List<ValueRead> reads) {
+    return reads.stream()
+        .map(read -> new VersionReader(db, table(read.table())).read(read))
+        .toList();
+  }
+
+  @Override
+  public void write(Decision.Write write, boolean checkDeferred) {
+    Map<Table, TableWrite> effective = new HashMap<>();
+    for (TableWrite part : write.tables()) {
+      Table table = table(part.table());
+      errors.writing(table, part);
+      SnapshotTable.noteReads(db, table.id, part.changes());
+      if (part.applied() > 0) {
+        effective.put(table, part);
+      }
+    }
+    if (!write.earlyNulls().isEmpty()) {
+      EarlyNullTable.keep(db, connector, write.earlyNulls());
+    }
+    // Pawl's planner settings suit its own statements by key, and would also apply inside a
+    // trigger.
+    boolean runsUserCode = effective.keySet().stream().anyMatch(Table::runsUserCode);
+    boolean truncates = effective.values().stream().anyMatch(part -> part.truncate() != null);
+    HistoryCounts written =
+        runsUserCode || truncates
+            ? db.withDefaultPlanner(() -> writeRows(effective, checkDeferred))
+            : writeRows(effective, checkDeferred);
+    counts = counts.plus(written);
+    hasDeferredUserCode |= runsUserCode && !checkDeferred;
+    write.tables().forEach(part -> part.changes().forEach(streamed::note));
+  }
+
+  private HistoryCounts writeRows(Map<Table, TableWrite> parts, boolean checkDeferred) {
+    boolean hasConstraints =
+        parts.keySet().stream().anyMatch(table -> table.storage instanceof MirrorStorage);
+    if (hasConstraints) {
+      db.update("SET CONSTRAINTS ALL DEFERRED");
+    }
+    HistoryCounts written = HistoryCounts.NONE;
+    List<TableWriter> writers = new ArrayList<>();
+    for (Table table : MirrorOrder.parentsFirst(parts.keySet())) {
+      TableWriter writer = new TableWriter(table, requireNonNull(parts.get(table)));
+      PlacedChange truncate = writer.write().truncate();
+      Long historyBatch = table.state.history() ? batch() : null;
+      written =
+          written.plus(
+              truncate == null
+                  ? writer.writeVersions(db, historyBatch)
+                  : TruncateWriter.apply(db, table, truncate, historyBatch));
+      writers.add(writer);
+    }
+    MirrorOrder.write(db, writers);
+    if (hasConstraints && checkDeferred) {
+      db.update("SET CONSTRAINTS ALL IMMEDIATE");
+    }
+    return written;
+  }
+
+  private Long batch() {
+    if (batch == null) {
+      batch = AuditLog.nextId(db);
+    }
+    return batch;
+  }
+
+  private Table table(TableName name) {
+    return requireNonNull(open.get(name));
+  }
+
+  @Override
+  public void reject(Decision.Reject rejection, Checkpoint checkpoint) {
+    DecodedRecord record = rejection.record();
+    if (!rejection.again()) {
+      RejectedTable.add(db, connector, rejection, deadLetters);
+    }
+    if (record.decodeError() != null || checkpoint.wasSkipped(record.offset())) {
+      UnappliedTable.note(db, connector, checkpoint, record);
+    }
+  }
+
+  @Override
+  public Set<Long> startReplay(Partition partition, Checkpoint checkpoint, long first, long last) {
+    UnappliedTable.forget(db, connector, checkpoint, first, last);
+    return RejectedTable.offsets(db, connector, partition, first, last);
+  }
+
+  @Override
+  public void finish(Map<Partition, CheckpointProgress> progress) {
+    streamed.write(db, connector);
+    List<Object> ranges = new ArrayList<>();
+    progress.forEach(
+        (partition, moved) -> {
+          if (!moved.mended().isEmpty()) {
+            RejectedTable.remove(db, connector, partition, moved.mended());
+          }
+          if (moved.first() >= 0) {
+            ranges.add(AuditLog.range(partition, moved.first(), moved.next()));
+          }
+        });
+    if (batch != null && !counts.isNothing()) {
+      AuditLog.record(db, batch, connector, "changes", counts, Json.write(ranges), null);
+    }
+    if (hasDeferredUserCode) {
+      // The user's deferred triggers run at the commit.
+      db.restoreDefaultPlanner();
+    }
+  }
+
+  @Override
+  public Set<String> dataCollections() {
+    return TableRegistry.collections(db, connector);
+  }
+}

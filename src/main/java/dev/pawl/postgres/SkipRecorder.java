@@ -1,0 +1,155 @@
+package dev.pawl.postgres;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.pawl.checkpoint.Checkpoint;
+import dev.pawl.checkpoint.LogRange;
+import dev.pawl.checkpoint.RetainedLog;
+import dev.pawl.json.Json;
+import dev.pawl.model.DecodedRecord;
+import dev.pawl.model.Partition;
+import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.postgres.meta.AuditLog;
+import dev.pawl.postgres.meta.CheckpointTable;
+import dev.pawl.postgres.meta.CursorTable;
+import dev.pawl.postgres.meta.RejectedTable;
+import dev.pawl.postgres.meta.TableRegistry;
+import dev.pawl.postgres.meta.UnappliedTable;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+
+/** Moves a checkpoint over records that were never applied, because an operator said so. */
+public final class SkipRecorder {
+  private final Db db;
+  private final String connector;
+  private final RetainedLog log;
+
+  /** Reads the records of a range, or returns nothing if it cannot tell what they all are. */
+  public interface Reader {
+    Optional<List<DecodedRecord>> read(Partition partition, long from, long to);
+  }
+
+  public SkipRecorder(Db db, String connector, RetainedLog log) {
+    this.db = db;
+    this.connector = connector;
+    this.log = log;
+  }
+
+  /** Records moves forward, so that they are not undone as a restored target's would be. */
+  public void record(
+      Map<Partition, Long> offsets,
+      Map<Partition, LogRange> extents,
+      Reader reader,
+      long nowMillis) {
+    CheckpointTable.lockOrCreate(db, connector, extents, log, nowMillis)
+        .forEach(
+            (partition, checkpoint) -> {
+              long from = checkpoint.resume();
+              long to = requireNonNull(offsets.get(partition));
+              if (to > from) {
+                // Another sink may have applied what precedes a connector's first checkpoint.
+                Optional<List<DecodedRecord>> skipped =
+                    TableRegistry.fedBy(db, connector, partition.topic()).isEmpty()
+                        ? Optional.empty()
+                        : reader.read(partition, from, to);
+                skipped.ifPresentOrElse(
+                    records ->
+                        records.forEach(
+                            record -> UnappliedTable.note(db, connector, checkpoint, record)),
+                    () ->
+                        UnappliedTable.noteRange(
+                            db, connector, partition, checkpoint, from, to, nowMillis));
+                skip(
+                    partition,
+                    checkpoint,
+                    to,
+                    "the offsets were moved forward through Connect's REST API");
+              }
+            });
+  }
+
+  /** Goes on from whatever Kafka holds now. */
+  void acceptLog(Partition partition, Checkpoint checkpoint, LogRange extent) {
+    String gap = extent.gapAfter(checkpoint, checkpoint.resume());
+    if (gap == null) {
+      return;
+    }
+    if (extent.topicId().equals(checkpoint.topicId()) && extent.end() >= checkpoint.next()) {
+      UnappliedTable.noteRange(
+          db,
+          connector,
+          partition,
+          checkpoint,
+          checkpoint.resume(),
+          extent.start(),
+          lostBefore(partition));
+      skip(partition, checkpoint, extent.start(), "accepted: " + gap);
+    } else {
+      restart(partition, checkpoint, extent, "accepted: " + gap);
+    }
+  }
+
+  /** What an operator has accepted as lost was sent before that accept. */
+  private long lostBefore(Partition partition) {
+    return Math.min(
+        log.startTime(partition),
+        db.number(
+            "SELECT coalesce(extract(epoch FROM max(committed_at)), extract(epoch FROM now())) * 1000 FROM pawl.batches WHERE kind = 'accept'"));
+  }
+
+  private void skip(Partition partition, Checkpoint checkpoint, long to, String why) {
+    long from = checkpoint.resume();
+    CheckpointTable.set(
+        db,
+        connector,
+        partition,
+        """
+        skipped = skipped || ARRAY[?, ?]::bigint[], deleted_key = -1, high_water = ?,
+        rebuild_offset = CASE WHEN ? < next_offset THEN ? END, next_offset = greatest(next_offset, ?)
+        """,
+        from,
+        to,
+        Json.write(checkpoint.reached().highWater().afterGap()),
+        to,
+        to,
+        to);
+    note("skip", partition, from, to, why);
+    CursorTable.forgive(db, connector);
+  }
+
+  /** The old offsets mean nothing in this log, so the versions must not be taken for its own. */
+  private void restart(Partition partition, Checkpoint checkpoint, LogRange extent, String why) {
+    long generation = AuditLog.nextId(db);
+    CheckpointTable.set(
+        db,
+        connector,
+        partition,
+        """
+        topic_id = ?, origin = ?, next_offset = ?, rebuild_offset = NULL, deleted_key = 0,
+        skipped = '{}', epochs = ARRAY[0, 0, ?]::bigint[]
+        """,
+        extent.topicId(),
+        CheckpointTable.origin(partition, extent.topicId() + generation),
+        extent.start(),
+        checkpoint.epochs().latest());
+    // A topic is often made again along with its source, whose new log is accepted with it.
+    CheckpointTable.set(
+        db, connector, partition, "trusted_until = ?", EpochStarter.trustedUntil(db));
+    UnappliedTable.noteRange(
+        db,
+        connector,
+        partition,
+        checkpoint,
+        checkpoint.next(),
+        Long.MAX_VALUE,
+        lostBefore(partition));
+    RejectedTable.setAside(db, connector, partition, checkpoint.topicId() + "/" + generation);
+    note("restart", partition, extent.start(), extent.start(), why);
+  }
+
+  private void note(String kind, Partition partition, long from, long to, String why) {
+    AuditLog.recordAction(
+        db, connector, kind, Json.write(List.of(AuditLog.range(partition, from, to))), why);
+  }
+}

@@ -1,0 +1,464 @@
+package dev.pawl.postgres.jdbc;
+
+import java.sql.Connection;
+import java.sql.PreparedStatement;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.sql.Statement;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Properties;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import org.postgresql.PGConnection;
+import org.postgresql.copy.CopyIn;
+import org.postgresql.core.BaseConnection;
+import org.postgresql.core.TransactionState;
+
+/**
+ * One connection. All work runs between {@link #begin} and {@link #commit}, and sets nothing
+ * beyond.
+ */
+public final class Db implements AutoCloseable {
+  /** Where and as whom to connect. What the URL says wins over the rest. */
+  public record Address(String url, @Nullable String user, @Nullable String password) {
+    @Override
+    public String toString() {
+      return "a PostgreSQL address";
+    }
+  }
+
+  /** Reads the current row of a result. */
+  @FunctionalInterface
+  public interface Row<T> {
+    T read(ResultSet row) throws SQLException;
+  }
+
+  /** Uses the current row of a result. */
+  @FunctionalInterface
+  public interface Visitor {
+    void visit(ResultSet row) throws SQLException;
+  }
+
+  @FunctionalInterface
+  private interface Call<T> {
+    T run() throws SQLException;
+  }
+
+  @FunctionalInterface
+  private interface Action {
+    void run() throws SQLException;
+  }
+
+  /** Another transaction keeps a lock that a change of a relation needs. */
+  public static final class LockedOut extends RuntimeException {
+    private static final long serialVersionUID = 1;
+
+    LockedOut() {
+      super(null, null, false, false);
+    }
+  }
+
+  /** How long a link may be dead before it is noticed. `socketTimeout` in the URL changes that. */
+  public static final int SILENCE_SECONDS = 30;
+
+  private static final String BEGIN =
+      """
+      SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+      SELECT set_config('timezone', 'UTC', true), set_config('intervalstyle', 'postgres', true),
+        set_config('bytea_output', 'hex', true), set_config('extra_float_digits', '3', true),
+        set_config('jit', 'off', true), set_config('work_mem', '64MB', true),
+        set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true)
+      """;
+
+  /**
+   * A wait for a lock ends before a role's statement timeout does, so that the two are told apart.
+   */
+  private static final String LOCK_TIMEOUT =
+      "set_config('lock_timeout', least(5000, nullif(extract(epoch FROM current_setting('lock_timeout')::interval) * 1000, 0), nullif(extract(epoch FROM current_setting('statement_timeout')::interval) * 500, 0))::int::text, true)";
+
+  /** Statistics lag behind a table that is filling, and a plan made from them would scan it all. */
+  private static final String PLAN =
+      """
+      set_config('enable_seqscan', %1$s, true), set_config('enable_hashjoin', %1$s, true),
+      set_config('enable_mergejoin', %1$s, true), set_config('plan_cache_mode', %2$s, true)
+      """;
+
+  private static final String PLAN_BY_KEY = PLAN.formatted("'off'", "'force_generic_plan'");
+  private static final String DEFAULT_PLAN = PLAN.formatted("NULL", "NULL");
+
+  private final Connection connection;
+  private @Nullable LinkWatchdog watchdog;
+  private volatile long backend;
+
+  /** Whether a pooler gives each transaction whichever server connection is free. */
+  private boolean pooled;
+
+  private boolean inBatch;
+  private boolean byKey;
+
+  private Db(Connection connection) {
+    this.connection = connection;
+  }
+
+  /**
+   * Connects to a server, which must take writes unless {@code readOnly}.
+   *
+   * @param silenceSeconds how long the server may be silent without being at work
+   */
+  public static Db connect(Address address, boolean readOnly, int silenceSeconds) {
+    Db db = open(address, readOnly, silenceSeconds);
+    try {
+      db.run(() -> db.prepareFor(address));
+      return db;
+    } catch (RuntimeException e) {
+      db.close();
+      throw e;
+    }
+  }
+
+  private void prepareFor(Address address) throws SQLException {
+    PGConnection postgres = connection.unwrap(PGConnection.class);
+    // A pooler makes up the process id that it gives its client. It may not know which statements
+    // the client has prepared, and would then run another client's of the same name.
+    backend = number("SELECT pg_backend_pid()");
+    connection.rollback();
+    pooled = backend != postgres.getBackendPID();
+    if (!address.url().contains("prepareThreshold=")) {
+      postgres.setPrepareThreshold(pooled ? 0 : 2);
+    }
+    int limit = connection.getNetworkTimeout();
+    if (limit > 0) {
+      watchdog = new LinkWatchdog(limit, () -> isAtWork(address), this::close);
+      connection.setNetworkTimeout(Runnable::run, 0);
+    }
+  }
+
+  /** A server that refuses a second connection is at least there. */
+  private boolean isAtWork(Address address) {
+    try (Db other = open(address, true, 5)) {
+      return other.exists(
+          "SELECT FROM pg_stat_activity WHERE pid = ? AND state NOT LIKE 'idle%' AND wait_event_type IS DISTINCT FROM 'Client'",
+          backend);
+    } catch (SqlFailure e) {
+      return e.isFromServer() && e.state().equals("53300");
+    }
+  }
+
+  private static Db open(Address address, boolean readOnly, int timeoutSeconds) {
+    Properties properties = new Properties();
+    properties.setProperty("ApplicationName", "pawl");
+    properties.setProperty("connectTimeout", "5");
+    properties.setProperty("loginTimeout", "8");
+    properties.setProperty("tcpKeepAlive", "true");
+    properties.setProperty("prepareThreshold", "0");
+    // A batch runs a few statements for each table, and the default cache would cycle at about 120.
+    properties.setProperty("preparedStatementCacheQueries", "4096");
+    properties.setProperty("preparedStatementCacheSizeMiB", "16");
+    properties.setProperty("socketTimeout", Integer.toString(timeoutSeconds));
+    properties.setProperty("targetServerType", readOnly ? "any" : "primary");
+    Optional.ofNullable(address.user()).ifPresent(user -> properties.setProperty("user", user));
+    Optional.ofNullable(address.password())
+        .ifPresent(password -> properties.setProperty("password", password));
+    try {
+      // DriverManager does not see a driver inside a plugin, and its errors quote the URL.
+      Connection connection =
+          isUrl(address.url())
+              ? new org.postgresql.Driver().connect(address.url(), properties)
+              : null;
+      if (connection == null) {
+        throw new SQLException(
+            "the URL is not a PostgreSQL JDBC URL, with the user and password apart from it",
+            "F0000");
+      }
+      connection.setAutoCommit(false);
+      return new Db(connection);
+    } catch (SQLException e) {
+      throw new SqlFailure(e);
+    }
+  }
+
+  /** The driver logs a URL that it cannot parse, password and all. */
+  private static boolean isUrl(String url) {
+    return url.matches("jdbc:postgresql:(//[^/?@]*/)?[^/?@]*(\\?.*)?");
+  }
+
+  /** Starts a transaction for work on whole tables, which takes as long as it takes. */
+  public void begin() {
+    start(false, BEGIN);
+  }
+
+  /**
+   * Starts a transaction of short statements. It waits for no lock, and for no client, for long.
+   */
+  public void beginBatch() {
+    start(
+        true,
+        BEGIN
+            + ", set_config('idle_in_transaction_session_timeout', '2min', true), "
+            + LOCK_TIMEOUT
+            + ", "
+            + PLAN_BY_KEY);
+  }
+
+  private void start(boolean batch, String settings) {
+    inBatch = batch;
+    byKey = batch;
+    update(settings);
+    if (pooled) {
+      backend = number("SELECT pg_backend_pid()");
+    }
+  }
+
+  /** Runs work on whole tables, or work that fires triggers, from within a batch. */
+  public <T> T withDefaultPlanner(Supplier<T> work) {
+    if (!byKey) {
+      return work.get();
+    }
+    try {
+      restoreDefaultPlanner();
+      T result = work.get();
+      update("SELECT " + PLAN_BY_KEY);
+      return result;
+    } finally {
+      byKey = true;
+    }
+  }
+
+  /** Plans as the role would anywhere else, for the rest of the transaction. */
+  public void restoreDefaultPlanner() {
+    byKey = false;
+    update("SELECT " + DEFAULT_PLAN);
+  }
+
+  /**
+   * Runs DDL. Readers queue behind a statement that waits for a lock, so this waits only a moment.
+   * A batch then gets {@link LockedOut}, and any other transaction tries again.
+   */
+  public void alter(String sql) {
+    String restore =
+        "SET LOCAL lock_timeout TO DEFAULT" + (inBatch ? "; SELECT " + LOCK_TIMEOUT : "");
+    while (true) {
+      try {
+        execute(
+            "SAVEPOINT ddl; SET LOCAL lock_timeout = '100ms'; "
+                + sql
+                + "; "
+                + restore
+                + "; RELEASE ddl");
+        return;
+      } catch (SqlFailure e) {
+        if (!e.isLockTimeout()) {
+          throw e;
+        }
+        execute("ROLLBACK TO ddl; RELEASE ddl");
+        if (inBatch) {
+          throw new LockedOut();
+        }
+        execute("SELECT pg_sleep(0.9)");
+      }
+    }
+  }
+
+  public void commit() {
+    // After an error the driver's own commit would roll back and report success.
+    if (call(() -> connection.unwrap(BaseConnection.class)).getTransactionState()
+        == TransactionState.FAILED) {
+      throw new IllegalStateException("commit after a failed statement");
+    }
+    run(connection::commit);
+  }
+
+  public void rollback() {
+    run(connection::rollback);
+  }
+
+  /** The server's time, in microseconds since 1970. */
+  public long clock() {
+    return number("SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint");
+  }
+
+  /** The SQL for a count of microseconds as a point in time. */
+  public static String instant(String micros) {
+    return "('epoch'::timestamptz + " + micros + " * interval '1 microsecond')";
+  }
+
+  /** Takes turns with everyone else who names the same thing, until the transaction ends. */
+  public void lock(String what) {
+    update("SELECT pg_advisory_xact_lock(hashtextextended(?, 7))", what);
+  }
+
+  /**
+   * Runs work wholly or not at all. A failure that is not the connection's leaves the transaction
+   * usable.
+   */
+  public <T> T inSavepoint(Supplier<T> work) {
+    update("SAVEPOINT part");
+    try {
+      T result = work.get();
+      update("RELEASE part");
+      return result;
+    } catch (RuntimeException e) {
+      if (!(e instanceof SqlFailure failure && failure.isTransient())) {
+        update("ROLLBACK TO part; RELEASE part");
+      }
+      throw e;
+    }
+  }
+
+  /** Keeps an open transaction from timing out as idle. */
+  public void ping() {
+    update("SELECT 1");
+  }
+
+  /** Runs statements without parameters, in which a question mark may be an operator. */
+  public void execute(String sql) {
+    run(
+        () -> {
+          try (Statement statement = connection.createStatement()) {
+            statement.setEscapeProcessing(false);
+            statement.execute(sql);
+          }
+        });
+  }
+
+  /** Runs statements and returns how many rows the first one changed. */
+  public long update(String sql, @Nullable Object... parameters) {
+    return call(
+        () -> {
+          try (PreparedStatement statement = prepare(sql, parameters)) {
+            statement.execute();
+            return statement.getLargeUpdateCount();
+          }
+        });
+  }
+
+  public void each(String sql, Visitor visitor, @Nullable Object... parameters) {
+    stream(0, sql, visitor, parameters);
+  }
+
+  /** As {@link #each}, holding at most {@code fetchSize} rows at a time. */
+  public void stream(int fetchSize, String sql, Visitor visitor, @Nullable Object... parameters) {
+    if (fetchSize == 0 || !pooled) {
+      visit(fetchSize, sql, visitor, parameters);
+      return;
+    }
+    // The driver's own cursor needs a named statement.
+    update("DECLARE pawl_rows NO SCROLL CURSOR FOR " + sql, parameters);
+    for (int rows = fetchSize; rows == fetchSize; ) {
+      rows = visit(0, "FETCH " + fetchSize + " FROM pawl_rows", visitor);
+    }
+    update("CLOSE pawl_rows");
+  }
+
+  private int visit(int fetchSize, String sql, Visitor visitor, @Nullable Object... parameters) {
+    int count = 0;
+    try (PreparedStatement statement = prepare(sql, parameters)) {
+      statement.setFetchSize(fetchSize);
+      ResultSet rows = call(statement::executeQuery);
+      for (; fetchSize == 0 ? rows.next() : call(rows::next); count++) {
+        visitor.visit(rows);
+      }
+    } catch (SQLException e) {
+      throw new SqlFailure(e);
+    }
+    return count;
+  }
+
+  public <T> List<T> list(String sql, Row<T> reader, @Nullable Object... parameters) {
+    List<T> list = new ArrayList<>();
+    each(sql, row -> list.add(reader.read(row)), parameters);
+    return list;
+  }
+
+  public List<String> texts(String sql, @Nullable Object... parameters) {
+    return list(sql, row -> row.getString(1), parameters);
+  }
+
+  public long number(String sql, @Nullable Object... parameters) {
+    return list(sql, row -> row.getLong(1), parameters).get(0);
+  }
+
+  public boolean exists(String query, @Nullable Object... parameters) {
+    return number("SELECT EXISTS (" + query + ")::int", parameters) == 1;
+  }
+
+  /**
+   * Runs a COPY FROM STDIN, and counts its rows. If {@code rows} fails, so does the transaction.
+   */
+  public long copy(String into, Consumer<CopyWriter> rows) {
+    CopyIn in =
+        call(
+            () ->
+                connection
+                    .unwrap(PGConnection.class)
+                    .getCopyAPI()
+                    .copyIn("COPY " + into + " FROM STDIN (FORMAT csv)"));
+    try {
+      CopyWriter copy = new CopyWriter(bytes -> run(() -> in.writeToCopy(bytes, 0, bytes.length)));
+      rows.accept(copy);
+      copy.flush();
+      return call(in::endCopy);
+    } finally {
+      // An open COPY would block every later statement.
+      if (in.isActive() && !call(connection::isClosed)) {
+        run(in::cancelCopy);
+      }
+    }
+  }
+
+  /** Quotes text for DDL, which cannot bind values. */
+  public String literal(String text) {
+    return "'" + call(() -> connection.unwrap(PGConnection.class).escapeLiteral(text)) + "'";
+  }
+
+  private PreparedStatement prepare(String sql, @Nullable Object... parameters)
+      throws SQLException {
+    PreparedStatement statement = connection.prepareStatement(sql);
+    for (int i = 0; i < parameters.length; i++) {
+      statement.setObject(i + 1, parameters[i]);
+    }
+    return statement;
+  }
+
+  /** Drops the connection, from any thread. The server rolls back what was open. */
+  @Override
+  public void close() {
+    if (watchdog != null) {
+      watchdog.close();
+    }
+    try {
+      connection.abort(Runnable::run);
+    } catch (SQLException e) {
+      throw new SqlFailure(e);
+    }
+  }
+
+  private void run(Action action) {
+    call(
+        () -> {
+          action.run();
+          return true;
+        });
+  }
+
+  /** Makes one exchange with the server. */
+  private <T> T call(Call<T> call) {
+    LinkWatchdog watching = watchdog;
+    if (watching != null) {
+      watching.mark();
+    }
+    try {
+      return call.run();
+    } catch (SQLException e) {
+      throw new SqlFailure(watching == null ? e : Objects.requireNonNullElse(watching.cause(), e));
+    } finally {
+      if (watching != null) {
+        watching.mark();
+      }
+    }
+  }
+}

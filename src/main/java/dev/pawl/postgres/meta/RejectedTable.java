@@ -1,0 +1,118 @@
+package dev.pawl.postgres.meta;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.pawl.checkpoint.PlacedChange;
+import dev.pawl.model.DecodedRecord;
+import dev.pawl.model.Partition;
+import dev.pawl.model.TableName;
+import dev.pawl.plan.Decision;
+import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.rule.MissedChanges;
+import dev.pawl.source.Position;
+import dev.pawl.target.NoticeStore;
+import java.util.Collection;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+
+/** `pawl.rejected`: the bad records that were tolerated. */
+public final class RejectedTable {
+
+  private RejectedTable() {}
+
+  public static Set<Long> offsets(
+      Db db, String connector, Partition partition, long from, long to) {
+    return new HashSet<>(
+        db.list(
+            "SELECT kafka_offset FROM pawl.rejected WHERE connector = ? AND topic = ? AND partition = ? AND kafka_offset BETWEEN ? AND ?",
+            row -> row.getLong(1),
+            connector,
+            partition.topic(),
+            partition.number(),
+            from,
+            to));
+  }
+
+  /** The rejected changes of the keys that some changes have. */
+  public static List<MissedChanges.Rejected> among(
+      Db db, TableName table, List<PlacedChange> changes) {
+    return db.list(
+        "SELECT key_hash, position FROM pawl.rejected WHERE schema_name = ? AND table_name = ? AND key_hash = ANY (?)",
+        row -> new MissedChanges.Rejected(row.getLong(1), Position.read(row.getBytes(2))),
+        table.schema(),
+        table.table(),
+        changes.stream().mapToLong(placed -> placed.change().key().hash()).toArray());
+  }
+
+  public static void add(Db db, String connector, Decision.Reject rejection, boolean letterDue) {
+    DecodedRecord record = rejection.record();
+    TableName table = record.site().table();
+    db.update(
+        """
+        INSERT INTO pawl.rejected (connector, topic, partition, kafka_offset, code, message, record, schema_name, table_name, key_hash, position, letter_due)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+        ON CONFLICT (connector, topic, partition, kafka_offset) DO UPDATE SET code = excluded.code, message = excluded.message, record = excluded.record
+        """,
+        connector,
+        record.partition().topic(),
+        record.partition().number(),
+        record.offset(),
+        rejection.reason().code().toString(),
+        rejection.reason().message(),
+        requireNonNull(record.original()).get(),
+        table == null ? null : table.schema(),
+        table == null ? null : table.table(),
+        record.changes().isEmpty() ? null : record.keyHash(),
+        rejection.position().bytes(),
+        letterDue);
+  }
+
+  /** Some of the letters that are due from these partitions, in the order of their offsets. */
+  public static List<NoticeStore.Letter> lettersDue(
+      Db db, String connector, Collection<Partition> partitions) {
+    return db.list(
+        "SELECT topic, partition, kafka_offset, message FROM pawl.rejected WHERE letter_due AND connector = ?"
+            + CheckpointTable.AMONG
+            + " ORDER BY 1, 2, 3 LIMIT 10000",
+        row ->
+            new NoticeStore.Letter(
+                new Partition(row.getString(1), row.getInt(2)), row.getLong(3), row.getString(4)),
+        connector,
+        CheckpointTable.topics(partitions),
+        CheckpointTable.numbers(partitions));
+  }
+
+  public static void lettersDone(Db db, String connector, List<NoticeStore.Letter> letters) {
+    List<Partition> partitions = letters.stream().map(NoticeStore.Letter::partition).toList();
+    db.update(
+        """
+        UPDATE pawl.rejected SET letter_due = false WHERE connector = ?
+          AND (topic, partition, kafka_offset) IN (SELECT unnest(?::text[]), unnest(?::integer[]), unnest(?::bigint[]))
+        """,
+        connector,
+        CheckpointTable.topics(partitions),
+        CheckpointTable.numbers(partitions),
+        letters.stream().mapToLong(NoticeStore.Letter::offset).toArray());
+  }
+
+  public static void remove(
+      Db db, String connector, Partition partition, Collection<Long> offsets) {
+    db.update(
+        "DELETE FROM pawl.rejected WHERE connector = ? AND topic = ? AND partition = ? AND kafka_offset = ANY (?)",
+        connector,
+        partition.topic(),
+        partition.number(),
+        offsets.stream().mapToLong(Long::longValue).toArray());
+  }
+
+  /** Files a partition's records under the log that they were in, whose offsets are used again. */
+  public static void setAside(Db db, String connector, Partition partition, String log) {
+    db.update(
+        "UPDATE pawl.rejected SET topic = topic || '@' || ? WHERE connector = ? AND topic = ? AND partition = ?",
+        log,
+        connector,
+        partition.topic(),
+        partition.number());
+  }
+}

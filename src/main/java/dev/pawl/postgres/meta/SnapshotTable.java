@@ -1,0 +1,143 @@
+package dev.pawl.postgres.meta;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.pawl.checkpoint.PlacedChange;
+import dev.pawl.model.Partition;
+import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.rule.TableSnapshot;
+import dev.pawl.source.Position;
+import dev.pawl.source.SourceStamp;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.LongSummaryStatistics;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Predicate;
+import java.util.stream.Collectors;
+
+/** `pawl.snapshots`: the full snapshots that each table has seen, noted as their records pass. */
+public final class SnapshotTable {
+  private SnapshotTable() {}
+
+  /** Collects the streamed changes that may be the first to follow a snapshot. */
+  public static final class Streamed {
+    private final List<PlacedChange> candidates = new ArrayList<>();
+    private final Set<Partition> streaming = new HashSet<>();
+
+    public void note(PlacedChange placed) {
+      if (placed.isReplay()) {
+        return;
+      }
+      if (placed.change().stamp().snapshot() != null) {
+        streaming.remove(placed.record().partition());
+      } else if (placed.change().isStreamed() && streaming.add(placed.record().partition())) {
+        candidates.add(placed);
+      }
+    }
+
+    public void write(Db db, String connector) {
+      if (candidates.isEmpty()) {
+        return;
+      }
+      db.update(
+          """
+          WITH streamed AS (SELECT unnest(?::bytea[]) AS position, unnest(?::bigint[]) AS time)
+          UPDATE pawl.snapshots s SET (next_change, next_change_time) =
+            (SELECT position, time FROM streamed WHERE position > s.position ORDER BY position LIMIT 1)
+          WHERE start_up AND NOT ends_snapshot
+            AND EXISTS (SELECT FROM streamed WHERE position > s.position AND coalesce(position < next_change, true))
+            AND table_id IN (SELECT id FROM pawl.tables WHERE connector = ?)
+          """,
+          candidates.stream().map(placed -> placed.position().bytes()).toArray(byte[][]::new),
+          candidates.stream().mapToLong(PlacedChange::time).toArray(),
+          connector);
+    }
+  }
+
+  public static void noteReads(Db db, int tableId, List<PlacedChange> changes) {
+    Map<Position, List<PlacedChange>> snapshots =
+        changes.stream()
+            .filter(placed -> placed.change().stamp().snapshot() != null && !placed.isReplay())
+            .collect(Collectors.groupingBy(placed -> placed.position().withOrdinal(0)));
+    snapshots.forEach(
+        (position, reads) -> {
+          List<SourceStamp.Snapshot> markers =
+              reads.stream().map(read -> requireNonNull(read.change().stamp().snapshot())).toList();
+          Optional<PlacedChange> first = marked(reads, SourceStamp.Snapshot::opensTable);
+          Optional<PlacedChange> last = marked(reads, SourceStamp.Snapshot::endsTable);
+          LongSummaryStatistics times =
+              reads.stream().mapToLong(PlacedChange::time).summaryStatistics();
+          // Only news is worth waiting for another task's lock on the row.
+          db.update(
+              """
+              WITH new(table_id, position, began, in_commit_order, start_up, ends_table, ends_snapshot, last_read, opened_at, ended_on)
+                AS (SELECT ?::integer, ?::bytea, ?::bigint, ?::boolean, ?::boolean, ?::boolean, ?::boolean, ?::bigint, ?::bigint, ?::integer)
+              INSERT INTO pawl.snapshots AS s (table_id, position, began, in_commit_order, start_up, ends_table, ends_snapshot, last_read, opened_at, ended_on)
+              SELECT * FROM new WHERE ends_table OR opened_at IS NOT NULL OR NOT EXISTS (
+                SELECT FROM pawl.snapshots old WHERE (old.table_id, old.position) = (new.table_id, new.position) AND old.last_read >= new.last_read)
+              ON CONFLICT (table_id, position) DO UPDATE SET began = least(s.began, excluded.began), last_read = greatest(s.last_read, excluded.last_read),
+                ends_table = s.ends_table OR excluded.ends_table, ends_snapshot = s.ends_snapshot OR excluded.ends_snapshot,
+                opened_at = least(s.opened_at, excluded.opened_at), ended_on = coalesce(excluded.ended_on, s.ended_on)
+              """,
+              tableId,
+              position.bytes(),
+              times.getMin(),
+              reads.get(0).traits().ordersPositionsByCommit(),
+              markers.get(0).startUp(),
+              last.isPresent(),
+              markers.stream().anyMatch(SourceStamp.Snapshot::endsSnapshot),
+              times.getMax(),
+              first.map(read -> 1000 * read.record().sentAt()).orElse(null),
+              last.map(read -> read.checkpoint().origin()).orElse(null));
+        });
+  }
+
+  private static Optional<PlacedChange> marked(
+      List<PlacedChange> reads, Predicate<SourceStamp.Snapshot> marker) {
+    return reads.stream()
+        .filter(read -> marker.test(requireNonNull(read.change().stamp().snapshot())))
+        .findFirst();
+  }
+
+  /** Lowest first. */
+  public static List<TableSnapshot> read(Db db, String connector) {
+    return db.list(
+        """
+            SELECT schema_name, table_name, position, began, in_commit_order, start_up, ends_table,
+              bool_or(ends_snapshot) OVER (PARTITION BY position), next_change, next_change_time, drained, reconciled,
+              EXISTS (SELECT FROM pawl.rejected r WHERE (r.schema_name, r.table_name) = (t.schema_name, t.table_name)
+                AND r.position BETWEEN s.position AND overlay(s.position PLACING '\\xff' FROM greatest(1, length(s.position)))) OR %s, ended_on, topics
+            FROM pawl.snapshots s JOIN pawl.tables t ON t.id = table_id WHERE connector = ? ORDER BY position
+            """
+            .formatted(UnappliedTable.LACKS_READS),
+        row ->
+            new TableSnapshot(
+                TableRegistry.name(row),
+                Position.read(row.getBytes(3)),
+                row.getLong(4),
+                row.getBoolean(5),
+                row.getBoolean(6),
+                row.getBoolean(7) || row.getBoolean(8),
+                row.getBoolean(8),
+                row.getBytes(9) == null ? null : Position.read(row.getBytes(9)),
+                row.getLong(10),
+                row.getBoolean(11),
+                row.getBoolean(12),
+                row.getBoolean(13),
+                row.getInt(14),
+                List.of((String[]) row.getArray(15).getArray())),
+        connector);
+  }
+
+  public static void tickOff(Db db, TableSnapshot snapshot, boolean reconciled) {
+    db.update(
+        "UPDATE pawl.snapshots s SET drained = true, reconciled = reconciled OR ? FROM pawl.tables t WHERE t.id = table_id AND schema_name = ? AND table_name = ? AND position = ?",
+        reconciled,
+        snapshot.table().schema(),
+        snapshot.table().table(),
+        snapshot.position().bytes());
+  }
+}

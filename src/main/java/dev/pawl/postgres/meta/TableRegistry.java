@@ -1,0 +1,193 @@
+package dev.pawl.postgres.meta;
+
+import dev.pawl.json.Json;
+import dev.pawl.model.Stop;
+import dev.pawl.model.StopCode;
+import dev.pawl.model.StopException;
+import dev.pawl.model.TableName;
+import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.schema.Identifiers;
+import dev.pawl.schema.TableSchema;
+import dev.pawl.schema.TableState;
+import dev.pawl.source.Feed;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.TreeSet;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * `pawl.tables`: which tables there are, and their locks.
+ *
+ * <p>Writers share a table's lock. Whoever changes its columns or state, truncates it or sweeps it
+ * holds the lock alone.
+ */
+public final class TableRegistry {
+  private static final String OF_CONNECTOR =
+      "SELECT schema_name, table_name FROM pawl.tables WHERE connector = ?";
+  private static final String BUILT = " AND state->'key' <> '[]'";
+  private static final String OF_TOPICS = " AND topics && ?::text[]";
+
+  private TableRegistry() {}
+
+  /** Locks tables, and keeps other writers out of those that are {@code alone}. */
+  public static void lock(Db db, Collection<TableName> names, Collection<TableName> alone) {
+    Map<String, Integer> exclusive = new TreeMap<>();
+    names.forEach(
+        name -> exclusive.put(Identifiers.qualified(name, ""), alone.contains(name) ? 1 : 0));
+    db.update(
+"""
+SELECT CASE alone WHEN 1 THEN pg_advisory_xact_lock(hashtextextended(name, 7)) ELSE pg_advisory_xact_lock_shared(hashtextextended(name, 7)) END
+FROM unnest(?::text[], ?::integer[]) AS t(name, alone)
+""",
+        exclusive.keySet().toArray(String[]::new),
+        exclusive.values().toArray(Integer[]::new));
+  }
+
+  public static void lockAlone(Db db, Collection<TableName> names) {
+    lock(db, names, Set.copyOf(names));
+  }
+
+  public static TableSchema.Registration read(Db db, TableName name) {
+    return db
+        .list(
+            "SELECT id, connector, topics, state::text FROM pawl.tables WHERE schema_name = ? AND table_name = ?",
+            row ->
+                new TableSchema.Registration(
+                    row.getInt(1),
+                    row.getString(2),
+                    new TreeSet<>(List.of((String[]) row.getArray(3).getArray())),
+                    Json.read(row.getString(4), TableState.class)),
+            name.schema(),
+            name.table())
+        .stream()
+        .findFirst()
+        .orElse(TableSchema.Registration.NONE);
+  }
+
+  public static void save(
+      Db db, TableName name, @Nullable String connector, Set<String> topics, TableState state) {
+    db.update(
+"""
+INSERT INTO pawl.tables (schema_name, table_name, connector, topics, state) VALUES (?, ?, ?, ?, ?::jsonb)
+ON CONFLICT (schema_name, table_name) DO UPDATE
+SET connector = excluded.connector, topics = excluded.topics, state = excluded.state
+WHERE (tables.connector, tables.topics, tables.state) IS DISTINCT FROM (excluded.connector, excluded.topics, excluded.state)
+""",
+        name.schema(),
+        name.table(),
+        connector,
+        topics.toArray(String[]::new),
+        Json.write(state));
+  }
+
+  /** The tables of every connector, and of `pawl sync`. */
+  public static List<TableName> all(Db db) {
+    return db.list(
+        "SELECT schema_name, table_name FROM pawl.tables ORDER BY 1, 2", TableRegistry::name);
+  }
+
+  public static List<TableName> of(Db db, String connector) {
+    return db.list(OF_CONNECTOR, TableRegistry::name, connector);
+  }
+
+  /** The tables that a topic has fed. */
+  public static List<TableName> fedBy(Db db, String connector, String topic) {
+    return db.list(OF_CONNECTOR + OF_TOPICS, TableRegistry::name, connector, new String[] {topic});
+  }
+
+  /** The tables whose versions have been made. */
+  public static List<TableName> built(Db db, String connector) {
+    return db.list(OF_CONNECTOR + BUILT, TableRegistry::name, connector);
+  }
+
+  public static List<TableName> built(Db db, String connector, Collection<String> topics) {
+    return db.list(
+        OF_CONNECTOR + BUILT + OF_TOPICS,
+        TableRegistry::name,
+        connector,
+        topics.toArray(String[]::new));
+  }
+
+  public static List<TableName> withoutVersions(
+      Db db, String connector, Collection<String> topics) {
+    return built(db, connector, topics).stream()
+        .filter(
+            name ->
+                db.exists(
+                    "SELECT WHERE to_regclass(?) IS NULL",
+                    Identifiers.qualified(name, Identifiers.VERSIONS)))
+        .toList();
+  }
+
+  public static List<TableName> withHistory(
+      Db db, String connector, Collection<String> topics, boolean on) {
+    return db.list(
+        OF_CONNECTOR + BUILT + OF_TOPICS + " AND (state->'history')::boolean = ?",
+        TableRegistry::name,
+        connector,
+        topics.toArray(String[]::new),
+        on);
+  }
+
+  /** The source tables that the connector has met, as transaction records name them. */
+  public static Set<String> collections(Db db, String connector) {
+    return db
+        .list(
+            "SELECT state::text FROM pawl.tables WHERE connector = ?",
+            row -> Json.read(row.getString(1), TableState.class),
+            connector)
+        .stream()
+        .map(TableState::feed)
+        .filter(Objects::nonNull)
+        .map(Feed::dataCollection)
+        .collect(Collectors.toSet());
+  }
+
+  /** Reads a table's name from the first two columns of a row. */
+  public static TableName name(ResultSet row) throws SQLException {
+    return new TableName(row.getString(1), row.getString(2));
+  }
+
+  /** A table's name comes from a record, so it must not lead to anything but that table. */
+  public static void requireFreeName(Db db, TableName name) {
+    String schema = name.schema();
+    if (schema.equals("pawl") || schema.equals("information_schema") || schema.startsWith("pg_")) {
+      throw new StopException(
+          new Stop(
+              StopCode.INVALID_DELIVERY,
+              "schema " + schema + " belongs to Pawl or to PostgreSQL",
+              "choose another schema, with table.name.format for a connector"));
+    }
+    for (String other :
+        db.texts("SELECT table_name FROM pawl.tables WHERE schema_name = ?", schema)) {
+      if (!Collections.disjoint(relations(other), relations(name.table()))) {
+        throw new StopException(
+            new Stop(
+                StopCode.INVALID_DELIVERY,
+                "tables "
+                    + name
+                    + " and "
+                    + schema
+                    + "."
+                    + other
+                    + " need the same name in the target",
+                "leave one of them out, or send it elsewhere with another connector's table.name.format"));
+      }
+    }
+  }
+
+  private static List<String> relations(String table) {
+    return Stream.of("", Identifiers.VERSIONS, Identifiers.HISTORY)
+        .map(suffix -> Identifiers.fit(table, suffix))
+        .toList();
+  }
+}

@@ -1,0 +1,110 @@
+package dev.pawl.postgres.meta;
+
+import dev.pawl.checkpoint.Checkpoint;
+import dev.pawl.checkpoint.PlacedChange;
+import dev.pawl.model.Change;
+import dev.pawl.model.DecodedRecord;
+import dev.pawl.model.Partition;
+import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.rule.MissedChanges;
+import dev.pawl.source.Position;
+import java.util.List;
+
+/**
+ * `pawl.unapplied`: records that were skipped, lost or unreadable. Like a rejected record, such a
+ * one may have changed a large value, or have been a snapshot's read of a key.
+ */
+public final class UnappliedTable {
+  /** The condition that a snapshot {@code s} of table {@code t} may lack a read for this reason. */
+  static final String LACKS_READS =
+      """
+      EXISTS (SELECT FROM pawl.unapplied u WHERE u.connector = t.connector AND u.topic = ANY (t.topics)
+        AND (substr(read_position, 3) = substr(s.position, 3)
+          OR unknown_above <= s.position AND s.began < sent_before AND coalesce(s.opened_at < sent_before, true)))
+      """;
+
+  private UnappliedTable() {}
+
+  /** Notes records of which nothing is known, except that they were sent before a time. */
+  public static void noteRange(
+      Db db,
+      String connector,
+      Partition partition,
+      Checkpoint checkpoint,
+      long from,
+      long to,
+      long sentBeforeMillis) {
+    db.update(
+        "INSERT INTO pawl.unapplied VALUES (?, ?, ?, ?, ?, NULL, NULL, ?, ?)",
+        connector,
+        partition.topic(),
+        checkpoint.origin(),
+        from,
+        to,
+        floorOf(checkpoint, from).bytes(),
+        1000 * sentBeforeMillis);
+  }
+
+  /** Notes what can be read of a record. */
+  public static void note(Db db, String connector, Checkpoint checkpoint, DecodedRecord record) {
+    boolean unknown = record.decodeError() != null;
+    Change change =
+        record.changes().isEmpty() ? null : record.changes().get(record.changes().size() - 1);
+    if (!unknown && change == null) {
+      return;
+    }
+
+    db.update(
+        "INSERT INTO pawl.unapplied VALUES (?, ?, ?, ?, ?, nullif(?, -1), ?, ?, ?)",
+        connector,
+        record.partition().topic(),
+        checkpoint.origin(),
+        record.offset(),
+        record.offset() + 1,
+        record.keyHash(),
+        change != null && change.stamp().snapshot() != null
+            ? record.position().withOrdinal(0).bytes()
+            : null,
+        unknown ? floorOf(checkpoint, record.offset()).bytes() : null,
+        1000 * (record.sentAt() + 1));
+  }
+
+  /** A record that follows a streamed change is no read of a snapshot below that change. */
+  private static Position floorOf(Checkpoint checkpoint, long offset) {
+    return offset >= checkpoint.next()
+        ? checkpoint.reached().position().withOrdinal(0)
+        : Position.ZERO;
+  }
+
+  /**
+   * Forgets the offsets that a replay has come to. It notes those again that still do not apply.
+   */
+  public static void forget(Db db, String connector, Checkpoint checkpoint, long first, long last) {
+    db.update(
+        """
+        WITH whole AS (DELETE FROM pawl.unapplied WHERE connector = ? AND origin = ? AND from_offset >= ? AND to_offset <= ?)
+        UPDATE pawl.unapplied SET from_offset = ? WHERE connector = ? AND origin = ? AND from_offset BETWEEN ? AND ? AND to_offset > ?
+        """,
+        connector,
+        checkpoint.origin(),
+        first,
+        last + 1,
+        last + 1,
+        connector,
+        checkpoint.origin(),
+        first,
+        last,
+        last + 1);
+  }
+
+  /** The ranges that may concern the keys of some changes. */
+  public static List<MissedChanges.Range> among(Db db, List<PlacedChange> changes) {
+    return db.list(
+        "SELECT origin, from_offset, to_offset, key_hash FROM pawl.unapplied WHERE origin = ANY (?) AND (key_hash IS NULL OR key_hash = ANY (?))",
+        row ->
+            new MissedChanges.Range(
+                row.getInt(1), row.getLong(2), row.getLong(3), row.getObject(4, Long.class)),
+        changes.stream().mapToInt(PlacedChange::origin).distinct().toArray(),
+        changes.stream().mapToLong(placed -> placed.change().key().hash()).toArray());
+  }
+}

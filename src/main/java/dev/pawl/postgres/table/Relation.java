@@ -1,0 +1,127 @@
+package dev.pawl.postgres.table;
+
+import dev.pawl.model.ColumnType;
+import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.schema.Attribute;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A table or view as PostgreSQL's catalog shows it.
+ *
+ * @param kind `pg_class.relkind`
+ * @param parents the oids of the other tables that its foreign keys refer to
+ * @param referenced whether any foreign key refers to it
+ * @param runsUserCode whether a write can run a trigger of the user's, here or through a cascade
+ * @param rowsHidden whether row security may keep this role from reading or writing any row
+ */
+public record Relation(
+    long oid,
+    String kind,
+    Map<String, Attribute> columns,
+    List<Set<String>> uniqueKeys,
+    List<Long> parents,
+    boolean referenced,
+    boolean runsUserCode,
+    boolean rowsHidden) {
+  /** Row security is safe only if each command has a policy that lets every row through. */
+  private static final String RELATION =
+      """
+      SELECT c.oid::bigint, relkind::text,
+        ARRAY(SELECT confrelid::bigint FROM pg_constraint WHERE conrelid = c.oid AND contype = 'f' AND confrelid <> c.oid),
+        EXISTS (SELECT FROM pg_constraint WHERE confrelid = c.oid),
+        EXISTS (SELECT FROM pg_constraint WHERE confrelid = c.oid AND (confdeltype NOT IN ('a', 'r') OR confupdtype NOT IN ('a', 'r')))
+          OR EXISTS (SELECT FROM pg_trigger WHERE NOT tgisinternal AND tgrelid = ANY (c.oid || ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid)))),
+        row_security_active(c.oid) AND EXISTS (SELECT FROM unnest('{r,a,w,d}'::"char"[]) AS command WHERE NOT coalesce((
+          SELECT bool_or(polpermissive AND is_open) AND bool_and(polpermissive OR is_open) FROM pg_policy,
+            LATERAL (SELECT num_nonnulls(polqual, polwithcheck) > 0 AND coalesce(pg_get_expr(polqual, polrelid), 'true') = 'true'
+              AND (command = 'a' OR polqual IS NOT NULL)
+              AND (command IN ('r', 'd') OR coalesce(pg_get_expr(polwithcheck, polrelid), 'true') = 'true')) AS policy(is_open)
+          WHERE polrelid = c.oid AND polcmd IN ('*', command)
+            AND EXISTS (SELECT FROM unnest(polroles) AS role WHERE CASE role WHEN 0 THEN true ELSE pg_has_role(role, 'USAGE') END)), false))
+      FROM pg_class c WHERE c.oid = to_regclass(?)
+      """;
+
+  private static final String ATTRIBUTES =
+      """
+      SELECT attname, type, attgenerated <> '', attidentity = 'a',
+        (SELECT oid::regcollation::text FROM pg_collation WHERE oid = attcollation AND NOT collisdeterministic),
+        rounds_fields, col_description(attrelid, attnum)
+      FROM pg_attribute, LATERAL (
+        WITH RECURSIVE layer(oid, typmod, is_array, depth) AS (
+          SELECT atttypid, atttypmod, false, 0
+          UNION ALL
+          SELECT coalesce(element.oid, t.typbasetype), CASE t.typtype WHEN 'd' THEN t.typtypmod ELSE typmod END, is_array OR t.typtype <> 'd', depth + 1
+          FROM layer JOIN pg_type t USING (oid) LEFT JOIN pg_type element ON element.oid = t.typelem AND element.typarray = t.oid
+          WHERE t.typtype = 'd' OR element.oid IS NOT NULL)
+        SELECT CASE WHEN typtype = 'b' OR nspname = 'pg_catalog' THEN format_type(t.oid, typmod)
+            ELSE format('%I."%s"', nspname, replace(typname, '"', '""')) END || CASE WHEN is_array THEN '[]' ELSE '' END AS type,
+          EXISTS (SELECT FROM pg_attribute field JOIN pg_type f ON f.oid = field.atttypid
+            WHERE field.attrelid = t.typrelid AND f.typcategory IN ('N', 'D', 'T') AND greatest(field.atttypmod, f.typtypmod) >= 0) AS rounds_fields
+        FROM layer JOIN pg_type t USING (oid) JOIN pg_namespace n ON n.oid = typnamespace ORDER BY depth DESC LIMIT 1) AS base
+      WHERE attrelid = ?::oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum
+      """;
+
+  private static final String UNIQUE_KEYS =
+      """
+      SELECT ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = indrelid AND attnum = ANY (indkey[0:indnkeyatts - 1]))
+      FROM pg_index WHERE indrelid = ?::oid AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL
+      ORDER BY indisprimary DESC
+      """;
+
+  public static @Nullable Relation find(Db db, String qualifiedName) {
+    List<Relation> found =
+        db.list(
+            RELATION,
+            row ->
+                new Relation(
+                    row.getLong(1),
+                    row.getString(2),
+                    new LinkedHashMap<>(),
+                    new ArrayList<>(),
+                    List.of((Long[]) row.getArray(3).getArray()),
+                    row.getBoolean(4),
+                    row.getBoolean(5),
+                    row.getBoolean(6)),
+            qualifiedName);
+    if (found.isEmpty()) {
+      return null;
+    }
+    Relation relation = found.get(0);
+    db.each(
+        ATTRIBUTES,
+        row ->
+            relation.columns.put(
+                row.getString(1),
+                new Attribute(
+                    row.getString(1),
+                    ColumnType.of(row.getString(2)),
+                    row.getBoolean(3),
+                    row.getBoolean(4),
+                    row.getString(5),
+                    row.getBoolean(6),
+                    row.getString(7))),
+        relation.oid);
+    db.each(
+        UNIQUE_KEYS,
+        row ->
+            relation.uniqueKeys.add(
+                new LinkedHashSet<>(List.of((String[]) row.getArray(1).getArray()))),
+        relation.oid);
+    return relation;
+  }
+
+  boolean isTable() {
+    return kind.equals("r") || kind.equals("p");
+  }
+
+  public @Nullable ColumnType typeOf(String column) {
+    Attribute attribute = columns.get(column);
+    return attribute == null ? null : attribute.type();
+  }
+}

@@ -1,0 +1,194 @@
+package dev.pawl.postgres.table;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.pawl.model.Stop;
+import dev.pawl.model.StopException;
+import dev.pawl.model.TableName;
+import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.postgres.meta.TableRegistry;
+import dev.pawl.schema.Column;
+import dev.pawl.schema.Identifiers;
+import dev.pawl.schema.TableSchema;
+import dev.pawl.schema.TableState;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Function;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One target table at one moment: Pawl's state for it, and its relations in the catalog. It never
+ * changes.
+ */
+public final class Table {
+  public final TableSchema schema;
+
+  /** These repeat the parts of {@link #schema} that most statements need. */
+  public final TableName name;
+
+  public final int id;
+  public final @Nullable String connector;
+  public final Set<String> topics;
+  public final TableState state;
+  public final List<Column> columns;
+  public final List<Column> key;
+
+  /** The relation with the table's own name: Pawl's view or the user's mirror. */
+  public final @Nullable Relation named;
+
+  public final @Nullable Relation versions;
+  public final @Nullable Relation history;
+  public final Storage storage;
+
+  public static Table load(Db db, TableName name) {
+    return new Table(db, name);
+  }
+
+  /** Waits until it has a table to itself, and reads it. */
+  public static Table take(Db db, TableName name) {
+    TableRegistry.lockAlone(db, List.of(name));
+    return load(db, name);
+  }
+
+  private Table(Db db, TableName name) {
+    this.name = name;
+    TableSchema.Registration stored = TableRegistry.read(db, name);
+    id = stored.id();
+    connector = stored.connector();
+    topics = stored.topics();
+    named = Relation.find(db, Identifiers.qualified(name, ""));
+    versions = Relation.find(db, Identifiers.qualified(name, Identifiers.VERSIONS));
+    history = Relation.find(db, Identifiers.qualified(name, Identifiers.HISTORY));
+    state =
+        stored.state().key().isEmpty()
+            ? stored.state().asMirror(named != null && named.isTable())
+            : stored.state();
+    Relation values = state.mirror() ? named : versions;
+    schema =
+        new TableSchema(
+            name,
+            new TableSchema.Registration(id, connector, topics, state),
+            values == null ? Map.of() : values.columns(),
+            false);
+    columns = schema.columns();
+    key = schema.key();
+    storage = state.mirror() ? new MirrorStorage(this) : new VersionsStorage(this);
+  }
+
+  /** Stores another state, and returns the table as it then is. */
+  public Table withState(Db db, TableState next) {
+    TableRegistry.save(db, name, connector, topics, next);
+    return load(db, name);
+  }
+
+  /** Forgets the key, shapes and floor of a table whose versions were dropped. History stays. */
+  public Table startAgain(Db db, boolean fromPart) {
+    return withState(db, state.startedAgain(history != null, fromPart));
+  }
+
+  public boolean isBuilt() {
+    return schema.isBuilt();
+  }
+
+  /** Whether a write to any of the table's relations can run a trigger of the user's. */
+  public boolean runsUserCode() {
+    return Stream.of(storage.relation(), versions, history)
+        .anyMatch(relation -> relation != null && relation.runsUserCode());
+  }
+
+  /** The columns that an update sets: a key too, if its spelling can change while it stays. */
+  List<Column> updatable(List<Column> among) {
+    return among.stream()
+        .filter(column -> !column.key() || column.attribute().hasSpellings())
+        .toList();
+  }
+
+  public String sql(String suffix) {
+    return Identifiers.qualified(name, suffix);
+  }
+
+  /** The condition that a relation's key equals what {@code other} gives for each key column. */
+  String keyEquals(String alias, Function<Column, String> other) {
+    return key.stream()
+        .map(column -> alias + "." + column.sql() + " = " + other.apply(column))
+        .collect(Collectors.joining(" AND "));
+  }
+
+  /** The key, for a sort that is quick and puts rows about where an index has them. */
+  public String keyOrder(String alias, Function<Column, String> name) {
+    return Identifiers.join(
+        key,
+        column ->
+            alias + "." + name.apply(column) + (column.type().isText() ? " COLLATE \"C\"" : ""));
+  }
+
+  public String sameKey(String a, String b) {
+    return keyEquals(a, column -> b + "." + column.sql());
+  }
+
+  public String stagedKey(String alias) {
+    return keyEquals(alias, column -> "s." + column.staged());
+  }
+
+  /** The condition that any of some columns has a value. */
+  static String anySet(String alias, List<Column> columns) {
+    return columns.isEmpty()
+        ? "false"
+        : columns.stream()
+            .map(column -> alias + "." + column.sql() + " IS NOT NULL")
+            .collect(Collectors.joining(" OR ", "(", ")"));
+  }
+
+  /** Stops unless the table can safely be written. */
+  public Table requireSound() {
+    requireAllRowsVisible(storage.relation(), storage.suffix());
+    requireAllRowsVisible(versions, Identifiers.VERSIONS);
+    requireAllRowsVisible(history, Identifiers.HISTORY);
+    if (!isBuilt()) {
+      return this;
+    }
+    if (versions == null) {
+      throw new StopException(versionsGone(name));
+    }
+    storage.requireIntact();
+    if (key.size() == state.key().size()) {
+      requireUnique(versions, Identifiers.VERSIONS, state.key());
+      requireUnique(requireNonNull(storage.relation()), storage.suffix(), state.key());
+    }
+    return this;
+  }
+
+  /** Row security makes an UPDATE or DELETE pass over rows without an error. */
+  private void requireAllRowsVisible(@Nullable Relation relation, String suffix) {
+    if (relation != null && relation.rowsHidden()) {
+      throw new StopException(
+          Stop.invalidTarget(
+              "row security on " + sql(suffix) + " may hide rows from Pawl's role",
+              "as the table's owner, run CREATE POLICY pawl ON "
+                  + sql(suffix)
+                  + " TO <Pawl's role> USING (true), and exempt that role from restrictive policies; or give it BYPASSRLS"));
+    }
+  }
+
+  public void requireUnique(Relation relation, String suffix, List<String> keyColumns) {
+    if (!relation.uniqueKeys().contains(Set.copyOf(keyColumns))) {
+      throw new StopException(
+          Stop.invalidTarget(
+              sql(suffix) + " has no unique key on " + keyColumns,
+              "run CREATE UNIQUE INDEX ON "
+                  + sql(suffix)
+                  + " ("
+                  + Identifiers.join(keyColumns, Identifiers::quote)
+                  + ")"));
+    }
+  }
+
+  public static Stop versionsGone(TableName name) {
+    return Stop.invalidTarget(
+        "the versions of " + name + " are gone while the checkpoints stand",
+        "restore them from a backup; or, to rebuild the table from Kafka, stop the connector, reset its offsets and resume it");
+  }
+}

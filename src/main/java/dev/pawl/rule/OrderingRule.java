@@ -1,0 +1,295 @@
+package dev.pawl.rule;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.pawl.checkpoint.PlacedChange;
+import dev.pawl.model.Stop;
+import dev.pawl.model.StopCode;
+import dev.pawl.source.Operation;
+import dev.pawl.source.Position;
+import dev.pawl.source.SourceTime;
+import dev.pawl.source.StepBack;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Decides what one change does to one key. docs/architecture.md works through an example.
+ *
+ * <ol type="A">
+ *   <li>A streamed change applies only above the key's last streamed position. That position goes
+ *       down only to undo a null value that may have been a repeat.
+ *   <li>A snapshot read never moves that position, because a change can be newer than a read and
+ *       still lie below it.
+ *   <li>Source time never picks a winner among streamed changes. It only raises an alarm.
+ * </ol>
+ *
+ * @param keyHasSpellings whether the target takes two of the source's keys, such as a and A, for
+ *     one
+ */
+public record OrderingRule(TruncateFloor floor, boolean keyHasSpellings) {
+  private static final Verdict UNSEEN =
+      new Verdict.Refused(
+          new Stop(
+              StopCode.UNSEEN_CHANGE_BEHIND_CHECKPOINT,
+              "a replayed record would change the target, so the target was edited or the record was filtered out before",
+              "set the connector's offsets to those in pawl.checkpoints and resume it; then "
+                  + Stop.SNAPSHOT_AGAIN));
+
+  /**
+   * Judges a change of a key.
+   *
+   * @param payloadMayDiffer whether the source may have published it before with another payload
+   */
+  public Verdict judge(Version version, PlacedChange placed, boolean payloadMayDiffer) {
+    Verdict verdict =
+        placed.op() == Operation.LONE_NULL
+            ? judgeNull(version, placed)
+            : judgeByPosition(version, placed, payloadMayDiffer);
+    return verdict instanceof Verdict.Applies && placed.isReplay() ? UNSEEN : verdict;
+  }
+
+  /** Judges whether a truncate raises the floor. */
+  public Verdict judgeTruncate(PlacedChange truncate) {
+    int order = truncate.position().withOrdinal(0).compareTo(floor.position());
+    // A truncate has no key, so a second copy can come on a partition that never had the first.
+    StepBack step = order == 0 ? null : truncate.stepBack();
+    if (step != null && step.certain()) {
+      return new Verdict.Refused(PlacedChange.regressed(step));
+    }
+    if (order <= 0) {
+      return belowTheFloor(truncate);
+    }
+    if (truncate.isReplay()) {
+      return UNSEEN;
+    }
+    if (step != null) {
+      return new Verdict.Refused(PlacedChange.regressed(step).awaitingOtherPartitions());
+    }
+    if (truncate.traits().ordersPositionsByCommit()
+        && truncate.highWater().feed() == null
+        && !truncate.settled()) {
+      // Its own partition cannot show whether the log went back, so the others must come first.
+      return new Verdict.Refused(
+          Stop.invalidTarget(
+                  "a truncate is the first change on its partition",
+                  "wait for the other partitions")
+              .awaitingOtherPartitions());
+    }
+    return Verdict.APPLIES;
+  }
+
+  private static Verdict judgeNull(Version version, PlacedChange placed) {
+    // A key that a truncate removed first still has its hash, and must count the null too.
+    boolean undeleted = version.isLive() || version.hash() != 0;
+    boolean applies = version.origin() == 0 || (undeleted && follows(version, placed));
+    return applies && !placed.isReplay() ? Verdict.APPLIES : Verdict.IGNORED;
+  }
+
+  private Verdict judgeByPosition(Version version, PlacedChange placed, boolean payloadMayDiffer) {
+    StepBack step = placed.stepBack();
+    if (step != null) {
+      return new Verdict.Refused(PlacedChange.regressed(step));
+    }
+    if (placed.position().isBelow(floor.position()) && !wasReadAfterTheTruncate(placed)) {
+      return placed.op() == Operation.READ ? Verdict.IGNORED : belowTheFloor(placed);
+    }
+    boolean overtaken =
+        !version.highest().isBelow(placed.position()) && placed.time() <= version.time();
+    if (placed.op() == Operation.READ) {
+      return overtaken ? Verdict.IGNORED : Verdict.APPLIES;
+    }
+    int order = compareWithLastStreamed(version, placed);
+    if (order == 0 && placed.change().hash() != version.hash() && !payloadMayDiffer) {
+      return new Verdict.Refused(
+          new Stop(
+              StopCode.CONFLICTING_POSITION_PAYLOAD,
+              "one key has two different payloads at one source position",
+              "find what altered or doubled the change, skip the wrong record, and send the row again"));
+    }
+    if (order < 0 && placed.time() > version.time()) {
+      return new Verdict.Refused(placed.regressedFrom(version.lastStreamed(), version.time()));
+    }
+    // A replayed change must not overwrite a newer snapshot read: the changes between them will not
+    // come again, so the row would stay old.
+    boolean replayed =
+        placed.isReplay() || placed.replayStatus() == PlacedChange.ReplayStatus.EXCUSED;
+    return (order > 0 && !(replayed && overtaken)) || undoesRepeatedNull(version, placed)
+        ? Verdict.APPLIES
+        : Verdict.IGNORED;
+  }
+
+  private Verdict belowTheFloor(PlacedChange placed) {
+    return SourceTime.isClearlyLater(placed.time(), floor.time())
+        ? new Verdict.Refused(placed.regressedFrom(floor.position(), floor.time()))
+        : Verdict.IGNORED;
+  }
+
+  /**
+   * Debezium before 3.2.2 gives a blocking snapshot its slot's first LSN, so only time can tell.
+   */
+  private boolean wasReadAfterTheTruncate(PlacedChange placed) {
+    return placed.change().stamp().snapshot() != null
+        && !placed.isReplay()
+        && placed.time() > SourceTime.latestMeantBy(floor.time(), placed.traits());
+  }
+
+  /** Whether a record is further on in the partition that wrote a version. */
+  private static boolean follows(Version version, PlacedChange placed) {
+    return version.origin() == placed.origin() && version.offset() < placed.record().offset();
+  }
+
+  /**
+   * A null value has no position, so a key's second one may be its first one again, and have
+   * deleted a newer row. The source then repeats that row's insert too, which is let through, and
+   * any real delete that followed it.
+   */
+  private static boolean undoesRepeatedNull(Version version, PlacedChange placed) {
+    boolean deletedByNull = !version.isLive() && version.hash() == 0;
+    return deletedByNull
+        && version.loneNulls() > 1
+        && placed.op() == Operation.CREATE
+        && follows(version, placed);
+  }
+
+  private int compareWithLastStreamed(Version version, PlacedChange placed) {
+    Position last = version.lastStreamed();
+    Position position = placed.position();
+    if (keyHasSpellings
+        && version.origin() != placed.origin()
+        && position.withOrdinal(0).equals(last.withOrdinal(0))) {
+      // This is a key that changed its spelling. Offsets of two partitions do not order its halves.
+      if (placed.op() == Operation.DELETE) {
+        return -1;
+      }
+      if (!version.isLive() && !placed.isReplay()) {
+        return 1;
+      }
+    }
+    // A second copy of a change can lack the last commit, so one transaction compares without it.
+    return (isSameTransaction(version, placed)
+            ? position.withFirstPart(last.firstPart())
+            : position)
+        .compareTo(last);
+  }
+
+  private static boolean isSameTransaction(Version version, PlacedChange placed) {
+    return version.txId() != 0
+        && version.txId() == placed.change().stamp().txId()
+        && version.lastStreamed().epoch() == placed.position().epoch();
+  }
+
+  /**
+   * The key's version after a change that applies.
+   *
+   * @param row the after-image with its unchanged values filled in, or null for a delete
+   * @param isBeforeImage tells the row that the change is about, among several that share the key
+   */
+  public Version next(
+      Version version,
+      PlacedChange placed,
+      @Nullable String @Nullable [] row,
+      Predicate<@Nullable String[]> isBeforeImage) {
+    if (placed.op() == Operation.LONE_NULL) {
+      return deletedByNull(version, placed);
+    }
+    Position highest = version.highest().max(placed.position()).max(floor.position());
+    List<Version.Displaced> displaced =
+        isSameTransaction(version, placed) ? version.displaced() : List.of();
+    if (displaces(version, placed)) {
+      displaced = new ArrayList<>(displaced);
+      displaced.add(new Version.Displaced(requireNonNull(version.row()), version.highest()));
+    } else if (!displaced.isEmpty()) {
+      return amongDisplaced(version, placed, highest, row, isBeforeImage);
+    }
+    return written(version, placed, highest, row, displaced);
+  }
+
+  /** The tombstone stands just above the version that it deletes. */
+  private static Version deletedByNull(Version version, PlacedChange placed) {
+    Position last = version.lastStreamed();
+    return new Version(
+        last.equals(Position.ZERO) ? last : last.next(),
+        version.txId(),
+        0,
+        version.highest().next(),
+        version.time(),
+        placed.origin(),
+        placed.record().offset(),
+        Math.min(2, version.loneNulls() + 1),
+        null,
+        List.of());
+  }
+
+  /** An insert onto a live row is a deferred key, unless the row is from a later snapshot. */
+  private static boolean displaces(Version version, PlacedChange placed) {
+    return placed.op() == Operation.CREATE
+        && version.isLive()
+        && placed.change().stamp().txId() != 0
+        && version.origin() == placed.origin()
+        && placed.time() >= version.time();
+  }
+
+  /** Several rows share the key, and only the before-image says which one the change is about. */
+  private Version amongDisplaced(
+      Version version,
+      PlacedChange placed,
+      Position highest,
+      @Nullable String @Nullable [] row,
+      Predicate<@Nullable String[]> isBeforeImage) {
+    @Nullable String[] current = version.row();
+    if (current == null) {
+      return written(version, placed, highest, row, List.of());
+    }
+    List<Version.Displaced> others = new ArrayList<>(version.displaced());
+    others.removeIf(other -> other.highest().isBelow(floor.position()));
+    for (int i = 0; i < others.size(); i++) {
+      if (isBeforeImage.test(others.get(i).row())) {
+        others.remove(i);
+        if (row != null) {
+          others.add(new Version.Displaced(row, highest));
+        }
+        return written(version, placed, highest, current, others);
+      }
+    }
+    if (others.isEmpty() || !isBeforeImage.test(current)) {
+      return written(version, placed, highest, row, List.of());
+    }
+    if (row != null) {
+      return written(version, placed, highest, row, others);
+    }
+    // The row returns as old as it was, so that a truncate still on its way can remove it.
+    Version.Displaced back = others.remove(others.size() - 1);
+    return written(version, placed, back.highest(), back.row(), others);
+  }
+
+  private static Version written(
+      Version version,
+      PlacedChange placed,
+      Position highest,
+      @Nullable String @Nullable [] row,
+      List<Version.Displaced> displaced) {
+    boolean read = placed.op() == Operation.READ;
+    return new Version(
+        read ? version.lastStreamed() : streamedPosition(version, placed),
+        read ? version.txId() : placed.change().stamp().txId(),
+        read ? version.hash() : placed.change().hash(),
+        highest,
+        Math.max(version.time(), placed.time()),
+        placed.origin(),
+        placed.record().offset(),
+        placed.op() == Operation.DELETE ? 0 : version.loneNulls(),
+        row,
+        displaced);
+  }
+
+  /** The first part never goes down within a transaction. */
+  private static Position streamedPosition(Version version, PlacedChange placed) {
+    Position position = placed.position();
+    Position last = version.lastStreamed();
+    return isSameTransaction(version, placed) && position.firstPart() < last.firstPart()
+        ? position.withFirstPart(last.firstPart())
+        : position;
+  }
+}

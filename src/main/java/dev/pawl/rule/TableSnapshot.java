@@ -1,0 +1,51 @@
+package dev.pawl.rule;
+
+import dev.pawl.checkpoint.Checkpoint;
+import dev.pawl.model.TableName;
+import dev.pawl.source.Position;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A table's part of one snapshot.
+ *
+ * @param complete whether an end marker has come for the table
+ * @param finished whether the marker of the whole snapshot's end has come, on any table
+ * @param drained whether every partition has since been read to its end
+ * @param lacksReads whether one of its reads was rejected, or may have been skipped or lost
+ * @param endedOn the origin of the partition that brought the table's own end marker, or 0
+ */
+public record TableSnapshot(
+    TableName table,
+    Position position,
+    long began,
+    boolean inCommitOrder,
+    boolean startUp,
+    boolean complete,
+    boolean finished,
+    @Nullable Position nextChange,
+    long nextChangeTime,
+    boolean drained,
+    boolean reconciled,
+    boolean lacksReads,
+    int endedOn,
+    List<String> topics) {
+
+  /**
+   * Whether a partition has shown, by a record that was sent after them, that no read is to come.
+   */
+  public boolean hasAllReadsOf(Checkpoint checkpoint) {
+    return checkpoint.origin() == endedOn
+        || position.isBelow(checkpoint.reached().position().withOrdinal(0));
+  }
+
+  /** Where a filtered snapshot looks like a start-up one, a table's own end counts too. */
+  public boolean mayHaveEnded() {
+    return finished || (inCommitOrder && complete);
+  }
+
+  /** The time from which a change is newer than the snapshot even though it lies below it. */
+  public long olderThan() {
+    return inCommitOrder || began == 0 ? Long.MAX_VALUE : began;
+  }
+}

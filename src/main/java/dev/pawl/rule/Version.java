@@ -1,0 +1,46 @@
+package dev.pawl.rule;
+
+import dev.pawl.source.Position;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What the target knows of one key.
+ *
+ * @param lastStreamed the position of the last streamed change, with its {@code txId} and the
+ *     {@code hash} of its payload
+ * @param highest the highest position of any kind, snapshot reads included
+ * @param time the latest source time
+ * @param origin with {@code offset}, the record that wrote this; 0 for a row that no record wrote
+ * @param loneNulls how many null values have deleted the key since its last delete event, up to 2
+ * @param row null for a tombstone; a value that was not fetched is {@link RowImage#UNCHANGED}
+ * @param displaced rows that share the key while a source transaction defers its uniqueness
+ */
+public record Version(
+    Position lastStreamed,
+    int txId,
+    int hash,
+    Position highest,
+    long time,
+    int origin,
+    long offset,
+    int loneNulls,
+    @Nullable String @Nullable [] row,
+    List<Displaced> displaced) {
+
+  /** A key that no change has reached. */
+  public static final Version UNKNOWN =
+      new Version(Position.ZERO, 0, 0, Position.ZERO, 0, 0, 0, 0, null, List.of());
+
+  /** A live row that an insert pushed aside, with the highest position that it had. */
+  public record Displaced(@Nullable String[] row, Position highest) {}
+
+  public boolean isLive() {
+    return row != null;
+  }
+
+  public Version withRow(@Nullable String[] values) {
+    return new Version(
+        lastStreamed, txId, hash, highest, time, origin, offset, loneNulls, values, displaced);
+  }
+}

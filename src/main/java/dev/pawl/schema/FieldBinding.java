@@ -1,0 +1,57 @@
+package dev.pawl.schema;
+
+import dev.pawl.model.ColumnType;
+import dev.pawl.model.Shape;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A field of a recorded shape, with the column that holds it today.
+ *
+ * @param fill what the column holds for records from before it was added
+ * @param form with {@code sourceType}, as in {@link Shape.Wire}; null if format 1 wrote it
+ */
+public record FieldBinding(
+    String field,
+    @Nullable String type,
+    String column,
+    @Nullable String fill,
+    @Nullable String form,
+    @Nullable String sourceType) {
+
+  static FieldBinding of(Shape.Field field, String column, @Nullable String fill) {
+    return new FieldBinding(
+        field.name(),
+        Objects.toString(field.type(), null),
+        column,
+        fill,
+        field.wire().form(),
+        field.wire().sourceType());
+  }
+
+  FieldBinding renaming(String from, String to) {
+    return column.equals(from) ? new FieldBinding(field, type, to, fill, form, sourceType) : this;
+  }
+
+  boolean describes(Shape.Field sent) {
+    return field.equals(sent.name())
+        && Objects.equals(type, Objects.toString(sent.type(), null))
+        && (form == null || form.equals(sent.wire().form()));
+  }
+
+  /** Whether the source connector's settings, and not its column, explain how a field differs. */
+  boolean differsInFormOnly(Shape.Field sent) {
+    ColumnType now = sent.type();
+    Shape.Wire wire = sent.wire();
+    if (type == null || now == null || describes(sent) || wire.form().equals(form)) {
+      return false;
+    }
+    ColumnType was = ColumnType.of(type);
+    if (sourceType != null && wire.sourceType() != null) {
+      // Bytes cannot be turned back into the text that another mode spelt them as.
+      return sourceType.equals(wire.sourceType()) && !now.base().equals("bytea");
+    }
+    return was.equals(now)
+        || (was.array() == now.array() && wire.otherTypes().contains(was.base()));
+  }
+}

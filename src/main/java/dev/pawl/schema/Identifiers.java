@@ -1,0 +1,59 @@
+package dev.pawl.schema;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.pawl.model.TableName;
+import java.util.Collection;
+import java.util.Set;
+import java.util.UUID;
+import java.util.function.Function;
+import java.util.stream.Collectors;
+
+/** The names that Pawl derives, and their quoting. */
+public final class Identifiers {
+  public static final String VERSIONS = "__versions";
+  public static final String HISTORY = "__history";
+  public static final String AS_OF = "__as_of";
+
+  private static final int MAX_BYTES = 63;
+  private static final Set<String> SYSTEM_COLUMNS =
+      Set.of("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid");
+
+  private Identifiers() {}
+
+  public static String quote(String name) {
+    return '"' + name.replace("\"", "\"\"") + '"';
+  }
+
+  public static String qualified(TableName table, String suffix) {
+    return quote(fit(table.schema(), "")) + "." + quote(fit(table.table(), suffix));
+  }
+
+  /** PostgreSQL would cut a long name and so merge it with others. A hash keeps them apart. */
+  public static String fit(String name, String suffix) {
+    return (name + suffix).getBytes(UTF_8).length <= MAX_BYTES
+        ? name + suffix
+        : hashed(name, suffix);
+  }
+
+  /** A field's column. A view can use a system column's name or one of Pawl's; a table cannot. */
+  public static String column(String field) {
+    return SYSTEM_COLUMNS.contains(field) || field.startsWith("_pawl_")
+        ? hashed(field, "")
+        : fit(field, "");
+  }
+
+  private static String hashed(String name, String suffix) {
+    String tail =
+        "_" + UUID.nameUUIDFromBytes(name.getBytes(UTF_8)).toString().substring(0, 8) + suffix;
+    String head = name;
+    while ((head + tail).getBytes(UTF_8).length > MAX_BYTES) {
+      head = head.substring(0, head.offsetByCodePoints(head.length(), -1));
+    }
+    return head + tail;
+  }
+
+  public static <T> String join(Collection<T> items, Function<T, String> text) {
+    return items.stream().map(text).collect(Collectors.joining(", "));
+  }
+}

@@ -1,0 +1,45 @@
+package dev.pawl.schema;
+
+import dev.pawl.checkpoint.PlacedChange;
+import dev.pawl.model.Change;
+import dev.pawl.model.Shape;
+import dev.pawl.source.Operation;
+import dev.pawl.source.Position;
+import java.util.Objects;
+
+/**
+ * A shape that a table is to take, and what is known of the record that has it.
+ *
+ * @param sentAt when the record was sent, in microseconds
+ * @param addsLast whether the source always puts a new column last
+ * @param rewritesAll whether it comes with a snapshot, which sends every row again
+ * @param keyOnly whether the record has no row, so that its key has to stand for one
+ */
+public record NewShape(
+    Shape shape,
+    Shape key,
+    Position since,
+    long time,
+    long sentAt,
+    boolean addsLast,
+    boolean rewritesAll,
+    boolean keyOnly) {
+
+  static NewShape of(PlacedChange placed) {
+    Change change = placed.change();
+    return new NewShape(
+        Objects.requireNonNullElse(change.row(), change.key()).shape(),
+        change.key().shape(),
+        ShapeMapper.age(placed),
+        placed.time(),
+        1000 * placed.record().sentAt(),
+        placed.traits().addsColumnsLast(),
+        placed.op() == Operation.READ,
+        change.row() == null);
+  }
+
+  /** For a complete list of rows, which has no position. */
+  public static NewShape ofListing(Shape shape, Shape key, boolean addsLast) {
+    return new NewShape(shape, key, Position.ZERO, 0, 0, addsLast, true, false);
+  }
+}

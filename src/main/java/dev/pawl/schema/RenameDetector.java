@@ -1,0 +1,128 @@
+package dev.pawl.schema;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.pawl.model.ColumnType;
+import dev.pawl.model.OrStop;
+import dev.pawl.model.Shape;
+import dev.pawl.model.Stop;
+import dev.pawl.model.StopCode;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+
+/**
+ * Finds the fields that were renamed between two shapes of a table. What the user has done to the
+ * table settles what the records leave open.
+ */
+record RenameDetector(TableSchema table) {
+  private static final String FORMER_NAME = "formerly ";
+
+  /** The new name of each field of the table's last shape that has one. */
+  OrStop<Map<String, String>> toNewer(
+      RecordedShape last, NewShape next, Map<String, String> columns) {
+    Map<String, String> managed = table.state().fieldsByColumn();
+    List<String> removedByUser = new ArrayList<>();
+    List<String> addedByUser = new ArrayList<>();
+    List<String> before = new ArrayList<>();
+    List<String> after = new ArrayList<>();
+    for (FieldBinding binding : last.bindings()) {
+      (table.stored().containsKey(binding.column()) ? before : removedByUser).add(binding.field());
+    }
+    for (String name : next.shape().names()) {
+      String column = requireNonNull(columns.get(name));
+      if (last.binding(name) != null || !table.stored().containsKey(column)) {
+        after.add(name);
+      } else if (!managed.containsKey(column)) {
+        addedByUser.add(name);
+      } else if (!next.rewritesAll()) {
+        return OrStop.stopped(moved(List.of(name)));
+      }
+    }
+    after.removeAll(removedByUser);
+    removedByUser.removeAll(next.shape().names());
+    OrStop<Map<String, String>> renames =
+        ColumnListDiff.renames(
+            before,
+            after,
+            next.addsLast() && last.isTyped(),
+            (went, came) ->
+                went.equals(came) ? moved(went) : unclearInNewer(went, came, next.shape()));
+    for (int i = 0;
+        !renames.isStopped() && i < Math.min(removedByUser.size(), addedByUser.size());
+        i++) {
+      renames.value().put(removedByUser.get(i), addedByUser.get(i));
+    }
+    return renames;
+  }
+
+  /** As {@link #toNewer}, for a shape that turns out to precede a known one. */
+  OrStop<Map<String, String>> ofOlder(Shape shape, RecordedShape next, boolean addsLast) {
+    Map<String, String> renames = new HashMap<>();
+    for (FieldBinding binding : next.bindings()) {
+      Attribute attribute = table.stored().get(binding.column());
+      String comment = attribute == null ? null : attribute.comment();
+      if (comment != null && comment.startsWith(FORMER_NAME)) {
+        renames.put(comment.substring(FORMER_NAME.length()), binding.field());
+      }
+    }
+    // A name that has a column of its own was dropped, not renamed.
+    List<String> before =
+        shape.names().stream()
+            .map(name -> renames.getOrDefault(name, name))
+            .filter(
+                name ->
+                    next.binding(name) != null
+                        || !table.stored().containsKey(Identifiers.column(name)))
+            .toList();
+    if (next.isTyped() && shape.isTyped()) {
+      OrStop<Map<String, String>> found =
+          ColumnListDiff.renames(before, next.fields(), addsLast, this::unclearInOlder);
+      if (found.isStopped()) {
+        return found;
+      }
+      renames.putAll(found.value());
+    }
+    return OrStop.of(renames);
+  }
+
+  private Stop moved(List<String> fields) {
+    return new Stop(
+        StopCode.AMBIGUOUS_COLUMN_CHANGE,
+        "columns %s of %s moved or came back, so their stored values may belong to other columns"
+            .formatted(fields, table.name()),
+        "set aside each column that the source dropped and added again, as in ALTER TABLE %s RENAME COLUMN %s TO %s, then restart the task"
+            .formatted(
+                table.valuesSql(),
+                first(fields),
+                Identifiers.quote(Identifiers.fit(fields.get(0), "_old"))));
+  }
+
+  private Stop unclearInNewer(List<String> went, List<String> came, Shape shape) {
+    ColumnType type = shape.fields().get(shape.names().indexOf(came.get(0))).type();
+    return new Stop(
+        StopCode.AMBIGUOUS_COLUMN_CHANGE,
+        "%s lost %s and gained %s, which could be a rename or a drop and an add"
+            .formatted(table.name(), went, came),
+        "for a rename, run ALTER TABLE %1$s RENAME COLUMN %2$s TO %3$s; for a drop and an add, run ALTER TABLE %1$s ADD COLUMN %3$s %4$s; then try again"
+            .formatted(table.valuesSql(), first(went), first(came), type));
+  }
+
+  private Stop unclearInOlder(List<String> went, List<String> came) {
+    return new Stop(
+        StopCode.AMBIGUOUS_COLUMN_CHANGE,
+        "an older record of %s has %s where newer ones have %s, which could be a rename or a drop and an add"
+            .formatted(table.name(), went, came),
+        "for a rename, run COMMENT ON COLUMN %1$s.%2$s IS '%3$s'; for a drop and an add, run ALTER TABLE %1$s ADD COLUMN %4$s text; then restart the task"
+            .formatted(
+                table.valuesSql(),
+                first(came),
+                FORMER_NAME + went.get(0).replace("'", "''"),
+                first(went)));
+  }
+
+  private static String first(List<String> fields) {
+    return Identifiers.quote(Identifiers.column(fields.get(0)));
+  }
+}

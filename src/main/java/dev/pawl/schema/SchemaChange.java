@@ -1,0 +1,22 @@
+package dev.pawl.schema;
+
+import dev.pawl.model.ColumnType;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/** One step in changing a table's columns. */
+public sealed interface SchemaChange {
+  /** Makes the versions with these columns, each with its type and collation. */
+  record CreateVersions(Map<String, String> columns, List<String> key) implements SchemaChange {}
+
+  /** Adds a column, in which the old rows take {@code fill}. */
+  record AddColumn(String name, ColumnType type, @Nullable String fill) implements SchemaChange {}
+
+  record RenameColumn(String from, String to) implements SchemaChange {}
+
+  record WidenColumn(String name, ColumnType type) implements SchemaChange {}
+
+  /** A change of type that only the user can make, since the source sent no converted values. */
+  record AskToConvert(String name, ColumnType from, ColumnType to) implements SchemaChange {}
+}

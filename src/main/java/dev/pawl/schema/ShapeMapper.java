@@ -1,0 +1,175 @@
+package dev.pawl.schema;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.pawl.checkpoint.PlacedChange;
+import dev.pawl.model.LruCache;
+import dev.pawl.model.OrStop;
+import dev.pawl.model.Shape;
+import dev.pawl.model.Stop;
+import dev.pawl.model.StopCode;
+import dev.pawl.source.Operation;
+import dev.pawl.source.Position;
+import dev.pawl.source.SourceTime;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Finds the mapping of each shape onto a table. Partitions drift apart, so records of a table's
+ * older shapes can still come after it has taken a newer one.
+ */
+public final class ShapeMapper {
+  private static final int MAX_SHAPES = 100;
+
+  private final TableSchema table;
+  private final LruCache<Shape, OrStop<RowMapping>> current = new LruCache<>(MAX_SHAPES);
+  private final LruCache<Shape, OrStop<RowMapping>> older = new LruCache<>(MAX_SHAPES);
+  private final LruCache<Shape, OrStop<RowMapping>> keys = new LruCache<>(MAX_SHAPES);
+
+  ShapeMapper(TableSchema table) {
+    this.table = table;
+  }
+
+  /** Offsets order nothing across partitions, so for a source with no position time has to do. */
+  static Position age(PlacedChange placed) {
+    return placed.traits().hasLogPositions()
+        ? placed.position()
+        : Position.of(placed.position().epoch(), placed.time(), 0, 0);
+  }
+
+  private static boolean precedes(PlacedChange placed, RecordedShape shape) {
+    return placed.traits().hasLogPositions()
+        ? placed.position().isBelow(shape.since())
+        : placed.time() < shape.since().firstPart();
+  }
+
+  /** Whether a change may have been published before in another shape, so with another payload. */
+  public boolean mayDifferFromItsFirstCopy(PlacedChange placed, Shape shape) {
+    return current.get(shape) == null
+        || placed.time() <= requireNonNull(table.state().newest()).metAt();
+  }
+
+  /** Whether the table must change before it can take a shape. */
+  boolean isNew(Shape shape, PlacedChange placed) {
+    RecordedShape newest = table.state().newest();
+    if (newest == null || current.get(shape) != null) {
+      return newest == null;
+    }
+    if (isNewest(shape)) {
+      boolean intact =
+          newest.bindings().stream()
+              .allMatch(binding -> table.stored().containsKey(binding.column()));
+      if (intact) {
+        current.put(shape, mapThrough(shape, newest, Map.of()));
+      }
+      return !intact;
+    }
+    return (placed.op() != Operation.DELETE && table.state().keyOnly())
+        || (!precedes(placed, newest) && !asksForNoChange(shape, placed, newest));
+  }
+
+  private boolean isNewest(Shape shape) {
+    return requireNonNull(table.state().newest()).describes(shape) && !table.state().keyOnly();
+  }
+
+  /** The mapping of a shape that the table has been made ready for. */
+  public OrStop<RowMapping> find(Shape shape, PlacedChange placed) {
+    OrStop<RowMapping> mapping = current.get(shape);
+    if (mapping != null) {
+      return mapping;
+    }
+    RecordedShape newest = requireNonNull(table.state().newest());
+    if (isNewest(shape)) {
+      return current.put(shape, mapThrough(shape, newest, Map.of()));
+    }
+    boolean byAge = precedes(placed, newest) && !asksForNoChange(shape, placed, newest);
+    if (byAge
+        && placed.change().isStreamed()
+        && SourceTime.isClearlyLater(placed.time(), newest.time())) {
+      return OrStop.stopped(placed.regressedFrom(newest.since(), newest.time()));
+    }
+    return older.computeIfAbsent(shape, absent -> mapOlder(shape, placed, byAge));
+  }
+
+  /** Whether a shape other than the newest says nothing of what the source's table is now. */
+  private boolean asksForNoChange(Shape shape, PlacedChange placed, RecordedShape newest) {
+    if (!shape.isTyped()) {
+      return shape.names().stream().allMatch(name -> table.columnOf(name) != null);
+    }
+    if (placed.op() == Operation.DELETE && newest.fields().containsAll(shape.names())) {
+      return true;
+    }
+    // Only snapshots show generated columns, and one can be published ahead of older changes. And
+    // changes that were published in two forms can come in either.
+    return (placed.op() == Operation.READ
+            || placed.time() < newest.time()
+            || (newest.newForm() && placed.time() <= newest.metAt()))
+        && table.state().shapes().stream().anyMatch(known -> known.describes(shape));
+  }
+
+  /** Maps a shape that the table has never had through the first one that follows it. */
+  private OrStop<RowMapping> mapOlder(Shape shape, PlacedChange placed, boolean byAge) {
+    List<RecordedShape> shapes = table.state().shapes();
+    Optional<RecordedShape> same =
+        shapes.stream().filter(known -> known.describes(shape)).findFirst();
+    if (same.isPresent() || !byAge) {
+      return mapThrough(shape, same.orElse(shapes.get(shapes.size() - 1)), Map.of());
+    }
+    RecordedShape next =
+        shapes.stream().filter(known -> precedes(placed, known)).findFirst().orElseThrow();
+    OrStop<Map<String, String>> renames =
+        new RenameDetector(table).ofOlder(shape, next, placed.traits().addsColumnsLast());
+    return renames.isStopped()
+        ? OrStop.stopped(renames.stop())
+        : mapThrough(shape, next, renames.value());
+  }
+
+  private OrStop<RowMapping> mapThrough(
+      Shape shape, RecordedShape through, Map<String, String> renames) {
+    List<@Nullable Column> columns = new ArrayList<>();
+    for (String field : shape.names()) {
+      FieldBinding binding = through.binding(renames.getOrDefault(field, field));
+      columns.add(binding != null ? table.column(binding.column()) : table.columnOf(field));
+    }
+    @Nullable String[] fills =
+        table.columns().stream()
+            .map(column -> table.state().fillOf(column.name()))
+            .toArray(String[]::new);
+    return OrStop.of(new RowMapping(table.name(), shape, columns, fills));
+  }
+
+  /** The mapping of a record's key, whose fields are those of {@code row} if it has one. */
+  public OrStop<RowMapping> key(Shape shape, @Nullable RowMapping row) {
+    OrStop<RowMapping> mapping = keys.get(shape);
+    if (mapping != null) {
+      return mapping;
+    }
+    List<@Nullable Column> columns = new ArrayList<>();
+    for (String field : shape.names()) {
+      Column inRow = row == null ? null : row.columnOf(field);
+      columns.add(inRow != null ? inRow : table.columnOf(field));
+    }
+    if (!new HashSet<>(columns).equals(new HashSet<>(table.key()))) {
+      return OrStop.stopped(keyChanged(table, shape));
+    }
+    return keys.put(
+        shape,
+        OrStop.of(
+            new RowMapping(table.name(), shape, columns, new String[table.columns().size()])));
+  }
+
+  static Stop keyChanged(TableSchema table, Shape key) {
+    return new Stop(
+        StopCode.KEY_CHANGED,
+        table.name()
+            + " is keyed by "
+            + table.state().key()
+            + ", and this record by "
+            + key.names(),
+        "give the table a new target with table.name.format, restart the task, and take a new snapshot at the source");
+  }
+}

@@ -1,0 +1,60 @@
+package dev.pawl.source;
+
+/**
+ * What a kind of source guarantees. The rest of Pawl asks these questions, and never which database
+ * it is. Each default is the answer for a source of which nothing is known.
+ */
+public interface SourceTraits {
+  /**
+   * Whether positions come from the source's own log. If not, they are Kafka offsets, which order
+   * nothing across partitions, so there are no truncates and no sweeps.
+   */
+  default boolean hasLogPositions() {
+    return false;
+  }
+
+  /** Whether a lower position always means an earlier commit, next to a snapshot too. */
+  default boolean ordersPositionsByCommit() {
+    return false;
+  }
+
+  /** Whether a change has its commit's time. If not, the time may be cut to a whole second. */
+  default boolean hasExactTimes() {
+    return false;
+  }
+
+  /** Whether a new column always goes last, so that one that appears between others was renamed. */
+  default boolean addsColumnsLast() {
+    return false;
+  }
+
+  /** Whether an unchanged large value may come as Debezium's placeholder. */
+  default boolean sendsPlaceholders() {
+    return true;
+  }
+
+  /** Whether an unchanged large value of some types comes as a plain null. */
+  default boolean sendsUnchangedAsNull() {
+    return false;
+  }
+
+  /** Whether the create of a changed key may lack large values, which its delete must hand over. */
+  default boolean pairsKeyChanges() {
+    return false;
+  }
+
+  /** Whether two rows can share a key until their transaction commits. */
+  default boolean hasDeferrableKeys() {
+    return false;
+  }
+
+  /** Whether the type TIME is a duration, which can be negative or longer than a day. */
+  default boolean timeIsDuration() {
+    return false;
+  }
+
+  /** Whether a propagated type name means the same in the target. */
+  default boolean sharesTypeNamesWithTarget() {
+    return false;
+  }
+}

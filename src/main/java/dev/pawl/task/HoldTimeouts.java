@@ -1,0 +1,167 @@
+package dev.pawl.task;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.pawl.buffer.PartitionBuffer;
+import dev.pawl.checkpoint.Checkpoint;
+import dev.pawl.kafka.EndOffsets;
+import dev.pawl.model.DecodedRecord;
+import dev.pawl.model.Partition;
+import dev.pawl.plan.Decision;
+import dev.pawl.source.Position;
+import dev.pawl.target.TargetConnection;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Supplier;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Decides when a held record has waited in vain: when each other partition has reached the end that
+ * it had a while after the record was sent, or is itself held at a later position.
+ */
+final class HoldTimeouts {
+
+  private static final long RETRY_MILLIS = 100;
+
+  /** Each try at a lock makes the table's readers wait for a moment. */
+  private static final long LOCK_RETRY_MILLIS = 1_000;
+
+  private final TargetConnection target;
+  private final WriterContext context;
+  private @Nullable EndOffsets endOffsets;
+  private long retryAt;
+  private long lockRetryAt;
+
+  /**
+   * For each partition, the offset of a record that is settled, and a time before which all are.
+   */
+  private final Map<Partition, Long> settledOffset = new HashMap<>();
+
+  private final Map<Partition, Long> settledTime = new HashMap<>();
+
+  HoldTimeouts(TargetConnection target, WriterContext context) {
+    this.target = target;
+    this.context = context;
+  }
+
+  boolean isSettled(DecodedRecord record) {
+    return !settledOffset.isEmpty()
+        && (record.offset() == settledOffset.getOrDefault(record.partition(), -1L)
+            || record.sentAt() <= settledTime.getOrDefault(record.partition(), Long.MIN_VALUE));
+  }
+
+  /**
+   * Returns the held partitions that it is time to try again.
+   *
+   * @param gated the first record of each partition that waits for its source transaction to be
+   *     whole
+   */
+  List<PartitionBuffer> review(List<PartitionBuffer> owned, Supplier<List<DecodedRecord>> gated) {
+    List<PartitionBuffer> held =
+        owned.stream().filter(partitionBuffer -> partitionBuffer.hold() != null).toList();
+    long now = context.clock().millis();
+    if (now < retryAt && !held.isEmpty()) {
+      return List.of();
+    }
+    List<Decision.Hold> holds =
+        held.stream().map(partitionBuffer -> requireNonNull(partitionBuffer.hold())).toList();
+    context
+        .waits()
+        .replace(
+            "hold",
+            holds.stream()
+                .collect(Collectors.toMap(hold -> hold.record().site(), HoldTimeouts::cause)));
+    if (held.isEmpty()) {
+      return List.of();
+    }
+    // Long buffers are slow to try, and no reason to keep the other partitions waiting.
+    retryAt = now + RETRY_MILLIS + held.stream().mapToLong(PartitionBuffer::size).sum() / 10;
+    context.buffer().bound(held);
+    // A lock is waited for without end, and whatever needs the records behind it waits too.
+    settleFirst(holds.stream().filter(hold -> !hold.isForLock()).toList(), gated.get());
+    if (now < lockRetryAt) {
+      return held.stream()
+          .filter(partitionBuffer -> !requireNonNull(partitionBuffer.hold()).isForLock())
+          .toList();
+    }
+    lockRetryAt = now + LOCK_RETRY_MILLIS;
+    return held;
+  }
+
+  private void settleFirst(List<Decision.Hold> holds, List<DecodedRecord> gated) {
+    if (holds.isEmpty()) {
+      return;
+    }
+    target.begin();
+    Map<Partition, Position> all =
+        target
+            .checkpoints()
+            .announceHolds(
+                holds.stream()
+                    .collect(
+                        Collectors.toMap(
+                            hold -> hold.record().partition(), Decision.Hold::position)));
+    Map<Partition, Checkpoint> checkpoints = target.checkpoints().read();
+    target.commit();
+    settle(
+        Collections.min(
+            holds,
+            Comparator.comparing(Decision.Hold::position)
+                .thenComparing(hold -> hold.record().partition())),
+        checkpoints,
+        all,
+        gated);
+  }
+
+  private static String cause(Decision.Hold hold) {
+    return "%s at %s offset %s: %s"
+        .formatted(
+            hold.isForLock() ? "a lock" : "the other partitions",
+            hold.record().partition(),
+            hold.record().offset(),
+            hold.reason().problem());
+  }
+
+  private void settle(
+      Decision.Hold hold,
+      Map<Partition, Checkpoint> checkpoints,
+      Map<Partition, Position> held,
+      List<DecodedRecord> gated) {
+    Partition own = hold.record().partition();
+    long grace = context.settings().holdGrace().toMillis();
+    if (endOffsets == null || endOffsets.readAt() < hold.record().sentAt() + grace) {
+      endOffsets = context.readEndOffsets();
+    }
+    boolean alone = endOffsets.extents().size() == 1;
+    if (!alone && endOffsets.readAt() < hold.record().sentAt() + grace) {
+      return;
+    }
+    Set<Partition> behind = endOffsets.behind(checkpoints);
+    behind.remove(own);
+    boolean allAtTheirEnds = behind.isEmpty();
+    // A later transaction has nothing that the record needs, and may itself be waiting for this
+    // partition.
+    gated.stream()
+        .filter(first -> first.sentAt() >= hold.record().sentAt())
+        .forEach(first -> behind.remove(first.partition()));
+    for (Partition other : behind) {
+      Position position = held.get(other);
+      if (position == null
+          || position.isBelow(hold.position())
+          || (position.equals(hold.position()) && other.compareTo(own) < 0)) {
+        return;
+      }
+    }
+    settledOffset.put(own, hold.record().offset());
+    if (allAtTheirEnds) {
+      settledTime.put(own, alone ? endOffsets.readAt() : endOffsets.readAt() - grace);
+    }
+    // The next record in line need not wait for a timer as well.
+    retryAt = 0;
+  }
+}

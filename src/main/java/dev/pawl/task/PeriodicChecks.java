@@ -1,0 +1,111 @@
+package dev.pawl.task;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.pawl.buffer.PartitionBuffer;
+import dev.pawl.checkpoint.LogRange;
+import dev.pawl.model.Partition;
+import dev.pawl.model.StopException;
+import dev.pawl.target.TargetConnection;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+
+/** Notices, about once a second, what no record would bring to light. */
+final class PeriodicChecks {
+  private static final long EVERY_MILLIS = 1_000;
+  private static final long WHILE_A_SWEEP_WAITS_MILLIS = 200;
+  private static final int RUNS_PER_LOG_CHECK = 2;
+  private static final long NOTE_COMPLETE_MILLIS = 60_000;
+
+  private final TargetConnection target;
+  private final WriterContext context;
+  private final CheckpointOwnership ownership;
+  private final SweepScheduler sweeps;
+  private long notedCompleteAt;
+  private long ranAt;
+  private int runs;
+
+  PeriodicChecks(
+      TargetConnection target,
+      WriterContext context,
+      CheckpointOwnership ownership,
+      SweepScheduler sweeps) {
+    this.target = target;
+    this.context = context;
+    this.ownership = ownership;
+    this.sweeps = sweeps;
+    ranAt = context.clock().elapsedMillis();
+  }
+
+  /** With a transaction open, it leaves the database alone. */
+  void runIfDue(boolean inTransaction) {
+    long now = context.clock().elapsedMillis();
+    if (now - ranAt < (sweeps.isWaiting() ? WHILE_A_SWEEP_WAITS_MILLIS : EVERY_MILLIS)) {
+      return;
+    }
+    ranAt = now;
+    ownership.failIfFencedForLong();
+    List<PartitionBuffer> owned = context.buffer().in(PartitionBuffer.State.OWNED);
+    if (owned.isEmpty()) {
+      return;
+    }
+    if (!inTransaction) {
+      target.begin();
+      boolean sound = ownership.verify(owned, target.checkpoints().read());
+      target.commit();
+      if (!sound) {
+        return;
+      }
+      sweeps.review();
+    }
+    if (++runs % RUNS_PER_LOG_CHECK == 0) {
+      checkLogs(owned, inTransaction);
+    }
+  }
+
+  /**
+   * A partition that stands still may have been overtaken by retention, or stand before markers and
+   * aborted records only.
+   */
+  private void checkLogs(List<PartitionBuffer> owned, boolean inTransaction) {
+    long now = context.clock().millis();
+    Map<PartitionBuffer, Long> still = new LinkedHashMap<>();
+    owned.forEach(
+        partitionBuffer ->
+            partitionBuffer
+                .lookForStandstill()
+                .ifPresent(offset -> still.put(partitionBuffer, offset)));
+    if (still.isEmpty()) {
+      return;
+    }
+    Map<Partition, LogRange> ranges =
+        context.kafka().extents(PartitionBuffer.partitionsOf(still.keySet()));
+    Map<Partition, Long> complete = new HashMap<>();
+    still.forEach(
+        (partitionBuffer, received) -> {
+          LogRange range = requireNonNull(ranges.get(partitionBuffer.partition()));
+          range
+              .stopForGap(
+                  partitionBuffer.partition(),
+                  partitionBuffer.checkpoint(),
+                  Math.max(partitionBuffer.received(), partitionBuffer.checkpoint().resume()))
+              .ifPresent(StopException::raise);
+          if (received < range.end()) {
+            partitionBuffer.passAborted(
+                received,
+                context.kafka().nextCommitted(partitionBuffer.partition(), received, range.end()));
+          } else {
+            complete.put(partitionBuffer.partition(), received);
+          }
+        });
+    // A compacted topic loses no delete while it is being read, however quiet it is.
+    if (!inTransaction && !complete.isEmpty() && now - notedCompleteAt > NOTE_COMPLETE_MILLIS) {
+      notedCompleteAt = now;
+      target.begin();
+      target.checkpoints().noteComplete(complete, now);
+      target.commit();
+    }
+  }
+}

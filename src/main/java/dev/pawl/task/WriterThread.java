@@ -1,0 +1,49 @@
+package dev.pawl.task;
+
+/** Runs a {@link Writer} beside Connect's thread, until it fails or is cancelled. */
+public final class WriterThread extends Thread {
+  private final Writer writer;
+  private final Object lock = new Object();
+  private boolean closing;
+
+  public WriterThread(Writer writer, String connector) {
+    super("pawl-writer-" + connector);
+    this.writer = writer;
+    setDaemon(true);
+  }
+
+  @Override
+  public void run() {
+    try (writer) {
+      while (writer.isRunning()) {
+        stepOrWait();
+      }
+      synchronized (lock) {
+        closing = true;
+        // An interrupt would keep the clients from closing.
+        boolean unused = Thread.interrupted();
+      }
+    }
+  }
+
+  /** Cancels the writer, and ends whatever it waits for. */
+  public void shutDown() {
+    writer.cancel();
+    synchronized (lock) {
+      if (!closing) {
+        interrupt();
+      }
+    }
+  }
+
+  private void stepOrWait() {
+    long idle = writer.step();
+    try {
+      if (idle > 0) {
+        writer.awaitWork(idle);
+      }
+    } catch (InterruptedException e) {
+      writer.cancel();
+    }
+  }
+}

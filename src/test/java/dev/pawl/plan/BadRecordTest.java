@@ -1,0 +1,223 @@
+package dev.pawl.plan;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.pawl.simulation.ScriptedTest;
+import dev.pawl.stack.Events;
+import java.util.Collections;
+import java.util.Random;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.kafka.connect.data.Schema;
+import org.apache.kafka.connect.data.SchemaBuilder;
+import org.apache.kafka.connect.data.Struct;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class BadRecordTest extends ScriptedTest {
+  @Test
+  void aBadRecordStopsByDefaultAndIsSetAsideWhenTolerated() {
+    target.run("CREATE TABLE t (id int PRIMARY KEY, v varchar(5))");
+    assertThat(task.stopOn(t.create(1, 1, "a"), t.create(2, 2, "too long"), t.create(3, 3, "c")))
+        .startsWith("unstorable_value at topic t partition 0 offset 1");
+    assertThat(task.rows("t")).isEmpty();
+
+    task.with("errors.tolerance", "all").drain();
+    assertThat(task.rows("t")).containsExactly("1|a", "3|c");
+    assertThat(
+            target.rows(
+                "SELECT kafka_offset, code, record::json #>> '{value,after,v}' FROM pawl.rejected"))
+        .containsExactly("1|unstorable_value|too long");
+    task.assertReplayChangesNothing();
+    assertThat(task.rejections()).as("a replay rejects nothing again").isOne();
+
+    target.run("ALTER TABLE t ALTER v TYPE text");
+    task.replay();
+    assertThat(task.rows("t")).containsExactly("1|a", "2|too long", "3|c");
+    assertThat(target.count("pawl.rejected")).isZero();
+    task.assertReplayChangesNothing();
+  }
+
+  @Test
+  void aMendedRecordYieldsToALaterChangeOrRead() {
+    target.run("CREATE TABLE t (id int PRIMARY KEY, v varchar(5))");
+    task.with("errors.tolerance", "all")
+        .applyEach(
+            t.create(1, 1, "too long"),
+            t.create(2, 2, "too long"),
+            t.update(3, 1, "later"),
+            t.read(4, "incremental", 2, "read"));
+    target.run("ALTER TABLE t ALTER v TYPE text");
+    task.replay();
+    assertThat(task.rows("t")).containsExactly("1|later", "2|read");
+    task.assertReplayChangesNothing();
+  }
+
+  @Test
+  void aNulCharacterIsNamedAndCanStillBeRejected() {
+    assertThat(task.stopOn(t.create(1, 1, "a\0b")))
+        .startsWith("unstorable_value")
+        .contains("column v", "public.t");
+    task.with("errors.tolerance", "all").drain();
+    assertThat(target.value("SELECT record FROM pawl.rejected")).contains("a\\u0000b");
+  }
+
+  @Test
+  void placeholdersAfterARejectedRecordAreRejectedToo() {
+    target.run(
+        "CREATE TABLE t (id int PRIMARY KEY, n int CONSTRAINT small CHECK (n < 10), big text)");
+    Events docs = new Events("t", "id", Events.INT, "n", Events.INT, "big", Events.TEXT);
+    task.with("errors.tolerance", "all")
+        .applyEach(
+            docs.create(1, 1, 1, "old"),
+            docs.update(2, 1, 99, "new"),
+            docs.update(3, 1, 3, Events.TOAST));
+    assertThat(task.rows("t")).containsExactly("1|1|old");
+    target.run("ALTER TABLE t DROP CONSTRAINT small");
+    task.replay();
+    assertThat(task.rows("t")).containsExactly("1|3|new");
+  }
+
+  @Test
+  void aKeyTooLargeForItsIndexIsABadRecord() {
+    String key =
+        new Random(1)
+            .ints(5000, 'a', 'z')
+            .mapToObj(Character::toString)
+            .collect(Collectors.joining());
+    assertThat(task.stopOn(new Events("t", "id", Events.TEXT).create(1, key)))
+        .startsWith("unstorable_value at topic t partition 0 offset 0")
+        .contains("shorten the key")
+        .doesNotContain(key.substring(0, 20));
+    assertToleranceGetsPastIt();
+  }
+
+  @Test
+  void aRowTooWideForAPageIsABadRecord() {
+    Object[] columns =
+        IntStream.range(0, 1200).boxed().flatMap(i -> Stream.of("c" + i, Events.LONG)).toArray();
+    assertThat(
+            task.stopOn(
+                new Events("t", columns).create(1, Collections.nCopies(1200, 1L).toArray())))
+        .startsWith("unstorable_value at topic t partition 0 offset 0")
+        .contains("column.exclude.list");
+    assertToleranceGetsPastIt();
+  }
+
+  @Test
+  void aGeometryWithoutItsBytesIsABadRecord() {
+    Schema geometry =
+        SchemaBuilder.struct()
+            .name("io.debezium.data.geometry.Geometry")
+            .field("wkb", Schema.OPTIONAL_BYTES_SCHEMA)
+            .field("srid", Events.INT)
+            .optional()
+            .build();
+    assertThat(
+            task.stopOn(
+                new Events("t", "id", Events.INT, "shape", geometry)
+                    .create(1, 1, new Struct(geometry))))
+        .startsWith("unstorable_value at topic t partition 0 offset 0")
+        .contains("column shape", "wkb");
+    assertToleranceGetsPastIt();
+  }
+
+  private void assertToleranceGetsPastIt() {
+    task.with("errors.tolerance", "all").drain();
+    assertThat(target.rows("SELECT code, next_offset FROM pawl.rejected, pawl.checkpoints"))
+        .containsExactly("unstorable_value|1");
+  }
+
+  @Test
+  void aRecordThatCouldNotBeDecodedGuardsItsKeyAndItsSnapshot() {
+    task.with("errors.tolerance", "all")
+        .with("snapshot.reconcile", "true")
+        .apply(t.create(1, 1, "old"), t.create(2, 2, "old"));
+    task.applyEach(
+        t.update(3, 1, "new").with("op", "z"),
+        t.update(4, 1, Events.TOAST),
+        t.update(5, 2, Events.TOAST));
+    assertThat(target.rows("SELECT kafka_offset, code FROM pawl.rejected ORDER BY 1"))
+        .containsExactly("2|invalid_delivery", "3|missing_toast_value");
+    task.apply(
+        t.read(9, "first", 1, "new"),
+        t.read(9, "true", 2, "old").with("after", null),
+        t.read(9, "last", 3, "c"));
+    assertThat(task.rows("t")).containsExactly("1|new", "2|old", "3|c");
+  }
+
+  @Test
+  void aRejectedReadKeepsASweepFromRunning() {
+    task.with("errors.tolerance", "all")
+        .with("snapshot.reconcile", "true")
+        .apply(t.create(1, 1, "a"));
+    task.apply(t.read(5, "first", 1, "a\0"), t.read(5, "last", 2, "b"));
+    assertThat(task.rows("t")).containsExactly("1|a", "2|b");
+  }
+
+  @Test
+  void anErrorOfAnUnknownKindIsNotQuoted() {
+    target.run(
+        """
+        CREATE TABLE t (id int PRIMARY KEY, v text);
+        CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN ASSERT false, NEW.v; END$$;
+        CREATE TRIGGER refuse BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION refuse()
+        """);
+    assertThat(task.stopOn(t.create(1, 1, "secret")))
+        .contains("SQLSTATE P0004")
+        .doesNotContain("secret");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"disk_full", "raise_exception", "insufficient_privilege"})
+  void aFaultOfTheTargetRejectsNothing(String condition) {
+    target.run(
+        """
+        CREATE TABLE t (id int PRIMARY KEY, v text);
+        CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE 'row %%', NEW.v USING errcode = '%s'; END$$;
+        CREATE TRIGGER refuse BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION refuse()
+        """
+            .formatted(condition));
+    Throwable failure =
+        org.assertj.core.api.Assertions.catchThrowable(
+            () -> task.with("errors.tolerance", "all").apply(t.create(1, 1, "secret")));
+    // A full disk is waited out, and the others stop the task.
+    String shown =
+        condition.equals("disk_full")
+            ? target.value("SELECT cause FROM pawl.waits")
+            : failure.getMessage();
+    assertThat(shown).contains("SQLSTATE").doesNotContain("secret");
+    target.run("DROP TRIGGER refuse ON t");
+    task.drain();
+    assertThat(task.rows("t")).containsExactly("1|secret");
+    assertThat(target.count("pawl.rejected")).isZero();
+  }
+
+  @Test
+  void aRejectedRecordChangesNoTable() {
+    Events wider = new Events("t", "id", Events.INT, "v", Events.TEXT, "w", Events.TEXT);
+    Events other = new Events("other", "id", Events.INT, "v", Events.TEXT);
+    task.with("errors.tolerance", "all")
+        .apply(
+            t.create(1, 1, "a"),
+            wider.create(2, 2, "b", "\0"),
+            other.create(3, 1, "\0"),
+            t.create(4, 3, "c"));
+    assertThat(task.rows("t")).containsExactly("1|a", "3|c");
+    assertThat(target.has("other")).isFalse();
+    assertThat(target.count("pawl.rejected")).isEqualTo(2);
+  }
+
+  @Test
+  void anUnreadableRecordBehindStreamedChangesIsNoReadOfTheirSnapshot() {
+    task.with("errors.tolerance", "all").with("snapshot.reconcile", "true");
+    task.apply(
+        t.create(1, 9, "gone"),
+        t.read(5, "last", 1, "a"),
+        t.create(6, 2, "b"),
+        t.create(7, 3, "c").with("op", "x"));
+    assertThat(task.rows("t")).containsExactly("1|a", "2|b");
+  }
+}

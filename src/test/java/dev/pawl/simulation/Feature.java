@@ -1,0 +1,39 @@
+package dev.pawl.simulation;
+
+/** What a history may have. A seed picks any combination. Partitions always drift. */
+enum Feature {
+  /** Binlog positions and whole seconds, in place of PostgreSQL's. */
+  MYSQL,
+  REPEATS,
+  SNAPSHOTS,
+  BROKEN_SNAPSHOTS,
+  /** Rows change while no slot is reading, and then comes a snapshot. */
+  LOST_SLOT,
+  RECONCILE,
+  TRUNCATES,
+  KEY_CHANGES,
+  TOAST,
+  SCHEMA_CHANGES,
+  MORE_PARTITIONS,
+  /**
+   * Values that cannot be stored, which are rejected with {@link #TOLERANCE} and otherwise skipped.
+   */
+  BAD_RECORDS,
+  TOLERANCE,
+  /** The source goes back to an earlier place in its log. */
+  RESTORE,
+  /** An operator accepts when nothing has changed. */
+  IDLE_ACCEPTS,
+  MIRRORS,
+  FOREIGN_KEY,
+  HISTORY,
+  WHOLE_TRANSACTIONS,
+  REBALANCES,
+  /** A worker is put out of the group without knowing it, and goes on for a while. */
+  ZOMBIES,
+  CRASHES,
+  PAUSES,
+  REPLAYS,
+  /** Another task runs between a task's read and its write. */
+  RACES
+}

@@ -1,0 +1,372 @@
+package dev.pawl.simulation;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.pawl.PawlConfig;
+import dev.pawl.debezium.RecordDecoder;
+import dev.pawl.kafka.SkippedRecordReader;
+import dev.pawl.model.Partition;
+import dev.pawl.model.Stop;
+import dev.pawl.model.StopCode;
+import dev.pawl.model.StopException;
+import dev.pawl.postgres.EpochStarter;
+import dev.pawl.postgres.MetadataSchema;
+import dev.pawl.postgres.PostgresSnapshotStore;
+import dev.pawl.postgres.SkipRecorder;
+import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.postgres.jdbc.SqlFailure;
+import dev.pawl.rule.SweepPolicy;
+import dev.pawl.stack.Database;
+import dev.pawl.stack.Postgres;
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.EnumSet;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Random;
+import java.util.Set;
+import java.util.SplittableRandom;
+import java.util.TreeSet;
+import java.util.function.BooleanSupplier;
+import java.util.stream.Stream;
+
+/**
+ * One history, all of which follows from its seed: a source, Kafka, real tasks on a real
+ * PostgreSQL, and an operator who does what the runbook says.
+ */
+final class Simulation implements AutoCloseable {
+  private static final String CONNECTOR = "simulated";
+  private static final int STEPS = 150;
+
+  private final Random random;
+  private final Set<Feature> features = EnumSet.noneOf(Feature.class);
+  private final Map<String, String> settings = new HashMap<>();
+  private final VirtualClock clock =
+      new VirtualClock(Instant.parse("2026-01-01T00:00:00Z").toEpochMilli());
+  private final SimulatedKafka kafka = new SimulatedKafka(clock);
+  private final Db db;
+  private final Workload workload;
+  private final GuaranteeChecker checker;
+  private final SimulatedCluster cluster;
+
+  /** What was committed and what the operator did, which is the same in every run of a seed. */
+  private final List<String> trace = new ArrayList<>();
+
+  private boolean lostRecords;
+
+  /** Takes a database that it may empty, and a connection to it. */
+  Simulation(long seed, Set<Feature> without, Database target, Db db) {
+    this.db = db;
+    random = new Random(new SplittableRandom(seed).nextLong());
+    // Histories with few features reach the end without losses, and are then checked most strictly.
+    int inTen = 3 + random.nextInt(5);
+    Stream.of(Feature.values())
+        .filter(feature -> random.nextInt(10) < inTen)
+        .forEach(features::add);
+    features.removeAll(without);
+    if (has(Feature.FOREIGN_KEY)) {
+      features.add(Feature.MIRRORS);
+    }
+    SourceModel model = new SourceModel();
+    SimulatedDebezium debezium =
+        new SimulatedDebezium(kafka, clock, model, features, 1 + random.nextInt(3));
+    workload = new Workload(random, features, clock, model, debezium);
+    checker = new GuaranteeChecker(db, model, debezium, kafka);
+    cluster = new SimulatedCluster(random, features, settings, kafka, clock, this::afterCommit);
+    configure(target);
+  }
+
+  private boolean has(Feature feature) {
+    return features.contains(feature);
+  }
+
+  private void configure(Database target) {
+    settings.putAll(
+        Map.of(
+            "name",
+            CONNECTOR,
+            "connection.url",
+            target.url(),
+            "connection.user",
+            "postgres",
+            "connection.password",
+            Postgres.PASSWORD,
+            "kafka.bootstrap.servers",
+            "unused:1",
+            "topics.regex",
+            "src\\.public\\..*",
+            "batch.size",
+            List.of("3", "10", "10000").get(random.nextInt(3)),
+            "history.enabled",
+            Boolean.toString(has(Feature.HISTORY)),
+            "snapshot.reconcile",
+            Boolean.toString(has(Feature.RECONCILE)),
+            "errors.tolerance",
+            has(Feature.TOLERANCE) ? "all" : "none"));
+    if (has(Feature.WHOLE_TRANSACTIONS)) {
+      settings.put("transaction.topic", SimulatedDebezium.TRANSACTION_TOPIC);
+    }
+    db.execute(
+        "SET LOCAL lock_timeout = 0; DROP SCHEMA IF EXISTS pawl, public CASCADE; CREATE SCHEMA public");
+    if (has(Feature.MIRRORS)) {
+      String columns =
+          "id int PRIMARY KEY, label text, revision bigint NOT NULL, big text NOT NULL, account int";
+      db.execute(
+          "CREATE TABLE account (%1$s); CREATE TABLE payment (%1$s %2$s)"
+              .formatted(
+                  columns,
+                  has(Feature.FOREIGN_KEY)
+                      ? "REFERENCES account" + (random.nextBoolean() ? " DEFERRABLE" : "")
+                      : ""));
+    }
+    db.commit();
+  }
+
+  void run() {
+    workload.start();
+    for (int step = 0; step < STEPS; step++) {
+      int luck = random.nextInt(100);
+      if (luck < 25) {
+        workload.act();
+      } else if (luck < 30) {
+        clock.advance(random.nextInt(25_000));
+      } else if (luck < 33 && has(Feature.IDLE_ACCEPTS)) {
+        accept();
+      } else if (luck == 33 && has(Feature.REPLAYS)) {
+        cluster.close();
+        kafka.committed.replaceAll(
+            (partition, offset) -> random.nextBoolean() ? 0 : random.nextLong(offset + 1));
+      } else {
+        clock.advance(random.nextInt(100));
+        attending(
+            () -> {
+              cluster.act();
+              return true;
+            });
+      }
+    }
+    finish();
+  }
+
+  private void finish() {
+    catchUp();
+    boolean rejected = checkRejections();
+    if (rejected
+        || lostRecords
+        || workload.sentBadRecord
+        || workload.wasRestored
+        || (workload.changedUnseen && !has(Feature.RECONCILE))) {
+      workload.touchEverything();
+      catchUp();
+      cluster.close();
+      settings.put("snapshot.reconcile", "true");
+      workload.mendingSnapshot();
+      catchUp();
+      trace.add("mended");
+    }
+    checker.checkEqualToSource();
+    List<String> before = checker.tuples();
+    cluster.close();
+    kafka.committed.clear();
+    catchUp();
+    assertThat(checker.tuples()).as("4: a replay changes nothing").isEqualTo(before);
+  }
+
+  private void afterCommit() {
+    if (!checker.check()) {
+      return;
+    }
+    Set<Integer> state = checker.state();
+    trace.add("commit " + new TreeSet<>(state));
+    if (!workload.wasRestored) {
+      checker.checkTruncates();
+    }
+    boolean wholeSoFar =
+        !workload.hadLaterSnapshot
+            && !workload.sentBadRecord
+            && !workload.wasRestored
+            && !workload.hasGrown;
+    if (has(Feature.WHOLE_TRANSACTIONS)
+        && wholeSoFar
+        && !workload.firstSnapshot.containsAll(state)) {
+      assertThat(workload.states).as("readers see only whole transactions").contains(state);
+    }
+  }
+
+  /** Lets the tasks work, and time pass, until every offset is committed and no sweep is left. */
+  private void catchUp() {
+    long wait = 100;
+    for (int turns = 0; turns < 3_000 && wait < 100_000_000; turns++) {
+      Map<Partition, Long> before = Map.copyOf(kafka.committed);
+      if (attending(cluster::work)) {
+        wait = before.equals(kafka.committed) ? wait : 100;
+        continue;
+      }
+      if (isCaughtUp()) {
+        return;
+      }
+      clock.advance(wait);
+      wait *= 4;
+    }
+    throw new AssertionError("The tasks do not catch up: " + query("SELECT cause FROM pawl.waits"));
+  }
+
+  /** A sweep that a foreign key blocks waits for good, where the children's deletes were lost. */
+  private boolean isCaughtUp() {
+    if (!cluster.partitions().stream()
+        .allMatch(
+            partition -> kafka.committed.getOrDefault(partition, 0L) == kafka.end(partition))) {
+      return false;
+    }
+    SweepPolicy sweeps =
+        new SweepPolicy(
+            new PostgresSnapshotStore(db, CONNECTOR).read(),
+            Boolean.parseBoolean(settings.get("snapshot.reconcile")));
+    db.rollback();
+    return sweeps.waiting().isEmpty()
+        || (mayBreakForeignKey()
+            && !query("SELECT cause FROM pawl.waits WHERE cause LIKE 'a foreign key%'").isEmpty());
+  }
+
+  /** Runs the cluster, and attends to a task that stops. */
+  private boolean attending(BooleanSupplier work) {
+    try {
+      return work.getAsBoolean();
+    } catch (StopException stopped) {
+      Stop stop = stopped.stop();
+      trace.add(stop.message());
+      assertThat(isExplained(stop.code(), stop.problem()))
+          .as("7: nothing that happened explains " + stop.message())
+          .isTrue();
+      if (stop.code() == StopCode.SOURCE_POSITION_REGRESSED) {
+        accept();
+      } else if (stop.code().isBadRecord()) {
+        skip(stop.site());
+      } else if (stop.code() == StopCode.INVALID_TARGET_KEY_OR_STATE) {
+        dropForeignKey();
+      }
+      return true;
+    }
+  }
+
+  private boolean isExplained(StopCode code, String problem) {
+    return switch (code) {
+      case SOURCE_POSITION_REGRESSED -> workload.wasRestored;
+      case INVALID_TARGET_KEY_OR_STATE ->
+          mayBreakForeignKey()
+              && (problem.contains("a truncate would remove rows")
+                  || (problem.contains("23503") && has(Feature.WHOLE_TRANSACTIONS)));
+      case FENCED -> cluster.hadZombies;
+      case UNSTORABLE_VALUE ->
+          problem.contains("no other partition has brought")
+              ? mayBreakForeignKey()
+              : workload.sentBadRecord;
+      // After partitions are added a key change can lose its values, which is a stated limit.
+      case MISSING_TOAST_VALUE ->
+          lostRecords
+              || workload.sentBadRecord
+              || workload.wasRestored
+              || (workload.hasGrown && has(Feature.KEY_CHANGES));
+      default -> false;
+    };
+  }
+
+  /**
+   * Outside whole transactions a parent's partition can run ahead, and delete what a child's record
+   * needs.
+   */
+  private boolean mayBreakForeignKey() {
+    return has(Feature.FOREIGN_KEY)
+        && (!has(Feature.WHOLE_TRANSACTIONS)
+            || lostRecords
+            || workload.hadLaterSnapshot
+            || workload.sentBadRecord
+            || workload.wasRestored
+            || workload.hasGrown);
+  }
+
+  /** Returns whether there are any. */
+  private boolean checkRejections() {
+    List<String> messages = query("SELECT message FROM pawl.rejected ORDER BY rejected_at");
+    for (String message : messages) {
+      assertThat(
+              isExplained(
+                  StopCode.valueOf(
+                      message.substring(0, message.indexOf(' ')).toUpperCase(Locale.ROOT)),
+                  message))
+          .as("7: nothing that happened explains the rejection " + message)
+          .isTrue();
+      lostRecords = true;
+    }
+    return !messages.isEmpty();
+  }
+
+  private List<String> query(String sql) {
+    List<String> rows = db.texts(sql);
+    db.rollback();
+    return rows;
+  }
+
+  /**
+   * It gives up if a task's open transaction is in the way, as an operator would who is in a hurry.
+   */
+  private void accept() {
+    try {
+      db.begin();
+      if (MetadataSchema.isInstalled(db) && db.exists("SELECT FROM pawl.checkpoints")) {
+        trace.addAll(EpochStarter.accept(db, CONNECTOR, "operator", "simulated"));
+        db.commit();
+      }
+    } catch (SqlFailure e) {
+      if (!e.isTransient()) {
+        throw e;
+      }
+    } finally {
+      db.rollback();
+    }
+  }
+
+  /**
+   * Stops the connector and moves the offset past a record, and so past those of its batch before
+   * it too.
+   */
+  private void skip(Stop.RecordSite site) {
+    cluster.close();
+    lostRecords = true;
+    Map<Partition, Long> moves = Map.of(site.partition(), site.offset() + 1);
+    db.execute("SET LOCAL lock_timeout = 0");
+    new SkipRecorder(db, CONNECTOR, kafka)
+        .record(
+            moves,
+            kafka.extents(moves.keySet()),
+            new SkippedRecordReader(
+                    kafka, new RecordDecoder(new PawlConfig(settings).settings().decoding(), clock))
+                ::read,
+            clock.millis());
+    db.commit();
+    kafka.committed.putAll(moves);
+  }
+
+  private void dropForeignKey() {
+    cluster.close();
+    db.execute(
+        "SET LOCAL lock_timeout = 0; ALTER TABLE payment DROP CONSTRAINT IF EXISTS payment_account_fkey");
+    db.commit();
+  }
+
+  Set<Feature> features() {
+    return features;
+  }
+
+  List<String> trace() {
+    return trace;
+  }
+
+  @Override
+  public void close() {
+    cluster.close();
+    db.rollback();
+  }
+}

@@ -1,0 +1,227 @@
+package dev.pawl.simulation;
+
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Random;
+import java.util.Set;
+import java.util.stream.IntStream;
+
+/** What happens at the source: transactions, snapshots, changes of schema, and its own mishaps. */
+final class Workload {
+  private static final int KEYS = 7;
+
+  private final Random random;
+  private final Set<Feature> features;
+  private final VirtualClock clock;
+  private final SourceModel model;
+  private final SimulatedDebezium debezium;
+
+  /** The states that the source has had between its transactions. */
+  final Set<Set<Integer>> states = new HashSet<>();
+
+  /** What has happened so far that bears on what the task may do. */
+  boolean sentBadRecord;
+
+  boolean changedUnseen;
+  boolean wasRestored;
+  boolean hasGrown;
+  boolean hadLaterSnapshot;
+  Set<Integer> firstSnapshot = Set.of();
+
+  Workload(
+      Random random,
+      Set<Feature> features,
+      VirtualClock clock,
+      SourceModel model,
+      SimulatedDebezium debezium) {
+    this.random = random;
+    this.features = features;
+    this.clock = clock;
+    this.model = model;
+    this.debezium = debezium;
+    states.add(Set.of());
+  }
+
+  private boolean chance(Feature feature, int oneIn) {
+    return features.contains(feature) && random.nextInt(oneIn) == 0;
+  }
+
+  /**
+   * The first snapshot, perhaps after attempts that died. Rows that went between those must be
+   * swept.
+   */
+  void start() {
+    if (!features.contains(Feature.SNAPSHOTS)) {
+      return;
+    }
+    changeUnseen(12);
+    while (chance(Feature.BROKEN_SNAPSHOTS, 2)) {
+      snapshot(true, random.nextInt(model.state().size()));
+      changeUnseen(4);
+      hadLaterSnapshot = true;
+    }
+    snapshot(true, Integer.MAX_VALUE);
+    firstSnapshot = model.state();
+    states.add(firstSnapshot);
+  }
+
+  void act() {
+    clock.advance(1 + random.nextInt(random.nextBoolean() ? 20 : 1_500));
+    if (chance(Feature.REPEATS, 8)) {
+      debezium.repeat(1 + random.nextInt(8));
+    } else if (chance(Feature.SNAPSHOTS, 12)) {
+      laterSnapshot();
+    } else if (chance(Feature.SCHEMA_CHANGES, 8)) {
+      List.<Runnable>of(
+              model::addExtraColumn, debezium::widenRevisionColumn, debezium::renameLabelColumn)
+          .get(random.nextInt(3))
+          .run();
+      debezium.noteDdl();
+    } else if (!hasGrown && chance(Feature.MORE_PARTITIONS, 15)) {
+      hasGrown = true;
+      debezium.growTo(debezium.partitions() + 1);
+    } else if (!wasRestored && chance(Feature.RESTORE, 20)) {
+      restore();
+    } else {
+      transact();
+    }
+  }
+
+  private void laterSnapshot() {
+    hadLaterSnapshot = true;
+    if (chance(Feature.LOST_SLOT, 2)) {
+      changedUnseen = true;
+      changeUnseen(5);
+      snapshot(true, Integer.MAX_VALUE);
+    } else if (random.nextInt(3) == 0) {
+      debezium.incrementalSnapshot(SourceModel.TABLES.get(random.nextInt(2)));
+    } else {
+      snapshot(
+          false,
+          chance(Feature.BROKEN_SNAPSHOTS, 3)
+              ? random.nextInt(1 + model.state().size() / 2)
+              : Integer.MAX_VALUE);
+    }
+  }
+
+  private void snapshot(boolean startUp, int maxRows) {
+    clock.advance(1 + random.nextInt(1_500));
+    debezium.snapshot(startUp, maxRows);
+    clock.advance(1);
+  }
+
+  /** An empty table has no read, and so no sweep, which is a stated limit. */
+  private void changeUnseen(int statements) {
+    for (int i = 0; i < statements; i++) {
+      statement(false);
+    }
+    fillEmptyTables();
+  }
+
+  private List<SimulatedDebezium.Statement> fillEmptyTables() {
+    return SourceModel.TABLES.stream()
+        .filter(table -> model.rows(table).isEmpty())
+        .map(table -> plain(model.put(table, 0, null, null)))
+        .toList();
+  }
+
+  /** The restored source has lost a few inserts and updates, of which nothing is published. */
+  private void restore() {
+    wasRestored = true;
+    clock.advance(60_000);
+    debezium.restore();
+    for (SourceModel.Row row : List.copyOf(model.rows(SourceModel.PAYMENT).values())) {
+      switch (random.nextInt(4)) {
+        case 0 -> model.delete(SourceModel.PAYMENT, row.id());
+        case 1 -> model.put(SourceModel.PAYMENT, row.id(), row.big(), row.account());
+        default -> {}
+      }
+    }
+  }
+
+  private void transact() {
+    List<SimulatedDebezium.Statement> statements = new ArrayList<>();
+    boolean truncates = chance(Feature.TRUNCATES, 10);
+    if (truncates) {
+      statements.add(plain(model.truncate(SourceModel.PAYMENT)));
+      if (random.nextBoolean()) {
+        statements.add(plain(model.truncate(SourceModel.ACCOUNT)));
+      }
+    }
+    for (int left = 1 + random.nextInt(random.nextInt(6) == 0 ? 12 : 3); left > 0; left--) {
+      statements.addAll(statement(true));
+    }
+    commit(statements, !truncates && random.nextInt(4) == 0);
+  }
+
+  private void commit(List<SimulatedDebezium.Statement> statements, boolean overlaps) {
+    if (!statements.isEmpty()) {
+      debezium.commit(statements, overlaps);
+      states.add(model.state());
+    }
+  }
+
+  private List<SimulatedDebezium.Statement> statement(boolean published) {
+    String table = SourceModel.TABLES.get(random.nextInt(2));
+    int id = random.nextInt(KEYS);
+    int otherId = random.nextInt(KEYS);
+    SourceModel.Row row = model.rows(table).get(id);
+    Integer account =
+        table.equals(SourceModel.PAYMENT)
+            ? model.rows(SourceModel.ACCOUNT).ceilingKey(otherId)
+            : null;
+    if (published && chance(Feature.BAD_RECORDS, 25)) {
+      sentBadRecord = true;
+      return List.of(plain(model.put(table, id, "bad \0", account)));
+    }
+    if (row == null) {
+      return List.of(plain(model.put(table, id, null, account)));
+    }
+    boolean mayGo = !model.isReferredTo(table, id);
+    if (mayGo && random.nextInt(4) == 0) {
+      return List.of(plain(model.delete(table, id)));
+    }
+    boolean omitsBig = features.contains(Feature.TOAST) && random.nextInt(3) > 0;
+    if (mayGo && !model.rows(table).containsKey(otherId) && chance(Feature.KEY_CHANGES, 2)) {
+      return List.of(
+          new SimulatedDebezium.Statement(model.delete(table, id), true, false),
+          new SimulatedDebezium.Statement(
+              model.put(table, otherId, row.big(), row.account()), true, omitsBig));
+    }
+    return List.of(
+        new SimulatedDebezium.Statement(
+            model.put(table, id, omitsBig ? row.big() : null, account), false, omitsBig));
+  }
+
+  private static SimulatedDebezium.Statement plain(SourceModel.Edit edit) {
+    return new SimulatedDebezium.Statement(edit, false, false);
+  }
+
+  /**
+   * Writes to every partition, as a source that stays in use does in the end, and mends the bad
+   * values.
+   */
+  void touchEverything() {
+    clock.advance(2_000);
+    List<SimulatedDebezium.Statement> statements = new ArrayList<>();
+    for (String table : SourceModel.TABLES) {
+      for (SourceModel.Row row : List.copyOf(model.rows(table).values())) {
+        if (row.big().contains("\0")) {
+          statements.add(plain(model.put(table, row.id(), null, row.account())));
+        }
+      }
+      IntStream.range(0, debezium.partitions())
+          .forEach(
+              partition -> statements.add(plain(model.put(table, 120 + partition, null, null))));
+    }
+    commit(statements, false);
+  }
+
+  /** The snapshot that the runbook asks for after changes were lost. */
+  void mendingSnapshot() {
+    hadLaterSnapshot = true;
+    clock.advance(2_000);
+    snapshot(false, Integer.MAX_VALUE);
+  }
+}
