@@ -35,7 +35,7 @@ mutant() {
 }
 
 simulation='test -Dtest=SimulationTest'
-every_accept_reorders='s/if (!source.traits().hasLogPositions()$/if (step == null/'
+every_accept_reorders='s/!source.traits().hasLogPositions() ||/starts.get(i).step() == null ||/'
 
 mutant 'simulation, accept in a snapshot' "$simulation -Dpawl.without=TRUNCATES,RESTORE,REPEATS" \
   'is gone, and the source has not deleted it' \

@@ -59,7 +59,7 @@ public final class CheckpointProgress {
   /** Places a record's changes against the checkpoint. */
   public void place(DecodedRecord record, boolean settled, List<PlacedChange> into) {
     epochs = checkpoint.epochsAfter(epochs, record);
-    int epoch = epochs.epochOf(record);
+    int epoch = epochOf(record);
     for (Change change : record.changes()) {
       into.add(
           new PlacedChange(
@@ -75,7 +75,13 @@ public final class CheckpointProgress {
   }
 
   public Position positionOf(DecodedRecord record) {
-    return record.position().inEpoch(epochs.epochOf(record));
+    return record.position().inEpoch(epochOf(record));
+  }
+
+  private int epochOf(DecodedRecord record) {
+    return checkpoint.wasSkipped(record.offset())
+        ? epochs.epochOfSkipped(record)
+        : epochs.epochOf(record);
   }
 
   /** Returns whether an operator has accepted the step back that a record shows. */

@@ -19,10 +19,28 @@ import org.jspecify.annotations.Nullable;
  */
 public record PartitionEpochs(long[] entered, List<Start> starts) {
   /** With no step the log is unchanged, and only sources that are ordered by offset enter it. */
-  public record Start(int epoch, @Nullable StepBack step) {}
+  public record Start(int epoch, @Nullable StepBack step) {
+    boolean includes(ChangeSource source, DecodedRecord record) {
+      return step != null
+          && step.concerns(source.feed())
+          && step.includes(record.position(), record.time());
+    }
+  }
 
   int epochOf(DecodedRecord record) {
     return epochAt(record.offset(), record.time());
+  }
+
+  /** A record that was skipped may be from a new log that its partition entered only afterwards. */
+  int epochOfSkipped(DecodedRecord record) {
+    ChangeSource source = record.source();
+    return starts.stream()
+        .filter(
+            start ->
+                source != null && start.epoch() > epochOf(record) && start.includes(source, record))
+        .mapToInt(Start::epoch)
+        .findFirst()
+        .orElse(epochOf(record));
   }
 
   /** The highest epoch that the partition has entered. */
@@ -46,11 +64,7 @@ public record PartitionEpochs(long[] entered, List<Start> starts) {
     for (int i = starts.size() - 1;
         source != null && i >= 0 && starts.get(i).epoch() > epochOf(record);
         i--) {
-      StepBack step = starts.get(i).step();
-      if (!source.traits().hasLogPositions()
-          || (step != null
-              && step.concerns(source.feed())
-              && step.includes(record.position(), record.time()))) {
+      if (!source.traits().hasLogPositions() || starts.get(i).includes(source, record)) {
         return entering(starts.get(i), record);
       }
     }

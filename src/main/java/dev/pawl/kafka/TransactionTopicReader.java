@@ -31,8 +31,15 @@ public final class TransactionTopicReader implements AutoCloseable {
    *
    * @param interrupted whether Debezium restarted in the middle, after which it may count from 1
    * @param sentAt when Kafka had it at the latest, in milliseconds
+   * @param earlierUse the source time of a finished transaction with the same id, whose changes can
+   *     still be repeated; or -1
    */
-  public record End(TransactionBoundary boundary, long offset, boolean interrupted, long sentAt) {}
+  public record End(
+      TransactionBoundary boundary,
+      long offset,
+      boolean interrupted,
+      long sentAt,
+      long earlierUse) {}
 
   private static final int MAX_QUEUED = 20_000;
 
@@ -95,9 +102,12 @@ public final class TransactionTopicReader implements AutoCloseable {
     return tail == null || !waiting.isEmpty() || queued.size() >= MAX_QUEUED || tail.isAtEnd();
   }
 
-  /** The source time of a later transaction with the id of this one, if its END has been read. */
+  /**
+   * The source time from which a restored source is known to use ids again, if that is after this
+   * END. Reading stops at the first such id, so any id in the queue may be among them.
+   */
   public long reuseOf(End end) {
-    return reuse != null && reuse.transaction().equals(end.boundary().transaction())
+    return reuse != null && reuse.time() > end.boundary().time()
         ? 1000 * reuse.time()
         : Long.MAX_VALUE;
   }
@@ -171,7 +181,8 @@ public final class TransactionTopicReader implements AutoCloseable {
               boundary,
               record.offset(),
               wasInterrupted,
-              Math.min(record.timestamp(), clock.millis())));
+              Math.min(record.timestamp(), clock.millis()),
+              finishedAt == null ? -1 : 1000 * finishedAt + 999));
     }
     return true;
   }
@@ -216,8 +227,8 @@ public final class TransactionTopicReader implements AutoCloseable {
     next = end.offset() + 1;
   }
 
-  public boolean isQueued(String transaction) {
-    return queued.containsKey(transaction);
+  public @Nullable End queued(String transaction) {
+    return queued.get(transaction);
   }
 
   public boolean isFinished(String transaction) {

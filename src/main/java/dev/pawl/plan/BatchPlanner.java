@@ -271,7 +271,9 @@ public final class BatchPlanner {
     ChangeSource source = record.source();
     TablePlanner table = source == null ? null : tables.get(source.target());
     if (table != null) {
-      table.missed().add(new MissedChanges.Rejected(record.keyHash(), reject.position()));
+      table
+          .missed()
+          .add(new MissedChanges.Rejected(record.keyHash(), reject.position(), record.time()));
     } else if (record.decodeError() != null) {
       long key = record.keyHash();
       MissedChanges.Range range =

@@ -67,7 +67,8 @@ final class TablePlanner {
   TablePlanner(TableSchema schema, int changes, ToastFiller.DoubtfulNull doubtfulNull) {
     this.schema = schema;
     keys = new LinkedHashMap<>(2 * changes);
-    rule = new OrderingRule(schema.state().floor(), schema.keyHasSpellings());
+    rule =
+        new OrderingRule(schema.state().floor(), schema.state().swept(), schema.keyHasSpellings());
     toast =
         new ToastFiller(
             schema.name(),

@@ -14,6 +14,7 @@ import dev.pawl.postgres.table.CascadeGuard;
 import dev.pawl.postgres.table.MirrorOrder;
 import dev.pawl.postgres.table.Table;
 import dev.pawl.postgres.table.VersionColumn;
+import dev.pawl.rule.SweepMark;
 import dev.pawl.rule.SweepPolicy;
 import dev.pawl.rule.TableSnapshot;
 import dev.pawl.schema.Identifiers;
@@ -26,10 +27,18 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Removes the keys that a complete snapshot no longer has. No delete event ever comes for them. */
 public record PostgresSnapshotStore(Db db, String connector) implements SnapshotStore {
+  /**
+   * The keys that only reads have put above a position, all before a time. Such reads are from
+   * before a restore, which snapshots alone do not show.
+   */
+  private static final String READ_FROM_ANOTHER_LOG =
+      VersionColumn.LAST_STREAMED + " < ? AND _pawl_time < ?";
+
   @Override
   public List<TableSnapshot> read() {
     return SnapshotTable.read(db, connector);
@@ -41,10 +50,13 @@ public record PostgresSnapshotStore(Db db, String connector) implements Snapshot
     String query =
 """
 SELECT max(CASE WHEN NOT missing THEN 0 WHEN was_read OR origin IS NULL OR origin <> ALL (?) THEN 1 ELSE 2 END) FROM (
-  SELECT %1$s, bool_or(NOT _pawl_deleted AND %2$s < ?), bool_or(%2$s >= ?) FROM %3$s v GROUP BY 1) AS p(origin, missing, was_read)
+  SELECT %1$s, bool_or(NOT _pawl_deleted AND (%2$s < ? OR %4$s)), bool_or(%2$s >= ?) FROM %3$s v GROUP BY 1) AS p(origin, missing, was_read)
 """
             .formatted(
-                VersionColumn.ORIGIN_OF_V, VersionColumn.HIGHEST, table.sql(Identifiers.VERSIONS));
+                VersionColumn.ORIGIN_OF_V,
+                VersionColumn.HIGHEST,
+                table.sql(Identifiers.VERSIONS),
+                READ_FROM_ANOTHER_LOG);
     byte[] position = snapshot.position().bytes();
     return db.withDefaultPlanner(
         () -> {
@@ -53,6 +65,8 @@ SELECT max(CASE WHEN NOT missing THEN 0 WHEN was_read OR origin IS NULL OR origi
                   query,
                   origins.stream().mapToInt(Integer::intValue).toArray(),
                   position,
+                  position,
+                  snapshot.began(),
                   position);
           if (worst == 2) {
             return SweepPolicy.Risk.ALL_READS_LATE;
@@ -199,25 +213,39 @@ SELECT max(CASE WHEN NOT missing THEN 0 WHEN was_read OR origin IS NULL OR origi
 
   private HistoryCounts deleteMissing(Table table, TableSnapshot snapshot, long batch) {
     table.storage.adoptRows(db);
-    return markDeleted(table, snapshot, batch, new byte[0], snapshot.position());
+    TableRegistry.save(
+        db,
+        table.name,
+        table.connector,
+        table.topics,
+        table.state.withSweep(new SweepMark(snapshot.position(), snapshot.olderThan())));
+    byte[] position = snapshot.position().bytes();
+    return markDeleted(
+        table,
+        snapshot,
+        batch,
+        "(" + VersionColumn.HIGHEST + " < ? OR " + READ_FROM_ANOTHER_LOG + ")",
+        position,
+        position,
+        snapshot.began());
   }
 
   /**
-   * Deletes the keys that were last seen between two positions, and have not changed since the
-   * snapshot began. Positions of an earlier epoch say nothing of that, so there the time decides.
+   * Deletes the keys that meet a condition, and have not changed since the snapshot began.
+   * Positions of an earlier epoch say nothing of that, so there the time decides.
    */
   private HistoryCounts markDeleted(
-      Table table, TableSnapshot snapshot, long batch, byte[] from, Position to) {
+      Table table, TableSnapshot snapshot, long batch, String among, Object... itsValues) {
     String condition =
-        "%1$s >= ? AND %1$s < ? AND _pawl_time < ? AND (%1$s >= ? OR _pawl_time < ?)"
-            .formatted(VersionColumn.HIGHEST);
-    Object[] values = {
-      from,
-      to.bytes(),
-      snapshot.olderThan(),
-      Position.ZERO.inEpoch(snapshot.position().epoch()).bytes(),
-      snapshot.began() == 0 ? Long.MAX_VALUE : snapshot.began()
-    };
+        among + " AND _pawl_time < ? AND (" + VersionColumn.HIGHEST + " >= ? OR _pawl_time < ?)";
+    Object[] values =
+        Stream.concat(
+                Stream.of(itsValues),
+                Stream.of(
+                    snapshot.olderThan(),
+                    Position.ZERO.inEpoch(snapshot.position().epoch()).bytes(),
+                    snapshot.began() == 0 ? Long.MAX_VALUE : snapshot.began()))
+            .toArray();
     // Until the whole snapshot is in, an older child may still turn out to have another parent.
     CascadeGuard.beforeBulkDelete(
         db, table, snapshot.finished() ? snapshot.position() : null, condition, values);
@@ -235,8 +263,9 @@ SELECT max(CASE WHEN NOT missing THEN 0 WHEN was_read OR origin IS NULL OR origi
                     table,
                     sweep.snapshot(),
                     batch,
+                    VersionColumn.HIGHEST + " BETWEEN ? AND ?",
                     position.bytes(),
-                    position.withOrdinal(Long.MAX_VALUE)));
+                    position.withOrdinal(Long.MAX_VALUE).bytes()));
       }
     }
     return counts;

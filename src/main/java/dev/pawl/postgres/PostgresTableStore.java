@@ -130,12 +130,30 @@ final class PostgresTableStore implements TableStore {
     List<TableChange.Result> results = new ArrayList<>();
     for (TableChange change : changes) {
       try {
-        results.add(db.inSavepoint(() -> db.withDefaultPlanner(() -> alter(change))));
+        results.add(alterPastPendingChecks(change));
       } catch (StopException e) {
         results.add(new TableChange.Result(OrStop.stopped(e.stop()), List.of()));
       }
     }
     return results;
+  }
+
+  /**
+   * PostgreSQL alters no table that has deferred checks pending. Nor did the source, so they pass
+   * by now.
+   */
+  private TableChange.Result alterPastPendingChecks(TableChange change) {
+    Supplier<TableChange.Result> work =
+        () -> db.inSavepoint(() -> db.withDefaultPlanner(() -> alter(change)));
+    try {
+      return work.get();
+    } catch (SqlFailure e) {
+      if (!e.isObjectInUse()) {
+        throw e;
+      }
+      db.update("SET CONSTRAINTS ALL IMMEDIATE");
+      return work.get();
+    }
   }
 
   private TableChange.Result alter(TableChange change) {

@@ -69,8 +69,13 @@ final class TruncateWriter {
             table.id,
             floor.bytes(),
             settledAt);
-    String below = VersionColumn.HIGHEST + " < ? AND _pawl_time <= ?";
-    Object[] values = {floor.bytes(), readSince ? settledAt : Long.MAX_VALUE};
+    // A key can stay in an earlier epoch, by an old log's read, though the new log has changed it.
+    // There the time decides too.
+    String below =
+        "%1$s < ? AND (_pawl_time <= ? OR NOT ? AND %1$s >= ?)".formatted(VersionColumn.HIGHEST);
+    Object[] values = {
+      floor.bytes(), settledAt, readSince, Position.ZERO.inEpoch(floor.epoch()).bytes()
+    };
     table.storage.adoptRows(db);
     // The children's rows below the floor are going with their own table's truncate.
     CascadeGuard.beforeBulkDelete(db, table, floor, below, values);

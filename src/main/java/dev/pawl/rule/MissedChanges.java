@@ -16,24 +16,32 @@ public final class MissedChanges {
   /** Offsets of one partition, with the hash of their key unless it could be any. */
   public record Range(int origin, long from, long to, @Nullable Long key) {
     boolean liesBetween(Version version, PlacedChange placed) {
-      if (origin != placed.origin() || to > placed.record().offset()) {
+      boolean writtenBefore = version.origin() == origin && version.offset() < from;
+      // After partitions are added, the key's old partition may have the missed change.
+      if (origin == placed.origin() ? to > placed.record().offset() : !writtenBefore) {
         return false;
       }
-      boolean writtenBefore = version.origin() == origin && version.offset() < from;
       return key == null
           ? writtenBefore
           : (writtenBefore || version.origin() != origin) && key == placed.change().key().hash();
     }
   }
 
-  /** A rejected change, with the hash of its key. */
-  public record Rejected(long key, Position position) {}
+  /** A rejected change, with the hash of its key and its source time. */
+  public record Rejected(long key, Position position, long time) {
+    /** A change can lie below a snapshot's read and still be newer than it. */
+    boolean liesBetween(Version version, PlacedChange placed) {
+      return position.isBelow(placed.position())
+          && (time >= version.time() ? version.lastStreamed() : version.highest())
+              .isBelow(position);
+    }
+  }
 
-  private final Map<Long, List<Position>> rejected = new HashMap<>();
+  private final Map<Long, List<Rejected>> rejected = new HashMap<>();
   private final List<Range> ranges = new ArrayList<>();
 
   public void add(Rejected change) {
-    rejected.computeIfAbsent(change.key(), absent -> new ArrayList<>()).add(change.position());
+    rejected.computeIfAbsent(change.key(), absent -> new ArrayList<>()).add(change);
   }
 
   public void add(Range range) {
@@ -45,9 +53,6 @@ public final class MissedChanges {
     return ranges.stream().anyMatch(range -> range.liesBetween(version, placed))
         || (!rejected.isEmpty()
             && rejected.getOrDefault(placed.change().key().hash(), List.of()).stream()
-                .anyMatch(
-                    position ->
-                        version.highest().isBelow(position)
-                            && position.isBelow(placed.position())));
+                .anyMatch(change -> change.liesBetween(version, placed)));
   }
 }

@@ -28,7 +28,8 @@ import org.jspecify.annotations.Nullable;
  * @param keyHasSpellings whether the target takes two of the source's keys, such as a and A, for
  *     one
  */
-public record OrderingRule(TruncateFloor floor, boolean keyHasSpellings) {
+public record OrderingRule(
+    TruncateFloor floor, @Nullable SweepMark swept, boolean keyHasSpellings) {
   private static final Verdict UNSEEN =
       new Verdict.Refused(
           new Stop(
@@ -95,6 +96,10 @@ public record OrderingRule(TruncateFloor floor, boolean keyHasSpellings) {
     if (placed.position().isBelow(floor.position()) && !wasReadAfterTheTruncate(placed)) {
       return placed.op() == Operation.READ ? Verdict.IGNORED : belowTheFloor(placed);
     }
+    if (placed.replayStatus() == PlacedChange.ReplayStatus.EXCUSED
+        && isSuperseded(version, placed)) {
+      return Verdict.IGNORED;
+    }
     boolean overtaken =
         !version.highest().isBelow(placed.position()) && placed.time() <= version.time();
     if (placed.op() == Operation.READ) {
@@ -118,6 +123,15 @@ public record OrderingRule(TruncateFloor floor, boolean keyHasSpellings) {
     return (order > 0 && !(replayed && overtaken)) || undoesRepeatedNull(version, placed)
         ? Verdict.APPLIES
         : Verdict.IGNORED;
+  }
+
+  /**
+   * Whether a later record has written the key of a skipped or rejected one, or a later snapshot
+   * has lacked it.
+   */
+  private boolean isSuperseded(Version version, PlacedChange placed) {
+    return (version.origin() == placed.origin() && version.offset() > placed.record().offset())
+        || (swept != null && swept.covers(placed));
   }
 
   private Verdict belowTheFloor(PlacedChange placed) {

@@ -3,6 +3,7 @@ package dev.pawl.schema;
 import static java.util.Objects.requireNonNull;
 
 import dev.pawl.checkpoint.PlacedChange;
+import dev.pawl.rule.SweepMark;
 import dev.pawl.rule.TruncateFloor;
 import dev.pawl.source.Feed;
 import dev.pawl.source.StepBack;
@@ -34,6 +35,7 @@ public record TableState(
     int feedEpoch,
     List<Feed> formerFeeds,
     TruncateFloor floor,
+    @Nullable SweepMark swept,
     boolean history,
     boolean historyKept,
     boolean keyOnly,
@@ -55,6 +57,7 @@ public record TableState(
         0,
         List.of(),
         TruncateFloor.NONE,
+        null,
         history,
         historyKept,
         false,
@@ -75,6 +78,7 @@ public record TableState(
         feedEpoch,
         formerFeeds,
         floor,
+        swept,
         history,
         historyKept,
         keyOnly,
@@ -94,6 +98,7 @@ public record TableState(
         epoch,
         former,
         floor,
+        swept,
         history,
         historyKept,
         keyOnly,
@@ -124,11 +129,30 @@ public record TableState(
         feedEpoch,
         formerFeeds,
         other,
+        swept,
         history,
         historyKept,
         keyOnly,
         rebuiltFromPart,
         shapes);
+  }
+
+  public TableState withSweep(SweepMark mark) {
+    return swept != null && mark.position().isBelow(swept.position())
+        ? this
+        : new TableState(
+            key,
+            mirror,
+            feed,
+            feedEpoch,
+            formerFeeds,
+            floor,
+            mark,
+            history,
+            historyKept,
+            keyOnly,
+            rebuiltFromPart,
+            shapes);
   }
 
   public TableState withHistory(boolean on, boolean hasHistoryTable) {
@@ -139,6 +163,7 @@ public record TableState(
         feedEpoch,
         formerFeeds,
         floor,
+        swept,
         on,
         historyKept && hasHistoryTable,
         keyOnly,
@@ -154,6 +179,7 @@ public record TableState(
         feedEpoch,
         formerFeeds,
         floor,
+        swept,
         history,
         historyKept,
         onlyAKey,

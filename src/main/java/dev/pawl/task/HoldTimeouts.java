@@ -16,7 +16,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.function.Supplier;
+import java.util.function.Function;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
@@ -58,10 +58,11 @@ final class HoldTimeouts {
   /**
    * Returns the held partitions that it is time to try again.
    *
-   * @param gated the first record of each partition that waits for its source transaction to be
-   *     whole
+   * @param gated gives the partitions that wait for a source transaction, and can bring nothing for
+   *     a held record
    */
-  List<PartitionBuffer> review(List<PartitionBuffer> owned, Supplier<List<DecodedRecord>> gated) {
+  List<PartitionBuffer> review(
+      List<PartitionBuffer> owned, Function<DecodedRecord, List<Partition>> gated) {
     List<PartitionBuffer> held =
         owned.stream().filter(partitionBuffer -> partitionBuffer.hold() != null).toList();
     long now = context.clock().millis();
@@ -83,7 +84,7 @@ final class HoldTimeouts {
     retryAt = now + RETRY_MILLIS + held.stream().mapToLong(PartitionBuffer::size).sum() / 10;
     context.buffer().bound(held);
     // A lock is waited for without end, and whatever needs the records behind it waits too.
-    settleFirst(holds.stream().filter(hold -> !hold.isForLock()).toList(), gated.get());
+    settleFirst(holds.stream().filter(hold -> !hold.isForLock()).toList(), gated);
     if (now < lockRetryAt) {
       return held.stream()
           .filter(partitionBuffer -> !requireNonNull(partitionBuffer.hold()).isForLock())
@@ -93,7 +94,8 @@ final class HoldTimeouts {
     return held;
   }
 
-  private void settleFirst(List<Decision.Hold> holds, List<DecodedRecord> gated) {
+  private void settleFirst(
+      List<Decision.Hold> holds, Function<DecodedRecord, List<Partition>> gated) {
     if (holds.isEmpty()) {
       return;
     }
@@ -131,7 +133,7 @@ final class HoldTimeouts {
       Decision.Hold hold,
       Map<Partition, Checkpoint> checkpoints,
       Map<Partition, Position> held,
-      List<DecodedRecord> gated) {
+      Function<DecodedRecord, List<Partition>> gated) {
     Partition own = hold.record().partition();
     long grace = context.settings().holdGrace().toMillis();
     if (endOffsets == null || endOffsets.readAt() < hold.record().sentAt() + grace) {
@@ -144,11 +146,7 @@ final class HoldTimeouts {
     Set<Partition> behind = endOffsets.behind(checkpoints);
     behind.remove(own);
     boolean allAtTheirEnds = behind.isEmpty();
-    // A later transaction has nothing that the record needs, and may itself be waiting for this
-    // partition.
-    gated.stream()
-        .filter(first -> first.sentAt() >= hold.record().sentAt())
-        .forEach(first -> behind.remove(first.partition()));
+    gated.apply(hold.record()).forEach(behind::remove);
     for (Partition other : behind) {
       Position position = held.get(other);
       if (position == null

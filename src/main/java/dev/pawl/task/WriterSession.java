@@ -112,7 +112,8 @@ final class WriterSession implements AutoCloseable {
    * transaction.
    */
   private long writeBatch(List<PartitionBuffer> owned) {
-    List<PartitionBuffer> retried = holds.review(owned, gate == null ? List::of : gate::gatedHeads);
+    List<PartitionBuffer> retried =
+        holds.review(owned, gate == null ? held -> List.of() : gate::partitionsWaitingBehind);
     long linger = gate == null && retried.isEmpty() ? buffer.lingerMillis() : 0;
     if (linger > 0) {
       return linger;
@@ -126,6 +127,10 @@ final class WriterSession implements AutoCloseable {
     // Held partitions come on top of a batch, or they could crowd out the records that they wait
     // for.
     records.addAll(buffer.take(retried, limit.get(), allowed));
+    // Nor may they crowd each other out, or the one whose wait is over might never be tried.
+    retried.stream()
+        .filter(held -> !held.hasTaken())
+        .forEach(held -> records.addAll(buffer.take(List.of(held), 1, allowed)));
     // What a transform dropped may be what a transaction lacks, and then it must be read again.
     boolean idle = gate == null || gate.isIdle();
     List<PartitionBuffer> members =

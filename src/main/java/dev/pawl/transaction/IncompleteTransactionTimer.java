@@ -23,6 +23,7 @@ final class IncompleteTransactionTimer {
   private String waitingFor = "";
   private long since;
   private final Clock clock;
+  private long lastHeldAt;
   private boolean logged;
 
   /** Whether the last look found nothing more in Kafka, since when, and when that look was. */
@@ -40,14 +41,16 @@ final class IncompleteTransactionTimer {
    * Notes what is lacking, if anything, and stops at the first waiting record once that is too
    * long.
    */
-  void watch(String lacks, Optional<DecodedRecord> first) {
+  void watch(String lacks, Optional<DecodedRecord> first, boolean anyHeld) {
     long now = clock.millis();
+    // What is lacking may be behind a held record, whose own wait will end.
+    lastHeldAt = anyHeld ? now : lastHeldAt;
     if (lacks.isEmpty() || !lacks.equals(waitingFor)) {
       waitingFor = lacks;
       since = now;
       atEnd = false;
       logged = false;
-    } else if (atEnd && lookedAt - atEndSince >= timeoutMillis) {
+    } else if (now - lastHeldAt >= timeoutMillis && hasFoundNothingFor(timeoutMillis)) {
       Stop stop =
           new Stop(
               StopCode.INCOMPLETE_TRANSACTION,
@@ -69,6 +72,11 @@ final class IncompleteTransactionTimer {
     lookedAt = clock.millis();
     atEndSince = atEnd ? atEndSince : lookedAt;
     atEnd = foundNothingMore;
+  }
+
+  /** Whether Kafka has had nothing more for the awaited transaction for this long. */
+  boolean hasFoundNothingFor(long millis) {
+    return atEnd && !waitingFor.isEmpty() && lookedAt - atEndSince >= millis;
   }
 
   /** What is lacking, or nothing. */

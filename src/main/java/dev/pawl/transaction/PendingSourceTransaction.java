@@ -92,7 +92,7 @@ final class PendingSourceTransaction {
           overtaken = true;
           break;
         } else if (upToLastMember == 0
-            && !takesLoose
+            && (!takesLoose || partitionBuffer.hold() != null)
             && (!record.changes().isEmpty() || record.decodeError() != null)) {
           break;
         }
@@ -103,6 +103,7 @@ final class PendingSourceTransaction {
 
   private boolean isMember(DecodedRecord record) {
     return record.membership() != null
+        && record.time() > end.earlierUse()
         && record.time() < reusedFrom
         && record.membership().transaction().equals(end.boundary().transaction());
   }

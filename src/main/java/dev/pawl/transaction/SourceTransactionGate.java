@@ -207,7 +207,8 @@ public final class SourceTransactionGate implements AutoCloseable {
       }
     }
     if (records.isEmpty()) {
-      timer.watch(lacks(), heads().findFirst());
+
+      timer.watch(lacks(), heads().findFirst(), heads().anyMatch(this::isHeldForOthers));
     }
     return records;
   }
@@ -244,10 +245,7 @@ public final class SourceTransactionGate implements AutoCloseable {
   /** Whether no more of the transaction can come on a partition. */
   private boolean isExhausted(PendingSourceTransaction.Run run, TransactionTopicReader.End end) {
     PartitionBuffer partitionBuffer = run.partitionBuffer();
-    Decision.Hold hold = partitionBuffer.hold();
-    // A snapshot's read that was sent after the END may be held for a row that is behind this
-    // transaction.
-    if (run.overtaken() || (hold != null && hold.record().sentAt() >= end.sentAt())) {
+    if (hasNoMore(run, end)) {
       return true;
     }
     if (endOffsets == null || endOffsets.readAt() < end.sentAt() + GRACE_MILLIS) {
@@ -257,6 +255,16 @@ public final class SourceTransactionGate implements AutoCloseable {
     LogRange extent = endOffsets.extents().get(partitionBuffer.partition());
     return partitionBuffer.peek(run.length()) == null
         && (extent == null || partitionBuffer.received() >= extent.end());
+  }
+
+  /**
+   * A snapshot's read that was sent after the END may be held for a row that is behind the
+   * transaction.
+   */
+  private static boolean hasNoMore(
+      PendingSourceTransaction.Run run, TransactionTopicReader.End end) {
+    Decision.Hold hold = run.partitionBuffer().hold();
+    return run.overtaken() || (hold != null && hold.record().sentAt() >= end.sentAt());
   }
 
   /** Whether a topic has records and Connect has not found it yet. */
@@ -285,7 +293,10 @@ public final class SourceTransactionGate implements AutoCloseable {
     }
     boolean looseFirst =
         pending.runs.stream()
-            .anyMatch(run -> !run.overtaken() && run.partitionBuffer().peek(run.length()) != null);
+            .anyMatch(
+                run ->
+                    !hasNoMore(run, pending.end)
+                        && run.partitionBuffer().peek(run.length()) != null);
     if (!looseFirst) {
       long maxOrder =
           pending.runs.stream()
@@ -318,8 +329,9 @@ public final class SourceTransactionGate implements AutoCloseable {
     if (membership == null || record.offset() < checkpoint.next()) {
       return true;
     }
-    if (ends.isQueued(membership.transaction())) {
-      return false;
+    TransactionTopicReader.End awaited = ends.queued(membership.transaction());
+    if (awaited != null) {
+      return record.time() <= awaited.earlierUse();
     }
     TransactionTopicReader.End first = ends.first();
     boolean positioned = !record.changes().isEmpty();
@@ -335,13 +347,14 @@ public final class SourceTransactionGate implements AutoCloseable {
 
   /** What the gate waits for, or nothing if it waits only for work that is under way. */
   private String lacks() {
-    if (heads().anyMatch(this::isLoose)) {
+    if (heads().anyMatch(first -> isLoose(first) && !isHeldForOthers(first))) {
       return "";
     }
     if (current != null) {
       return current.shortfall(this::isRead);
     }
     return heads()
+        .filter(first -> !isLoose(first))
         .findFirst()
         .map(record -> requireNonNull(record.membership()).transaction())
         .map(
@@ -350,13 +363,27 @@ public final class SourceTransactionGate implements AutoCloseable {
         .orElse("");
   }
 
+  private boolean isHeldForOthers(DecodedRecord first) {
+    Decision.Hold hold = requireNonNull(byPartition.get(first.partition())).hold();
+    return hold != null && !hold.isForLock();
+  }
+
   private Stream<DecodedRecord> heads() {
     return owned.stream().map(partitionBuffer -> partitionBuffer.peek(0)).filter(Objects::nonNull);
   }
 
-  /** The first record of each partition that waits for its transaction. */
-  public List<DecodedRecord> gatedHeads() {
-    return heads().filter(record -> !isLoose(record)).toList();
+  /**
+   * The partitions that a held record would wait for in vain. Their next transaction was sent after
+   * it, or lacks records that can only be behind it.
+   */
+  public List<Partition> partitionsWaitingBehind(DecodedRecord held) {
+    return heads()
+        .filter(
+            first ->
+                !isLoose(first)
+                    && (first.sentAt() >= held.sentAt() || timer.hasFoundNothingFor(GRACE_MILLIS)))
+        .map(DecodedRecord::partition)
+        .toList();
   }
 
   public boolean isMidTransaction() {

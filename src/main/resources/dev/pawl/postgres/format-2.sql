@@ -39,7 +39,7 @@ UPDATE pawl.checkpoints c SET
 
 ALTER TABLE pawl.stops DROP source_time, ADD step_back text;
 
-ALTER TABLE pawl.rejected ADD letter_due boolean NOT NULL DEFAULT false;
+ALTER TABLE pawl.rejected ADD source_time bigint, ADD letter_due boolean NOT NULL DEFAULT false;
 CREATE INDEX ON pawl.rejected (connector) WHERE letter_due;
 
 -- `last_read` is the latest source time of a read, `opened_at` is when the first marker was sent,

@@ -220,4 +220,13 @@ class BadRecordTest extends ScriptedTest {
         t.create(7, 3, "c").with("op", "x"));
     assertThat(task.rows("t")).containsExactly("1|a", "2|b");
   }
+
+  @Test
+  void aSkippedRecordDoesNotBringBackAKeyThatWasSweptSince() {
+    task.with("snapshot.reconcile", "true").apply(t.create(1, 1, "a"), t.create(2, 2, "b"));
+    task.add(0, t.update(3, 2, "skipped"), t.create(4, 3, "skipped")).skip(0, 4);
+    task.apply(t.read(9, "last", 1, "a"));
+    task.assertReplayChangesNothing();
+    assertThat(task.rows("t")).containsExactly("1|a");
+  }
 }

@@ -139,4 +139,47 @@ class EpochTest extends ScriptedTest {
     task.apply(t.truncate(30));
     assertEndsWith();
   }
+
+  @Test
+  void aSkippedChangeOfTheNewLogIsReplayedInTheNewEpoch() {
+    task.applyEach(t.create(100, 1, "old"), t.truncate(110));
+    assertThat(task.stopOn(t.create(10, 2, "\0").at(200))).startsWith("source_position_regressed");
+    task.accept();
+    assertThat(task.stopOn()).startsWith("unstorable_value");
+    task.skip(0, 3);
+    task.apply(t.update(11, 2, "mended").at(201));
+    task.assertReplayChangesNothing();
+    assertThat(task.rows("t")).containsExactly("2|mended");
+  }
+
+  @Test
+  void aRepeatOfASkippedBinlogChangeIsNoStepBack() {
+    task.apply(t.create(1, 1, "a").fromMySql());
+    task.add(0, t.create(20, 2, "skipped").fromMySql().at(9)).skip(0, 2);
+    task.applyEach(
+        t.create(21, 3, "c").fromMySql().at(9), t.create(20, 2, "skipped").fromMySql().at(9));
+    assertThat(task.rows("t")).containsExactly("1|a", "2|skipped", "3|c");
+  }
+
+  @Test
+  void aTruncateOfTheNewLogKeepsALaterRowWhoseKeyTheOldLogHadRead() {
+    Events other = new Events("other", "id", Events.INT);
+    task.add(0, t.read(100, "first", 1, "old"), t.read(100, "last", 2, "old"))
+        .add(1, other.create(101, 1))
+        .drain();
+    task.applyEach(t.truncate(10).at(200), t.create(11, 1, "new").at(202));
+    assertThat(task.add(1, other.create(12, 2).at(203)).stopOn())
+        .startsWith("source_position_regressed");
+    task.accept();
+    task.drain();
+    assertThat(task.rows("t")).containsExactly("1|new");
+  }
+
+  @Test
+  void aSnapshotAfterARestoreSweepsWhatOnlyASnapshotBeforeItHad() {
+    task.with("snapshot.reconcile", "true")
+        .apply(t.read(100, "first", 1, "old"), t.read(100, "last", 2, "lost"));
+    task.apply(t.read(10, "last", 1, "new").at(200));
+    assertThat(task.rows("t")).containsExactly("1|new");
+  }
 }

@@ -208,4 +208,23 @@ class ToastTest extends ScriptedTest {
             Events.TOAST));
     assertThat(task.rows("t")).isEqualTo(before);
   }
+
+  @Test
+  void aRejectedChangeBelowAnOlderReadStillGuardsItsKey() {
+    task.with("errors.tolerance", "all")
+        .applyEach(
+            t.read(30, "last", 1, "old"),
+            t.update(24, 1, "newer").at(35),
+            t.update(25, 1, "newest \0").at(35),
+            t.update(40, 1, Events.TOAST));
+    assertThat(target.rows("SELECT code FROM pawl.rejected ORDER BY kafka_offset"))
+        .containsExactly("unstorable_value", "missing_toast_value");
+  }
+
+  @Test
+  void aChangeThatWasSkippedOnAKeysOldPartitionGuardsIt() {
+    task.add(1, t.create(1, 1, "old")).drain();
+    task.add(1, t.update(2, 1, "skipped")).skip(1, 2);
+    assertThat(task.stopOn(t.update(3, 1, Events.TOAST))).startsWith("missing_toast_value");
+  }
 }

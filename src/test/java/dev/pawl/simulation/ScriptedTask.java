@@ -150,7 +150,7 @@ public final class ScriptedTask implements AutoCloseable {
               clock,
               real -> new WatchedTarget(real, clock, new WatchedTarget.Listener() {}));
     }
-    worker.assign(kafka.partitions(topic -> true));
+    worker.assign(kafka.partitions(topic -> !topic.equals(settings.get("transaction.topic"))));
     try {
       // New partitions are claimed first, so that one poll brings the records of all.
       workUntilIdle(partition -> 0);
@@ -200,6 +200,12 @@ public final class ScriptedTask implements AutoCloseable {
     EpochStarter.accept(operator, NAME, "operator", "a test");
     operator.commit();
     stop();
+  }
+
+  /** Stops the task and moves the offset of a partition of the usual topic forward. */
+  public void skip(int partition, long to) {
+    stop();
+    kafka.skip(operator, settings, new Partition("t", partition), to);
   }
 
   /** Stops the task and resets its offsets. */

@@ -1,9 +1,15 @@
 package dev.pawl.simulation;
 
+import dev.pawl.PawlConfig;
 import dev.pawl.checkpoint.LogRange;
+import dev.pawl.debezium.RecordDecoder;
 import dev.pawl.kafka.KafkaMetadata;
+import dev.pawl.kafka.SkippedRecordReader;
 import dev.pawl.model.Clock;
 import dev.pawl.model.Partition;
+import dev.pawl.postgres.SkipRecorder;
+import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.task.TaskSettings;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
@@ -66,6 +72,23 @@ final class SimulatedKafka implements KafkaMetadata {
 
   List<ConsumerRecord<byte[], byte[]>> log(Partition partition) {
     return logs.get(partition);
+  }
+
+  /**
+   * Does what Connect and the connector do when an operator moves a stopped connector's offset
+   * forward.
+   */
+  void skip(Db db, Map<String, String> settings, Partition partition, long to) {
+    TaskSettings parsed = new PawlConfig(settings).settings();
+    db.execute("SET LOCAL lock_timeout = 0");
+    new SkipRecorder(db, parsed.connector(), this)
+        .record(
+            Map.of(partition, to),
+            extents(List.of(partition)),
+            new SkippedRecordReader(this, new RecordDecoder(parsed.decoding(), clock))::read,
+            clock.millis());
+    db.commit();
+    committed.put(partition, to);
   }
 
   long end(Partition partition) {

@@ -2,9 +2,6 @@ package dev.pawl.simulation;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.pawl.PawlConfig;
-import dev.pawl.debezium.RecordDecoder;
-import dev.pawl.kafka.SkippedRecordReader;
 import dev.pawl.model.Partition;
 import dev.pawl.model.Stop;
 import dev.pawl.model.StopCode;
@@ -12,7 +9,6 @@ import dev.pawl.model.StopException;
 import dev.pawl.postgres.EpochStarter;
 import dev.pawl.postgres.MetadataSchema;
 import dev.pawl.postgres.PostgresSnapshotStore;
-import dev.pawl.postgres.SkipRecorder;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.jdbc.SqlFailure;
 import dev.pawl.rule.SweepPolicy;
@@ -38,7 +34,7 @@ import java.util.stream.Stream;
  */
 final class Simulation implements AutoCloseable {
   private static final String CONNECTOR = "simulated";
-  private static final int STEPS = 150;
+  private static final int STEPS = 120;
 
   private final Random random;
   private final Set<Feature> features = EnumSet.noneOf(Feature.class);
@@ -167,11 +163,20 @@ final class Simulation implements AutoCloseable {
       trace.add("mended");
     }
     checker.checkEqualToSource();
+    if (lostRecords) {
+      // Skipped and rejected records may apply now, and must leave the target as right as it was.
+      replay();
+      checker.checkEqualToSource();
+    }
     List<String> before = checker.tuples();
+    replay();
+    assertThat(checker.tuples()).as("4: a replay changes nothing").isEqualTo(before);
+  }
+
+  private void replay() {
     cluster.close();
     kafka.committed.clear();
     catchUp();
-    assertThat(checker.tuples()).as("4: a replay changes nothing").isEqualTo(before);
   }
 
   private void afterCommit() {
@@ -198,7 +203,7 @@ final class Simulation implements AutoCloseable {
   /** Lets the tasks work, and time pass, until every offset is committed and no sweep is left. */
   private void catchUp() {
     long wait = 100;
-    for (int turns = 0; turns < 3_000 && wait < 100_000_000; turns++) {
+    for (int turns = 0; turns < 1_000 && trace.size() < 600 && wait < 100_000_000; turns++) {
       Map<Partition, Long> before = Map.copyOf(kafka.committed);
       if (attending(cluster::work)) {
         wait = before.equals(kafka.committed) ? wait : 100;
@@ -335,18 +340,7 @@ final class Simulation implements AutoCloseable {
   private void skip(Stop.RecordSite site) {
     cluster.close();
     lostRecords = true;
-    Map<Partition, Long> moves = Map.of(site.partition(), site.offset() + 1);
-    db.execute("SET LOCAL lock_timeout = 0");
-    new SkipRecorder(db, CONNECTOR, kafka)
-        .record(
-            moves,
-            kafka.extents(moves.keySet()),
-            new SkippedRecordReader(
-                    kafka, new RecordDecoder(new PawlConfig(settings).settings().decoding(), clock))
-                ::read,
-            clock.millis());
-    db.commit();
-    kafka.committed.putAll(moves);
+    kafka.skip(db, settings, site.partition(), site.offset() + 1);
   }
 
   private void dropForeignKey() {

@@ -63,6 +63,7 @@ class SimulationTest {
   }
 
   static LongStream seeds() {
+
     String[] range = System.getProperty("pawl.seeds", "0-59").split("-", -1);
     return LongStream.rangeClosed(
         Long.parseLong(range[0]), Long.parseLong(range[range.length - 1]));
@@ -92,6 +93,7 @@ class SimulationTest {
       simulation.run();
     } catch (AssertionError | RuntimeException e) {
       List<String> trace = simulation.trace();
+
       throw new AssertionError(
           "Seed %s failed; -Dpawl.seeds=%1$s repeats it. It has %s.\n%s\nIt ended with:\n%s"
               .formatted(

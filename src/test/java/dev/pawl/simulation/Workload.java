@@ -70,7 +70,9 @@ final class Workload {
     clock.advance(1 + random.nextInt(random.nextBoolean() ? 20 : 1_500));
     if (chance(Feature.REPEATS, 8)) {
       debezium.repeat(1 + random.nextInt(8));
-    } else if (chance(Feature.SNAPSHOTS, 12)) {
+    } else if (!hasGrown && chance(Feature.SNAPSHOTS, 12)) {
+      // After partitions are added, a read can overtake its key's older changes, and the row steps
+      // back.
       laterSnapshot();
     } else if (chance(Feature.SCHEMA_CHANGES, 8)) {
       List.<Runnable>of(
@@ -78,10 +80,11 @@ final class Workload {
           .get(random.nextInt(3))
           .run();
       debezium.noteDdl();
-    } else if (!hasGrown && chance(Feature.MORE_PARTITIONS, 15)) {
+    } else if (!hasGrown && !wasRestored && chance(Feature.MORE_PARTITIONS, 15)) {
       hasGrown = true;
       debezium.growTo(debezium.partitions() + 1);
-    } else if (!wasRestored && chance(Feature.RESTORE, 20)) {
+    } else if (!wasRestored && !hasGrown && chance(Feature.RESTORE, 20)) {
+      // A key that moves to another partition across a restore is a stated limit.
       restore();
     } else {
       transact();

@@ -90,6 +90,10 @@ public final class SqlFailure extends TargetException {
     return kind() == Kind.LASTING;
   }
 
+  public boolean isObjectInUse() {
+    return state.equals("55006");
+  }
+
   boolean isLockTimeout() {
     return state.equals("55P03") || state.equals("40P01");
   }

@@ -38,8 +38,10 @@ public final class RejectedTable {
   public static List<MissedChanges.Rejected> among(
       Db db, TableName table, List<PlacedChange> changes) {
     return db.list(
-        "SELECT key_hash, position FROM pawl.rejected WHERE schema_name = ? AND table_name = ? AND key_hash = ANY (?)",
-        row -> new MissedChanges.Rejected(row.getLong(1), Position.read(row.getBytes(2))),
+        "SELECT key_hash, position, source_time FROM pawl.rejected WHERE schema_name = ? AND table_name = ? AND key_hash = ANY (?)",
+        row ->
+            new MissedChanges.Rejected(
+                row.getLong(1), Position.read(row.getBytes(2)), row.getLong(3)),
         table.schema(),
         table.table(),
         changes.stream().mapToLong(placed -> placed.change().key().hash()).toArray());
@@ -50,8 +52,8 @@ public final class RejectedTable {
     TableName table = record.site().table();
     db.update(
         """
-        INSERT INTO pawl.rejected (connector, topic, partition, kafka_offset, code, message, record, schema_name, table_name, key_hash, position, letter_due)
-        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+        INSERT INTO pawl.rejected (connector, topic, partition, kafka_offset, code, message, record, schema_name, table_name, key_hash, position, source_time, letter_due)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
         ON CONFLICT (connector, topic, partition, kafka_offset) DO UPDATE SET code = excluded.code, message = excluded.message, record = excluded.record
         """,
         connector,
@@ -65,6 +67,7 @@ public final class RejectedTable {
         table == null ? null : table.table(),
         record.changes().isEmpty() ? null : record.keyHash(),
         rejection.position().bytes(),
+        record.time(),
         letterDue);
   }
 

@@ -9,6 +9,7 @@ import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.rule.MissedChanges;
 import dev.pawl.source.Position;
 import java.util.List;
+import java.util.stream.IntStream;
 
 /**
  * `pawl.unapplied`: records that were skipped, lost or unreadable. Like a rejected record, such a
@@ -97,14 +98,20 @@ public final class UnappliedTable {
         last + 1);
   }
 
-  /** The ranges that may concern the keys of some changes. */
-  public static List<MissedChanges.Range> among(Db db, List<PlacedChange> changes) {
+  /**
+   * The ranges that may concern the keys of some changes, whose versions came from {@code
+   * earlierOrigins}.
+   */
+  public static List<MissedChanges.Range> among(
+      Db db, List<PlacedChange> changes, IntStream earlierOrigins) {
     return db.list(
         "SELECT origin, from_offset, to_offset, key_hash FROM pawl.unapplied WHERE origin = ANY (?) AND (key_hash IS NULL OR key_hash = ANY (?))",
         row ->
             new MissedChanges.Range(
                 row.getInt(1), row.getLong(2), row.getLong(3), row.getObject(4, Long.class)),
-        changes.stream().mapToInt(PlacedChange::origin).distinct().toArray(),
+        IntStream.concat(changes.stream().mapToInt(PlacedChange::origin), earlierOrigins)
+            .distinct()
+            .toArray(),
         changes.stream().mapToLong(placed -> placed.change().key().hash()).toArray());
   }
 }

@@ -19,7 +19,9 @@ import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Reads what the target holds for the keys of a batch. */
@@ -29,11 +31,19 @@ public record VersionReader(Db db, Table table) {
 
   public VersionRead.Result read(VersionRead read) {
     boolean guarded = !read.incomplete().isEmpty();
+    VersionRead.@Nullable Found[] versions = versions(read);
     return new VersionRead.Result(
-        versions(read),
+        versions,
         ParkedTable.read(db, table.schema, read.keyChanges()),
         guarded ? RejectedTable.among(db, table.name, read.incomplete()) : List.of(),
-        guarded ? UnappliedTable.among(db, read.incomplete()) : List.of());
+        guarded
+            ? UnappliedTable.among(
+                db,
+                read.incomplete(),
+                Stream.of(versions)
+                    .filter(Objects::nonNull)
+                    .mapToInt(found -> found.version().origin()))
+            : List.of());
   }
 
   /** Values stay in the database, and stand as {@link RowImage#UNCHANGED}. */
