@@ -96,8 +96,9 @@ public record OrderingRule(
     if (placed.position().isBelow(floor.position()) && !wasReadAfterTheTruncate(placed)) {
       return placed.op() == Operation.READ ? Verdict.IGNORED : belowTheFloor(placed);
     }
-    if (placed.replayStatus() == PlacedChange.ReplayStatus.EXCUSED
-        && isSuperseded(version, placed)) {
+    boolean replayed =
+        placed.isReplay() || placed.replayStatus() == PlacedChange.ReplayStatus.EXCUSED;
+    if (replayed && isSuperseded(version, placed)) {
       return Verdict.IGNORED;
     }
     boolean overtaken =
@@ -118,16 +119,14 @@ public record OrderingRule(
     }
     // A replayed change must not overwrite a newer snapshot read: the changes between them will not
     // come again, so the row would stay old.
-    boolean replayed =
-        placed.isReplay() || placed.replayStatus() == PlacedChange.ReplayStatus.EXCUSED;
     return (order > 0 && !(replayed && overtaken)) || undoesRepeatedNull(version, placed)
         ? Verdict.APPLIES
         : Verdict.IGNORED;
   }
 
   /**
-   * Whether a later record has written the key of a skipped or rejected one, or a later snapshot
-   * has lacked it.
+   * Whether a later record has written the key of a replayed one, or a later snapshot has lacked
+   * it.
    */
   private boolean isSuperseded(Version version, PlacedChange placed) {
     return (version.origin() == placed.origin() && version.offset() > placed.record().offset())

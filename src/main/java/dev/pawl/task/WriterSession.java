@@ -172,6 +172,11 @@ final class WriterSession implements AutoCloseable {
     }
     if (gate == null) {
       target.begin();
+      // A commit whose answer was lost has moved the checkpoints along with the cursor.
+      if (!ownership.verify(owned, target.checkpoints().read())) {
+        target.rollback();
+        return 0;
+      }
       gate =
           new SourceTransactionGate(
               options,

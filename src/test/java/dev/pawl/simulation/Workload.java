@@ -97,7 +97,8 @@ final class Workload {
       changedUnseen = true;
       changeUnseen(5);
       snapshot(true, Integer.MAX_VALUE);
-    } else if (random.nextInt(3) == 0) {
+    } else if (!wasRestored && random.nextInt(3) == 0) {
+      // An incremental read cannot show a restore, and is dropped if it lies below an old truncate.
       debezium.incrementalSnapshot(SourceModel.TABLES.get(random.nextInt(2)));
     } else {
       snapshot(

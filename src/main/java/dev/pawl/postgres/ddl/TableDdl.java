@@ -49,7 +49,7 @@ public final class TableDdl {
   /** The room left on each page lets most updates stay there and leave the index alone. */
   void createVersions(Map<String, String> columns, List<String> key) {
     db.update(
-        "CREATE TABLE %s (%s, %s, PRIMARY KEY (%s)) WITH (fillfactor = 90)"
+        "CREATE TABLE %s (%s, %s, PRIMARY KEY (%s)) WITH (fillfactor = 85)"
             .formatted(
                 table.sql(Identifiers.VERSIONS),
                 Identifiers.join(

@@ -2,11 +2,8 @@ package dev.pawl.postgres.jdbc;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.util.HexFormat;
 import java.util.function.Consumer;
-import org.apache.commons.csv.CSVFormat;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -22,16 +19,14 @@ public final class CopyWriter {
     this.out = out;
   }
 
-  /** Adds text, a number, a flag, bytes or a null. */
+  /** Adds text, a whole number, a flag, bytes or a null. */
   public CopyWriter add(@Nullable Object value) {
     if (value instanceof String string) {
-      try {
-        CSVFormat.POSTGRESQL_CSV.print(string, text, true);
-      } catch (IOException e) {
-        throw new UncheckedIOException(e);
-      }
+      text.append('"').append(string.replace("\"", "\"\"")).append('"');
     } else if (value instanceof byte[] bytes) {
       text.append("\\x").append(HexFormat.of().formatHex(bytes));
+    } else if (value instanceof Number number) {
+      text.append(number.longValue());
     } else if (value != null) {
       text.append(value);
     }

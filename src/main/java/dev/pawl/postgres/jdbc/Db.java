@@ -228,6 +228,17 @@ public final class Db implements AutoCloseable {
     }
   }
 
+  /** Runs lookups by key from within {@link #withDefaultPlanner}. */
+  public <T> T withKeyPlanner(Supplier<T> work) {
+    if (byKey || !inBatch) {
+      return work.get();
+    }
+    update("SELECT " + PLAN_BY_KEY);
+    T result = work.get();
+    update("SELECT " + DEFAULT_PLAN);
+    return result;
+  }
+
   /** Plans as the role would anywhere else, for the rest of the transaction. */
   public void restoreDefaultPlanner() {
     byKey = false;

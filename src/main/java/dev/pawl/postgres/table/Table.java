@@ -44,7 +44,8 @@ public final class Table {
   public final Storage storage;
 
   public static Table load(Db db, TableName name) {
-    return new Table(db, name);
+    // Planned freely, the catalog queries take thirty times as long.
+    return db.withKeyPlanner(() -> new Table(db, name));
   }
 
   /** Waits until it has a table to itself, and reads it. */
