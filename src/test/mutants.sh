@@ -37,7 +37,7 @@ mutant() {
 simulation='test -Dtest=SimulationTest'
 every_accept_reorders='s/!source.traits().hasLogPositions() ||/starts.get(i).step() == null ||/'
 
-mutant 'simulation, accept in a snapshot' "$simulation -Dpawl.without=TRUNCATES,RESTORE,REPEATS" \
+mutant 'simulation, accept in a snapshot' "$simulation -Dpawl.without=TRUNCATES,RESTORE,REPEATS,MORE_PARTITIONS" \
   'is gone, and the source has not deleted it' \
   checkpoint/PartitionEpochs.java "$every_accept_reorders"
 
@@ -56,5 +56,5 @@ mutant 'harness, no version guard' "$harness" "$violated" \
   rule/OrderingRule.java 's/return (order > 0 && /return (/'
 
 mutant 'harness, no fence' "$harness" "$violated" \
-  task/CheckpointOwnership.java 's/Checkpoint checkpoint = stored.get(lane.partition());/Checkpoint checkpoint = stored.isEmpty() ? null : lane.checkpoint();/' \
+  task/CheckpointOwnership.java 's/Checkpoint checkpoint = stored.get(partitionBuffer.partition());/Checkpoint checkpoint = stored.isEmpty() ? null : partitionBuffer.checkpoint();/' \
   task/WriterSession.java 's/^    if (!ownership.verify(members/members.forEach(lane -> checkpoints.put(lane.partition(), lane.checkpoint()));&/'

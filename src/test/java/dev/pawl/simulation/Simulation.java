@@ -128,7 +128,7 @@ final class Simulation implements AutoCloseable {
         workload.act();
       } else if (luck < 30) {
         clock.advance(random.nextInt(25_000));
-      } else if (luck < 33 && has(Feature.IDLE_ACCEPTS)) {
+      } else if (has(Feature.IDLE_ACCEPTS) && luck < (isInFirstSnapshot() ? 60 : 33)) {
         accept();
       } else if (luck == 33 && has(Feature.REPLAYS)) {
         cluster.close();
@@ -144,6 +144,13 @@ final class Simulation implements AutoCloseable {
       }
     }
     finish();
+  }
+
+  /** It is soon over, so an accept must be likely to fall within it. */
+  private boolean isInFirstSnapshot() {
+    return !checker.state().isEmpty()
+        && checker.state().size() < workload.firstSnapshot.size()
+        && workload.firstSnapshot.containsAll(checker.state());
   }
 
   private void finish() {

@@ -10,6 +10,7 @@ import java.util.stream.IntStream;
 /** What happens at the source: transactions, snapshots, changes of schema, and its own mishaps. */
 final class Workload {
   private static final int KEYS = 7;
+  private static final int FIRST_STATEMENTS = 12;
 
   private final Random random;
   private final Set<Feature> features;
@@ -55,7 +56,7 @@ final class Workload {
     if (!features.contains(Feature.SNAPSHOTS)) {
       return;
     }
-    changeUnseen(12);
+    changeUnseen(FIRST_STATEMENTS);
     while (chance(Feature.BROKEN_SNAPSHOTS, 2)) {
       snapshot(true, random.nextInt(model.state().size()));
       changeUnseen(4);
@@ -120,7 +121,25 @@ final class Workload {
     for (int i = 0; i < statements; i++) {
       statement(false);
     }
+    if (statements < FIRST_STATEMENTS) {
+      closeAnAccount();
+    }
     fillEmptyTables();
+  }
+
+  /** An account goes with its payments, so a sweep has to take the children first. */
+  private void closeAnAccount() {
+    List<SourceModel.Row> payments =
+        model.rows(SourceModel.PAYMENT).values().stream()
+            .filter(row -> row.account() != null)
+            .toList();
+    if (!payments.isEmpty()) {
+      Integer account = payments.get(0).account();
+      payments.stream()
+          .filter(row -> row.account().equals(account))
+          .forEach(row -> model.delete(SourceModel.PAYMENT, row.id()));
+      model.delete(SourceModel.ACCOUNT, account);
+    }
   }
 
   private List<SimulatedDebezium.Statement> fillEmptyTables() {
