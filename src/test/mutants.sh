@@ -34,18 +34,21 @@ mutant() {
   echo "$name: caught"
 }
 
-simulation='test -Dtest=SimulationTest'
+simulation='test -Dtest=SimulationTest -Dpawl.seeds=0-19'
 every_accept_reorders='s/!source.traits().hasLogPositions() ||/starts.get(i).step() == null ||/'
 
-mutant 'simulation, accept in a snapshot' "$simulation -Dpawl.without=TRUNCATES,RESTORE,REPEATS,MORE_PARTITIONS" \
+mutant 'simulation, accept in a snapshot' \
+  "$simulation -Dpawl.with=MYSQL,SNAPSHOTS,IDLE_ACCEPTS -Dpawl.without=TRUNCATES,RESTORE,REPEATS,MORE_PARTITIONS" \
   'is gone, and the source has not deleted it' \
   checkpoint/PartitionEpochs.java "$every_accept_reorders"
 
-mutant 'simulation, accept around a truncate' "$simulation -Dpawl.without=SNAPSHOTS,RESTORE,REPEATS" \
+mutant 'simulation, accept around a truncate' \
+  "$simulation -Dpawl.with=TRUNCATES,IDLE_ACCEPTS -Dpawl.without=SNAPSHOTS,RESTORE,REPEATS,MORE_PARTITIONS" \
   'is gone, and the source has not deleted it|after a truncate' \
   checkpoint/PartitionEpochs.java "$every_accept_reorders"
 
-mutant 'simulation, a sweep that ignores foreign keys' "$simulation" \
+mutant 'simulation, a sweep that ignores foreign keys' \
+  "$simulation -Dpawl.with=FOREIGN_KEY,SNAPSHOTS,LOST_SLOT,RECONCILE -Dpawl.without=WHOLE_TRANSACTIONS" \
   'PostgreSQL refused: SQLSTATE 23503' \
   postgres/PostgresSnapshotStore.java 's/MirrorOrder.childrenFirst/MirrorOrder.parentsFirst/; s/if (!e.isBetweenRows())/if (e.isLasting())/'
 

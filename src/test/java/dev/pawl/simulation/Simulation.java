@@ -53,7 +53,7 @@ final class Simulation implements AutoCloseable {
   private boolean lostRecords;
 
   /** Takes a database that it may empty, and a connection to it. */
-  Simulation(long seed, Set<Feature> without, Database target, Db db) {
+  Simulation(long seed, Set<Feature> with, Set<Feature> without, Database target, Db db) {
     this.db = db;
     random = new Random(new SplittableRandom(seed).nextLong());
     // Histories with few features reach the end without losses, and are then checked most strictly.
@@ -61,6 +61,7 @@ final class Simulation implements AutoCloseable {
     Stream.of(Feature.values())
         .filter(feature -> random.nextInt(10) < inTen)
         .forEach(features::add);
+    features.addAll(with);
     features.removeAll(without);
     if (has(Feature.FOREIGN_KEY)) {
       features.add(Feature.MIRRORS);

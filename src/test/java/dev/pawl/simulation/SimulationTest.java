@@ -24,7 +24,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 
 /**
  * Runs {@link Simulation}s. `-Dpawl.seeds=1000-2999` or `-Dpawl.seeds=17` chooses others than the
- * build's, and `-Dpawl.without=TRUNCATES,MYSQL` leaves features out.
+ * build's, and `-Dpawl.without=TRUNCATES,MYSQL` leaves features out, as `-Dpawl.with` puts them in.
  */
 @Execution(ExecutionMode.CONCURRENT)
 class SimulationTest {
@@ -81,14 +81,10 @@ class SimulationTest {
   }
 
   private static List<String> run(long seed) {
-    Set<Feature> without =
-        Pattern.compile(",")
-            .splitAsStream(System.getProperty("pawl.without", ""))
-            .filter(name -> !name.isEmpty())
-            .map(Feature::valueOf)
-            .collect(Collectors.toSet());
     Bench bench = Objects.requireNonNullElseGet(IDLE.poll(), SimulationTest::newBench);
-    Simulation simulation = new Simulation(seed, without, bench.database(), bench.db());
+    Simulation simulation =
+        new Simulation(
+            seed, features("pawl.with"), features("pawl.without"), bench.database(), bench.db());
     try (simulation) {
       simulation.run();
     } catch (AssertionError | RuntimeException e) {
@@ -106,6 +102,14 @@ class SimulationTest {
       IDLE.add(bench);
     }
     return simulation.trace();
+  }
+
+  private static Set<Feature> features(String property) {
+    return Pattern.compile(",")
+        .splitAsStream(System.getProperty(property, ""))
+        .filter(name -> !name.isEmpty())
+        .map(Feature::valueOf)
+        .collect(Collectors.toSet());
   }
 
   private static Bench newBench() {
