@@ -38,9 +38,10 @@ simulation='test -Dtest=SimulationTest -Dpawl.seeds=0-19'
 every_accept_reorders='s/!source.traits().hasLogPositions() ||/starts.get(i).step() == null ||/'
 
 mutant 'simulation, accept in a snapshot' \
-  "$simulation -Dpawl.with=MYSQL,SNAPSHOTS,IDLE_ACCEPTS -Dpawl.without=TRUNCATES,RESTORE,REPEATS,MORE_PARTITIONS" \
+  "$simulation -Dpawl.with=MYSQL,SNAPSHOTS,IDLE_ACCEPTS,RECONCILE -Dpawl.without=TRUNCATES,RESTORE,REPEATS,MORE_PARTITIONS" \
   'is gone, and the source has not deleted it' \
-  checkpoint/PartitionEpochs.java "$every_accept_reorders"
+  checkpoint/PartitionEpochs.java "$every_accept_reorders" \
+  postgres/PostgresSnapshotStore.java 's/snapshot.began() == 0 ? Long.MAX_VALUE/snapshot.began() >= 0 ? Long.MAX_VALUE/'
 
 mutant 'simulation, accept around a truncate' \
   "$simulation -Dpawl.with=TRUNCATES,IDLE_ACCEPTS -Dpawl.without=SNAPSHOTS,RESTORE,REPEATS,MORE_PARTITIONS" \

@@ -56,6 +56,9 @@ final class Workload {
     if (!features.contains(Feature.SNAPSHOTS)) {
       return;
     }
+    // These rows make the snapshot last for several polls, and no later change mends a wrong sweep
+    // of them.
+    IntStream.range(200, 216).forEach(id -> model.put(SourceModel.ACCOUNT, id, null, null));
     changeUnseen(FIRST_STATEMENTS);
     while (chance(Feature.BROKEN_SNAPSHOTS, 2)) {
       snapshot(true, random.nextInt(model.state().size()));
