@@ -67,6 +67,7 @@ class FormatTest extends ScriptedTest {
   }
 
   private void openFormatOne() throws IOException {
+    target.assumeIcu();
     target.run(Files.readString(Path.of("src", "test", "resources", "format-1.dump")));
     addStoredRecords();
   }

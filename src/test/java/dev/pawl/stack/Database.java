@@ -79,6 +79,13 @@ public record Database(String host, int port, String name) {
     return Long.parseLong(value("SELECT count(*) FROM " + from));
   }
 
+  /** Skips the test on a server that was built without ICU, as conda-forge's 16 is. */
+  public void assumeIcu() {
+    org.junit.jupiter.api.Assumptions.assumeTrue(
+        count("pg_collation WHERE collprovider = 'i' AND collname <> 'unicode'") > 0,
+        "the server has no ICU");
+  }
+
   public boolean has(String relation) {
     return value("SELECT to_regclass('" + relation + "')") != null;
   }

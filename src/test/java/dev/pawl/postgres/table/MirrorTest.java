@@ -307,6 +307,7 @@ class MirrorTest extends ScriptedTest {
     "citext, mysql, 1"
   })
   void aKeyThatChangesOnlyItsCaseIsOneRow(String type, String source, int ahead) {
+    target.assumeIcu();
     target.run(
         "CREATE EXTENSION citext; CREATE COLLATION any_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false);"
             + "CREATE TABLE t (id %s PRIMARY KEY, v text)".formatted(type));
