@@ -1,0 +1,25 @@
+package dev.pawl.target;
+
+import dev.pawl.model.Partition;
+import java.util.Collection;
+import java.util.List;
+
+/**
+ * What a task leaves for others to see: why it stopped, what it waits for, and its dead letters.
+ */
+public interface NoticeStore {
+  /** One wait; {@code since} is ISO 8601. */
+  record Wait(String cause, String since) {}
+
+  /** A rejected record that is still to be sent to the dead letter queue. */
+  record Letter(Partition partition, long offset, String message) {}
+
+  void recordFailure(RuntimeException failure);
+
+  void replaceWaits(int task, List<Wait> waits);
+
+  /** Some of the letters that are due from these partitions, in the order of their offsets. */
+  List<Letter> lettersDue(Collection<Partition> partitions);
+
+  void lettersDone(List<Letter> letters);
+}
