@@ -60,7 +60,7 @@ final class ForeignSettings {
           new Answer(
               "(table|collection|column)\\.naming\\.strategy|table\\.types",
               "",
-              "choose tables with table.name.format; columns keep their names"));
+              "choose names with table.name.format, table.name.map and name.case"));
 
   /**
    * Settings this close to one of Pawl's are taken for slips. The rest may be Connect's or a
@@ -69,7 +69,8 @@ final class ForeignSettings {
   private static final int MAX_TYPOS = 2;
 
   private static final Pattern PAWLS_OWN_PREFIXES =
-      Pattern.compile("(connection|history|snapshot|table|toast|hold|buffer|batch|pawl)\\..*");
+      Pattern.compile(
+          "(connection|history|snapshot|table|toast|hold|buffer|batch|mirror|shard|pawl)\\..*");
 
   private ForeignSettings() {}
 

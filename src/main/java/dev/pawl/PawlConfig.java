@@ -11,15 +11,20 @@ import static org.apache.kafka.common.config.ConfigDef.Type.LONG;
 import static org.apache.kafka.common.config.ConfigDef.Type.STRING;
 
 import dev.pawl.apply.BatchApplier;
+import dev.pawl.catalog.Identifiers;
 import dev.pawl.debezium.KeyFields;
 import dev.pawl.debezium.RecordDecoder;
 import dev.pawl.debezium.TableNameFormat;
+import dev.pawl.debezium.TableNameMap;
 import dev.pawl.kafka.AdminKafkaMetadata;
 import dev.pawl.kafka.KafkaMetadata;
 import dev.pawl.plan.BatchPlanner;
 import dev.pawl.postgres.PostgresTarget;
 import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.postgres.meta.Subscription;
+import dev.pawl.postgres.mirror.PendingRows;
 import dev.pawl.rule.ToastFiller;
+import dev.pawl.schema.ColumnNaming;
 import dev.pawl.task.DeadLetterQueue;
 import dev.pawl.task.TaskSettings;
 import dev.pawl.transaction.SourceTransactionGate;
@@ -31,10 +36,10 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
-import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.kafka.common.config.AbstractConfig;
 import org.apache.kafka.common.config.ConfigDef;
@@ -54,6 +59,7 @@ public final class PawlConfig extends AbstractConfig {
   static final String TRANSACTION_TOPIC = "transaction.topic";
   static final String DEAD_LETTER_TOPIC = "errors.deadletterqueue.topic.name";
   static final String PRODUCER_PREFIX = "producer.override.";
+  static final String MIRROR_ROLE = "mirror.role";
   static final String KAFKA_PREFIX = "kafka.";
 
   /** Not for users: the connector numbers its tasks with it. */
@@ -120,14 +126,49 @@ public final class PawlConfig extends AbstractConfig {
               "${source.schema}.${source.table}",
               parsedBy(TableNameFormat::new),
               MEDIUM,
-              "The target table, as `table` (in schema `public`) or `schema.table`. It can use `${source.schema}`, `${source.table}`, `${source.db}` and `${topic}`. The database's name stands in where a source has no schema. Case is kept.")
+              "The target table, as `table` (in schema `public`) or `schema.table`. It can use `${source.schema}`, `${source.table}`, `${source.db}` and `${topic}`. The database's name stands in where a source has no schema.")
+          .define(
+              "table.name.map",
+              STRING,
+              "",
+              parsedBy(TableNameMap::new),
+              MEDIUM,
+              "Targets for particular source tables, as `regex:target;…`. A regex must match the whole of the source's `schema.table`, the first match wins, and `$1` in a target is its first group. Tables that map to one target are one table with one key space.")
+          .define(
+              "shard.column",
+              STRING,
+              null,
+              parsedBy(PawlConfig::requireColumnName),
+              MEDIUM,
+              "The name of a text column that every target gains as part of its key. It holds the source's `db.schema.table`, so that any number of tenants or shards can share a target.")
+          .define(
+              "name.case",
+              STRING,
+              "keep",
+              ValidString.in("keep", "lower"),
+              MEDIUM,
+              "The case of the schemas, tables and columns that Pawl makes. Those that exist keep their names.")
+          .define(
+              MIRROR_ROLE,
+              STRING,
+              "origin",
+              ValidString.in("origin", "replica"),
+              MEDIUM,
+              "With `replica`, a mirror's triggers and foreign keys rest while Pawl writes, as they do in logical replication.")
+          .define(
+              "table.failure.handling",
+              STRING,
+              "stop",
+              ValidString.in("stop", "pause"),
+              MEDIUM,
+              "With `pause`, a fault of one table pauses its partitions, and the other tables go on.")
           .define(
               "key.fields",
               STRING,
               "",
               parsedBy(KeyFields::new),
               MEDIUM,
-              "The key of tables whose records have none: `id`, or `public.a:id;public.b:x,y`.")
+              "Columns that are unique in tables whose records have no key: `id`, or `public.a:id;public.b:x,y`. Without it, such a table is kept without a key.")
           .define(
               "history.enabled",
               BOOLEAN,
@@ -250,6 +291,27 @@ public final class PawlConfig extends AbstractConfig {
     };
   }
 
+  private static void requireColumnName(String name) {
+    if (!Identifiers.column(name).equals(name)) {
+      throw new IllegalArgumentException(
+          "choose a name of at most 63 bytes that is no system column's and does not start with _pawl_");
+    }
+  }
+
+  boolean actsAsReplica() {
+    return getString(MIRROR_ROLE).equals("replica");
+  }
+
+  private boolean pauses() {
+    return getString("table.failure.handling").equals("pause");
+  }
+
+  private ColumnNaming naming() {
+    String shard = getString("shard.column");
+    return new ColumnNaming(
+        getString("name.case").equals("lower"), shard == null || shard.isEmpty() ? null : shard);
+  }
+
   Db.Address address() {
     Password password = getPassword(PASSWORD);
     return new Db.Address(
@@ -274,11 +336,14 @@ public final class PawlConfig extends AbstractConfig {
   }
 
   private Predicate<String> subscribes() {
-    String regex = Objects.toString(raw.get(SinkTask.TOPICS_REGEX_CONFIG), "").strip();
+    return Pattern.compile(topicsRegex()).asMatchPredicate();
+  }
 
+  private String topicsRegex() {
+    String regex = Objects.toString(raw.get(SinkTask.TOPICS_REGEX_CONFIG), "").strip();
     return regex.isEmpty()
-        ? Set.copyOf(namedTopics())::contains
-        : Pattern.compile(regex).asMatchPredicate();
+        ? namedTopics().stream().map(Pattern::quote).collect(Collectors.joining("|"))
+        : regex;
   }
 
   /** The topics that the connector names one by one. */
@@ -312,7 +377,15 @@ public final class PawlConfig extends AbstractConfig {
 
   public PostgresTarget target() {
     return new PostgresTarget(
-        address(), connector(), getBoolean("history.enabled"), deadLetters() != null);
+        address(),
+        new Subscription(
+            topicsRegex(),
+            raw.getOrDefault("consumer.override.group.id", "connect-" + connector())),
+        new PendingRows.Options(connector(), isTolerant(), deadLetters() != null),
+        getBoolean("history.enabled"),
+        actsAsReplica(),
+        naming().lowerCase(),
+        pauses());
   }
 
   public TaskSettings settings() {
@@ -324,6 +397,8 @@ public final class PawlConfig extends AbstractConfig {
         subscribes(),
         new RecordDecoder.Options(
             new TableNameFormat(getString("table.name.format")),
+            new TableNameMap(getString("table.name.map")),
+            naming().shardColumn() != null,
             new KeyFields(getString("key.fields")),
             getString("unavailable.value.placeholder"),
             getString("binary.handling.mode"),
@@ -332,9 +407,11 @@ public final class PawlConfig extends AbstractConfig {
         new BatchApplier.Options(
             new BatchPlanner.Options(
                 connector(),
+                naming(),
                 ToastFiller.DoubtfulNull.valueOf(
                     getString("toast.null.handling").toUpperCase(Locale.ROOT))),
-            isTolerant()),
+            isTolerant(),
+            pauses()),
         getBoolean("snapshot.reconcile"),
         getInt("batch.size"),
         getLong("buffer.bytes"),

@@ -12,6 +12,7 @@ import java.time.Duration;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
@@ -81,6 +82,14 @@ final class Validation {
           .ifPresentOrElse(
               grant -> fault(PawlConfig.USER, "The role lacks a right. Run: " + grant),
               () -> MetadataSchema.isInstalled(db));
+      if (config.actsAsReplica()) {
+        MetadataSchema.missingReplicaGrant(db)
+            .ifPresent(
+                grant ->
+                    fault(
+                        PawlConfig.MIRROR_ROLE,
+                        "The role may not let triggers rest. As a superuser, run: " + grant));
+      }
     } catch (SqlFailure e) {
       String setting =
           switch (e.state()) {
@@ -114,8 +123,15 @@ final class Validation {
       if (queue != null && !settings.containsKey(PawlConfig.PRODUCER_PREFIX + "sasl.jaas.config")) {
         requireRight(log, AclOperation.WRITE, "Write", Set.of(queue.topic()));
       }
+      // A map can send any table anywhere, and a schema may exist in either case.
+      boolean namesFollowTopics = text("table.name.map").isEmpty();
       return subscribed.stream()
+          .filter(partition -> namesFollowTopics)
           .flatMap(partition -> parsed.decoding().names().likelySchema(partition.topic()).stream())
+          .filter(
+              schema ->
+                  !parsed.writing().planning().naming().lowerCase()
+                      || schema.equals(schema.toLowerCase(Locale.ROOT)))
           .collect(Collectors.toSet());
     } catch (PatternSyntaxException e) {
       fault(SinkTask.TOPICS_REGEX_CONFIG, e.getDescription());

@@ -39,7 +39,8 @@ class LayoutTest {
           Map.entry("debezium", List.of("json")),
           Map.entry("checkpoint", List.of("model")),
           Map.entry("rule", List.of("checkpoint")),
-          Map.entry("schema", List.of("rule")),
+          Map.entry("catalog", List.of("model")),
+          Map.entry("schema", List.of("rule", "catalog")),
           Map.entry("plan", List.of("schema")),
           Map.entry("target", List.of("plan")),
           Map.entry("apply", List.of("target")),
@@ -50,10 +51,13 @@ class LayoutTest {
           Map.entry("postgres.jdbc", List.of("target")),
           Map.entry("postgres.meta", List.of("postgres.jdbc", "json")),
           Map.entry("postgres.table", List.of("postgres.meta")),
-          Map.entry("postgres.ddl", List.of("postgres.table")),
+          Map.entry("postgres.mirror", List.of("postgres.table")),
+          Map.entry("postgres.keyless", List.of("postgres.mirror")),
+          Map.entry("postgres.ddl", List.of("postgres.keyless")),
           Map.entry("postgres", List.of("postgres.ddl")),
           Map.entry("ops", List.of("postgres")),
-          Map.entry("cli", List.of("ops", "csv", "kafka")),
+          Map.entry("setup", List.of("postgres")),
+          Map.entry("cli", List.of("ops", "setup", "csv", "kafka")),
           Map.entry("", List.of("task", "postgres")));
 
   private static final String[] DECIDING =
@@ -135,16 +139,16 @@ class LayoutTest {
   }
 
   @Test
-  void sqlIsInThePostgresPackagesAndOpsAlone() throws IOException {
+  void sqlIsInThePostgresPackagesAndTheCommandsAlone() throws IOException {
     Pattern statement =
         Pattern.compile(
             "\\b(SELECT|INSERT INTO|DELETE FROM|MERGE INTO)\\b|\\bUPDATE \\S+ .*SET\\b");
     assertThat(packagesWhoseCode(statement))
         .isNotEmpty()
-        .allMatch(name -> name.startsWith("postgres") || name.equals("ops"));
+        .allMatch(name -> name.startsWith("postgres") || Set.of("ops", "setup").contains(name));
     noClasses()
         .that()
-        .resideOutsideOfPackages("dev.pawl.postgres..", "dev.pawl.ops")
+        .resideOutsideOfPackages("dev.pawl.postgres..", "dev.pawl.ops", "dev.pawl.setup")
         .should()
         .dependOnClassesThat()
         .resideInAPackage("java.sql..")

@@ -26,9 +26,13 @@ record Backlog(String prefix, Database source, String ddl, List<String> tables, 
 
   /** Transactions of six inserts, three updates of earlier rows and one delete. */
   static Backlog mixed(Worker worker, int changes) {
+    return mixed(worker, ORDERS, changes);
+  }
+
+  private static Backlog mixed(Worker worker, String ddl, int changes) {
     return streamed(
         worker,
-        ORDERS,
+        ddl,
         List.of("orders"),
         4,
         changes,
@@ -43,14 +47,66 @@ record Backlog(String prefix, Database source, String ddl, List<String> tables, 
   }
 
   static Backlog snapshot(Worker worker, int rows) {
-    Backlog backlog = create(ORDERS, List.of("orders"), rows);
+    return create(ORDERS, List.of("orders"), rows)
+        .published(
+            worker,
+            "INSERT INTO orders SELECT " + ORDER + " FROM generate_series(1, " + rows + ") k");
+  }
+
+  /** A snapshot of a table that refers to itself, whose rows' parents lie anywhere. */
+  static Backlog tree(Worker worker, int rows) {
+    Backlog backlog =
+        create(
+            "CREATE TABLE %s (id bigint PRIMARY KEY, parent bigint, name text)",
+            List.of("tree"), rows);
+    return backlog.published(
+        worker,
+        "INSERT INTO tree SELECT k, nullif((hashint4(k) & 2147483647) % k, 0), 'node ' || k FROM generate_series(1, "
+            + rows
+            + ") k ORDER BY hashint4(k + 1)");
+  }
+
+  /**
+   * A snapshot in which the children come before their parents, and a backlog of changes to both
+   * behind it.
+   */
+  static Backlog family(Worker worker, int rows) {
+    int parents = rows / 4;
+    int transactions = rows / 20;
+    Backlog backlog =
+        create(
+            "CREATE TABLE %s (id bigint PRIMARY KEY, parent bigint, name text)",
+            List.of("line", "purchase"), rows + 4 * transactions);
     backlog.source.run(
-        "INSERT INTO orders SELECT " + ORDER + " FROM generate_series(1, " + rows + ") k");
+        "INSERT INTO purchase SELECT k, NULL, 'order ' || k FROM generate_series(1, %1$s) k; INSERT INTO line SELECT k, 1 + k %% %1$s, 'line ' || k FROM generate_series(1, %2$s) k"
+            .formatted(parents, rows - parents));
     try (Connector debezium = backlog.debezium(worker, 4)) {
-      backlog.awaitPublished(worker, debezium, rows);
+      backlog.awaitStreaming();
+      backlog.transact(
+          transactions,
+          "INSERT INTO purchase VALUES (-n); INSERT INTO line VALUES (-2 * n - 1, -n), (-2 * n - 2, -n); UPDATE line SET parent = -n WHERE id = n + 1;");
+      backlog.awaitPublished(worker, debezium, backlog.changes);
     }
     backlog.dropSlot();
     return backlog;
+  }
+
+  /** Transactions of six inserts, three updates and a delete in a table without a key. */
+  static Backlog keyless(Worker worker, int changes) {
+    return mixed(
+        worker,
+        ORDERS.replace(" PRIMARY KEY", "").replace("%s", "%1$s")
+            + "; CREATE INDEX ON %1$s (id); ALTER TABLE %1$s REPLICA IDENTITY FULL",
+        changes);
+  }
+
+  private Backlog published(Worker worker, String rows) {
+    source.run(rows);
+    try (Connector debezium = debezium(worker, 4)) {
+      awaitPublished(worker, debezium, changes);
+    }
+    dropSlot();
+    return this;
   }
 
   static Backlog hotKey(Worker worker, int changes) {
@@ -136,21 +192,7 @@ record Backlog(String prefix, Database source, String ddl, List<String> tables, 
     Backlog backlog = create(ddl, tables, changes);
     try (Connector debezium = backlog.debezium(worker, partitions)) {
       backlog.awaitStreaming();
-      Unchecked.get(
-          () -> {
-            try (Connection connection = backlog.source.connect()) {
-              Database.run(
-                  connection,
-                  "SET synchronous_commit = off; SET enable_seqscan = off; SET jit = off");
-              return Database.run(
-                  connection,
-                  "DO $$BEGIN FOR n IN 0.."
-                      + (transactions - 1)
-                      + " LOOP "
-                      + body
-                      + " COMMIT; END LOOP; END$$");
-            }
-          });
+      backlog.transact(transactions, body);
       long nullValues = body.contains("DELETE") ? transactions : 0;
       backlog.awaitPublished(worker, debezium, changes + nullValues);
       Wait.until(
@@ -160,6 +202,24 @@ record Backlog(String prefix, Database source, String ddl, List<String> tables, 
     }
     backlog.dropSlot();
     return backlog;
+  }
+
+  private void transact(int transactions, String body) {
+    Unchecked.get(
+        () -> {
+          try (Connection connection = source.connect()) {
+            Database.run(
+                connection,
+                "SET synchronous_commit = off; SET enable_seqscan = off; SET jit = off");
+            return Database.run(
+                connection,
+                "DO $$BEGIN FOR n IN 0.."
+                    + (transactions - 1)
+                    + " LOOP "
+                    + body
+                    + " COMMIT; END LOOP; END$$");
+          }
+        });
   }
 
   static Backlog create(String ddl, List<String> tables, int changes) {

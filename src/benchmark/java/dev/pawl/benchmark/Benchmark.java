@@ -55,6 +55,7 @@ public final class Benchmark {
       parts.put("main", () -> started().headline());
       parts.put("growth", () -> started().growth());
       parts.put("shapes", () -> started().shapes());
+      parts.put("keys", () -> started().keys());
       parts.put("latency", () -> Latency.run(started().worker));
       parts.put("memory", () -> started().memory());
       for (String part :
@@ -127,6 +128,36 @@ public final class Benchmark {
         });
   }
 
+  /** What foreign keys cost a mirror, and what having no key costs a view. */
+  private void keys() {
+    String toItself = "ALTER TABLE tree ADD FOREIGN KEY (parent) REFERENCES tree";
+    String toPurchase = "ALTER TABLE line ADD FOREIGN KEY (parent) REFERENCES purchase";
+    Contender plain = Contender.mirror("A mirror without foreign keys", "");
+    BiConsumer<Backlog, String> compare =
+        (backlog, key) -> {
+          plain.drain(worker, backlog);
+          race(
+              String.format(Locale.ROOT, "%,d changes to %s", backlog.changes(), backlog.tables()),
+              backlog,
+              ROUNDS,
+              List.of(
+                  plain,
+                  Contender.mirror("With one in force", key),
+                  Contender.mirror("With one that rests", key, "mirror.role", "replica")));
+          backlog.delete(broker);
+        };
+    compare.accept(Backlog.family(worker, 300_000), toPurchase);
+    compare.accept(Backlog.tree(worker, 20_000), toItself);
+    compare.accept(Backlog.tree(worker, 200_000), toItself);
+    Backlog keyless = Backlog.keyless(worker, 200_000);
+    race(
+        "200,000 mixed changes without a key",
+        keyless,
+        ROUNDS,
+        List.of(Contender.PAWL, Contender.mirror("Pawl, into a mirror", "")));
+    keyless.delete(broker);
+  }
+
   /** Runs the contenders in turn, round after round. Ratios are to the first one's median. */
   private void race(String title, Backlog backlog, int rounds, List<Contender> contenders) {
     Map<Contender, List<Double>> rates = new LinkedHashMap<>();
@@ -171,7 +202,7 @@ public final class Benchmark {
           "INSERT INTO orders__versions SELECT %s FROM generate_series(1, 3600000) k WHERE k %% 10 <> 0 AND (%d > 1 OR k %% 100 < 10)"
               .formatted(
                   Backlog.ORDER
-                      + ", now(), 1, 1, 1, 1, 1, NULL, NULL, false, decode(repeat('80', 13), 'hex')",
+                      + ", now(), 1, 1, 1, 1, 1, NULL, false, decode(repeat('80', 13), 'hex')",
                   perGap));
       target.run("VACUUM ANALYZE");
       Wait.millis(1500);

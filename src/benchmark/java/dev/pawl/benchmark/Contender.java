@@ -9,7 +9,16 @@ import java.util.List;
 import java.util.stream.Stream;
 
 /** A sink as it is set up for one run. Every one has the example config's fetch settings. */
-record Contender(String name, boolean peer, boolean mirror, List<String> settings) {
+record Contender(
+    String name, boolean peer, boolean mirror, String targetSql, List<String> settings) {
+  Contender(String name, boolean peer, boolean mirror, List<String> settings) {
+    this(name, peer, mirror, "", settings);
+  }
+
+  static Contender mirror(String name, String targetSql, String... settings) {
+    return new Contender(name, false, true, targetSql, List.of(settings));
+  }
+
   static final Contender PAWL = pawl("Pawl");
   static final Contender PEER = new Contender("Debezium JDBC sink", true, true, List.of());
 
@@ -30,7 +39,11 @@ record Contender(String name, boolean peer, boolean mirror, List<String> setting
 
   Contender with(String suffix, String... more) {
     return new Contender(
-        name + suffix, peer, mirror, Stream.concat(settings.stream(), Stream.of(more)).toList());
+        name + suffix,
+        peer,
+        mirror,
+        targetSql,
+        Stream.concat(settings.stream(), Stream.of(more)).toList());
   }
 
   /** The peer names a table after its topic. */
@@ -80,6 +93,7 @@ record Contender(String name, boolean peer, boolean mirror, List<String> setting
     Database target = Postgres.shared().newDatabase();
     if (mirror) {
       backlog.createTables(target, tablePrefix(backlog));
+      target.run(targetSql);
     }
     return target;
   }

@@ -12,7 +12,7 @@ import java.util.List;
 
 /** `mvn -q -Pdemo`: a shop database through Debezium, Kafka and Pawl. With `-Dkeep` it stays up. */
 public final class Demo {
-  private static final List<String> TABLES = List.of("customers", "orders");
+  private static final List<String> TABLES = List.of("customers", "orders", "payments", "visits");
   private static final int TRANSFERS = 300;
 
   private final Database shop = Postgres.shared().newDatabase("shop");
@@ -27,7 +27,9 @@ public final class Demo {
               "transaction.topic",
               "src.transaction",
               "history.enabled",
-              "true");
+              "true",
+              "table.name.map",
+              "public\\.payments_.*:payments");
 
   private Demo() {}
 
@@ -52,6 +54,13 @@ public final class Demo {
         """
         CREATE TABLE customers (id int PRIMARY KEY, name text, credit numeric(8,2));
         CREATE TABLE orders (id int PRIMARY KEY, customer int, item text, note text);
+        CREATE TABLE payments (id int, year int, PRIMARY KEY (id, year)) PARTITION BY LIST (year);
+        CREATE TABLE payments_2025 PARTITION OF payments FOR VALUES IN (2025);
+        CREATE TABLE payments_2026 PARTITION OF payments FOR VALUES IN (2026);
+        CREATE TABLE visits (page text);
+        ALTER TABLE visits REPLICA IDENTITY FULL;
+        INSERT INTO payments VALUES (20, 2025), (21, 2025), (22, 2026);
+        INSERT INTO visits VALUES ('home'), ('home'), ('home'), ('cart');
         INSERT INTO customers VALUES (1, 'north shop', 100), (2, 'south shop', 100);
         INSERT INTO orders VALUES (10, 1, 'kettle', NULL), (11, 2, 'teapot', 'gift'), (12, 2, 'cups', NULL)
         """);
@@ -62,6 +71,10 @@ public final class Demo {
     shop.run(
         "UPDATE orders SET note = '' WHERE id = 10; DELETE FROM orders WHERE id = 11; UPDATE orders SET id = 13 WHERE id = 12");
     show("An update, a delete and a changed key");
+
+    shop.run(
+        "UPDATE payments SET year = 2026 WHERE id = 20; TRUNCATE payments_2025; DELETE FROM visits WHERE ctid = (SELECT min(ctid) FROM visits)");
+    show("A row moves out of a partition that is then truncated, and one of three equal rows goes");
 
     transferWhileReading();
     show("After the transfers");
@@ -127,7 +140,7 @@ public final class Demo {
   }
 
   private static List<String> lines(Database database, String table) {
-    return database.rows("SELECT t::text FROM " + table + " t ORDER BY id");
+    return database.rows("SELECT t::text FROM " + table + " t ORDER BY 1");
   }
 
   private void stayUp() throws InterruptedException {

@@ -14,6 +14,7 @@ import dev.pawl.plan.BatchPlanner;
 import dev.pawl.plan.Decision;
 import dev.pawl.plan.RefusalPolicy;
 import dev.pawl.plan.TableRouter;
+import dev.pawl.target.PauseList;
 import dev.pawl.target.TableStore;
 import dev.pawl.target.TargetConnection;
 import dev.pawl.target.WriteConflictException;
@@ -24,7 +25,6 @@ import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.TreeMap;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
@@ -38,14 +38,14 @@ import org.jspecify.annotations.Nullable;
  * takes a mirror through the steps that its constraints need.
  */
 public final class BatchApplier {
-  /** The settings that bear on a batch. {@code tolerant} is whether bad records are set aside. */
-  public record Options(BatchPlanner.Options planning, boolean tolerant) {}
+  /** The settings that bear on a batch. {@link RefusalPolicy} explains the last two. */
+  public record Options(BatchPlanner.Options planning, boolean tolerant, boolean pauses) {}
 
   private final TargetConnection target;
   private final TableStore tables;
   private final Options options;
   private final int maxRun;
-  private final Map<Partition, CheckpointProgress> progress = new TreeMap<>();
+  private final Map<Partition, CheckpointProgress> progress = new HashMap<>();
   private final BatchMetrics metrics = new BatchMetrics();
 
   /** This and the two below belong to one call of {@link #apply}. */
@@ -70,7 +70,7 @@ public final class BatchApplier {
     tables = target.tables();
     checkpoints.forEach(
         (partition, checkpoint) -> progress.put(partition, new CheckpointProgress(checkpoint)));
-    policy = new RefusalPolicy(options.tolerant(), progress, record -> false);
+    policy = new RefusalPolicy(options.tolerant(), options.pauses(), progress, record -> false);
   }
 
   /**
@@ -81,21 +81,48 @@ public final class BatchApplier {
    * @return where partitions are held
    */
   public Map<Partition, Decision.Hold> apply(
-      List<DecodedRecord> records, Predicate<DecodedRecord> waitedFor, boolean complete) {
-    policy = new RefusalPolicy(options.tolerant(), progress, waitedFor);
+      List<DecodedRecord> sent, Predicate<DecodedRecord> waitedFor, boolean complete) {
+    List<DecodedRecord> records = Redirector.toDestinations(withoutSkipped(sent), tables);
+    policy = new RefusalPolicy(options.tolerant(), options.pauses(), progress, waitedFor);
     checkDeferred = complete;
     holds.clear();
+    if (options.pauses() && complete) {
+      holdPausedTables(records, target.notices().pauses());
+    }
     startReplay(records);
     List<DecodedRecord> pending = records;
     while (true) {
       applyAroundTruncates(pending);
       // What was written after a record was held may be what it waited for.
-      List<DecodedRecord> held = pending.stream().filter(this::isHeld).toList();
+      List<DecodedRecord> held =
+          holds.isEmpty() ? List.of() : pending.stream().filter(this::isHeld).toList();
       if (held.isEmpty() || held.size() == pending.size()) {
         return new HashMap<>(holds);
       }
-      holds.values().removeIf(hold -> !hold.isForLock());
+      holds.values().removeIf(hold -> !hold.isOpenEnded());
       pending = held;
+    }
+  }
+
+  private List<DecodedRecord> withoutSkipped(List<DecodedRecord> records) {
+    if (progress.values().stream()
+        .allMatch(partition -> partition.checkpoint().skipped().length == 0)) {
+      return records;
+    }
+    return records.stream()
+        .map(record -> progressOf(record).isToSkip(record) ? record.passedOver() : record)
+        .toList();
+  }
+
+  private void holdPausedTables(List<DecodedRecord> records, PauseList pauses) {
+    for (DecodedRecord record : pauses.tables().isEmpty() ? List.<DecodedRecord>of() : records) {
+      Stop pause = pauses.tables().get(record.site().table());
+      if (pause != null && !pauses.atFault().contains(record.partition())) {
+        holds.putIfAbsent(
+            record.partition(),
+            new Decision.Hold(
+                record, progressOf(record).positionOf(record), pause.at(record.site())));
+      }
     }
   }
 
@@ -172,10 +199,16 @@ public final class BatchApplier {
   private Decision readDecideWrite(List<DecodedRecord> run) {
     List<PlacedChange> changes = new ArrayList<>(run.size());
     progress.values().forEach(CheckpointProgress::startPlacing);
-    run.forEach(record -> progressOf(record).place(record, policy.isSettled(record), changes));
+    for (DecodedRecord record : run) {
+      CheckpointProgress partition = progressOf(record);
+      partition.place(
+          record, policy.waitedFor().test(record) || partition.isExcused(record), changes);
+    }
     TableRouter router =
         new TableRouter(changes, tables.tablesFedBy(TableRouter.topicsWithNulls(changes)));
-    Set<TableName> toChange = new HashSet<>(run.get(0).isTruncate() ? router.tables() : Set.of());
+    Set<TableName> alone =
+        new HashSet<>(run.get(0).isTruncate() ? router.tables() : router.keylessTables());
+    Set<TableName> toChange = new HashSet<>();
     Supplier<BatchPlanner> open =
         () ->
             new BatchPlanner(
@@ -184,7 +217,7 @@ public final class BatchApplier {
                 run,
                 changes,
                 router,
-                tables.open(router.tables(), toChange));
+                tables.open(router.tables(), alone));
 
     BatchPlanner planner = open.get();
     while (true) {
@@ -193,6 +226,7 @@ public final class BatchApplier {
         if (toChange.addAll(
             needs.changes().stream().map(change -> change.plan().table()).toList())) {
           // A plan counts only if it is made while no other task can change the table.
+          alone.addAll(toChange);
           planner = open.get();
         } else {
           planner.learnSchemas(needs.changes(), tables.alter(needs.changes()));
@@ -253,7 +287,7 @@ public final class BatchApplier {
 
   private boolean isHeld(DecodedRecord record) {
     Decision.Hold hold = holds.isEmpty() ? null : holds.get(record.partition());
-    return hold != null && record.offset() >= hold.record().offset();
+    return hold != null && hold.holdsBack(record);
   }
 
   private CheckpointProgress progressOf(DecodedRecord record) {
@@ -267,7 +301,17 @@ public final class BatchApplier {
 
   /** Writes the checkpoints, last, and returns them. The caller commits. */
   public Map<Partition, Checkpoint> finish() {
-    tables.finish(progress);
+    metrics.add(tables.finish(progress));
+    if (options.pauses()) {
+      target
+          .notices()
+          .replacePauses(
+              progress.keySet(),
+              holds.values().stream()
+                  .filter(Decision.Hold::isPause)
+                  .map(Decision.Hold::reason)
+                  .toList());
+    }
     target.checkpoints().advance(progress);
     Map<Partition, Checkpoint> after = new HashMap<>();
     progress.forEach((partition, moved) -> after.put(partition, moved.result()));

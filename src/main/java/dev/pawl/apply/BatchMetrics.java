@@ -32,6 +32,10 @@ public final class BatchMetrics {
     }
   }
 
+  void add(List<Stop> setAside) {
+    rejections.addAll(setAside);
+  }
+
   public long applied() {
     return applied;
   }

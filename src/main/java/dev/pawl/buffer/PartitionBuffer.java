@@ -76,6 +76,9 @@ public final class PartitionBuffer {
   private long receivedDeletedKey;
   private long receivedAtLastLook = NONE;
 
+  /** The later of {@link #committed} before the last commit, and what Connect was last told. */
+  private long settled;
+
   /** Offsets that hold nothing but aborted records and markers, and that have been passed. */
   private Span aborted = Span.EMPTY;
 
@@ -151,13 +154,14 @@ public final class PartitionBuffer {
   /**
    * Learns how far the consumer has read, dropped records included, and returns what it may commit.
    */
-  public OptionalLong consumedTo(long consumerOffset) {
+  public OptionalLong consumedTo(long consumerOffset, boolean withoutLastCommit) {
     synchronized (lock) {
       if (!isFlowing() || seeking) {
         return OptionalLong.empty();
       }
       received = Math.max(received, consumerOffset);
-      return OptionalLong.of(Math.min(committed, consumerOffset));
+      settled = withoutLastCommit ? Math.min(settled, committed) : committed;
+      return OptionalLong.of(Math.min(settled, consumerOffset));
     }
   }
 
@@ -187,6 +191,7 @@ public final class PartitionBuffer {
       checkpoint = claimed;
       token = claimed.owner();
       committed = Math.max(range.start(), Math.min(committed, claimed.resume()));
+      settled = committed;
       if (committed == claimed.resume()) {
         committedDeletedKey = claimed.reached().deletedKey();
       } else {
@@ -241,6 +246,7 @@ public final class PartitionBuffer {
       Checkpoint after, long next, @Nullable DecodedRecord last, Decision.@Nullable Hold heldAt) {
     synchronized (lock) {
       checkpoint = after;
+      settled = next > committed ? committed : settled;
       committed = next;
       committedDeletedKey = last == null ? committedDeletedKey : last.deletedKey();
       hold = heldAt;

@@ -36,6 +36,7 @@ public final class TaskBuffer {
   private long lingerUntil;
   private boolean hasNews;
   private boolean withholdsOffsets;
+  private boolean withholdsLatestOffsets;
   private @Nullable RuntimeException failure;
 
   /** It holds two batches, so that one can fill while the other is written. */
@@ -157,6 +158,15 @@ public final class TaskBuffer {
 
   public synchronized boolean withholdsOffsets() {
     return withholdsOffsets;
+  }
+
+  /** While rows wait for a foreign key, Connect stays one commit behind on each partition. */
+  public synchronized void withholdLatestOffsets(boolean withhold) {
+    withholdsLatestOffsets = withhold;
+  }
+
+  public synchronized boolean withholdsLatestOffsets() {
+    return withholdsLatestOffsets;
   }
 
   public synchronized void fail(RuntimeException cause) {

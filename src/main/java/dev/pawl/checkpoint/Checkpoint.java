@@ -12,7 +12,8 @@ import org.jspecify.annotations.Nullable;
  * @param next the first offset that the target has never seen
  * @param resume the first offset that is still to apply: {@code next}, or lower during a rebuild
  * @param accepted whether an operator has accepted whatever Kafka now holds
- * @param skipped offsets that an operator moved over, as pairs of start and end
+ * @param skipped offsets that an operator moved over, as pairs of start and end. Some can still lie
+ *     ahead.
  */
 public record Checkpoint(
     String topicId,

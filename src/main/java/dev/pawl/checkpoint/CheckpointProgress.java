@@ -107,6 +107,11 @@ public final class CheckpointProgress {
         && (checkpoint.wasSkipped(record.offset()) || rejected.contains(record.offset()));
   }
 
+  /** Whether an operator has skipped the record before the checkpoint came to it. */
+  public boolean isToSkip(DecodedRecord record) {
+    return record.offset() >= checkpoint.next() && checkpoint.wasSkipped(record.offset());
+  }
+
   /** Moves over a record that was applied, or else rejected. */
   public void pass(DecodedRecord record, boolean applied) {
     if (applied && !rejected.isEmpty() && rejected.contains(record.offset())) {

@@ -11,16 +11,18 @@ import picocli.CommandLine.ScopeType;
 /** `bin/pawl`. */
 @Command(
     name = "pawl",
-    description = "Looks after the PostgreSQL tables that Pawl keeps.",
+    description = "Plans a replication, and looks after the PostgreSQL tables that Pawl keeps.",
     mixinStandardHelpOptions = true,
     scope = ScopeType.INHERIT,
     versionProvider = Main.class,
     subcommands = {
+      PlanCommand.class,
       StatusCommand.class,
       VerifyCommand.class,
       SyncCommand.class,
       ReconcileCommand.class,
-      AcceptCommand.class
+      AcceptCommand.class,
+      CutoverCommand.class
     },
     footerHeading = "%nExamples:%n",
     footer = {

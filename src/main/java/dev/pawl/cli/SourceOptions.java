@@ -22,10 +22,12 @@ final class SourceOptions {
   @Nullable String table;
 
   Db open() {
+    return open(requireNonNull(url));
+  }
+
+  static Db open(String url) {
     return Db.connect(
-        TargetOptions.address(requireNonNull(url), null, "PAWL_SOURCE_PASSWORD"),
-        true,
-        Db.SILENCE_SECONDS);
+        TargetOptions.address(url, null, "PAWL_SOURCE_PASSWORD"), true, Db.SILENCE_SECONDS);
   }
 
   TableName tableOr(TableOption same) {

@@ -1,22 +1,14 @@
 package dev.pawl.cli;
 
-import dev.pawl.checkpoint.LogRange;
 import dev.pawl.json.Json;
 import dev.pawl.kafka.AdminKafkaMetadata;
-import dev.pawl.model.Partition;
 import dev.pawl.ops.StatusReport;
 import dev.pawl.postgres.jdbc.Db;
 import java.io.IOException;
-import java.io.StringReader;
-import java.nio.file.Files;
-import java.nio.file.Path;
-import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Optional;
-import java.util.Properties;
 import java.util.concurrent.Callable;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
@@ -28,7 +20,8 @@ import picocli.CommandLine.Option;
 
 @Command(
     name = "status",
-    description = "Shows each connector's tables, checkpoints, rejected records, stops and waits.",
+    description =
+        "Shows each connector's tables, checkpoints, rejected records, stops, pauses, doubts and waits. With the brokers it shows lag too.",
     footer = {
       "  pawl status --url \"$URL\"",
       "  pawl status --url \"$URL\" --bootstrap-servers kafka:9092 --json"
@@ -36,31 +29,17 @@ import picocli.CommandLine.Option;
 final class StatusCommand implements Callable<Integer> {
   @Mixin TargetOptions target = new TargetOptions();
 
-  @Option(
-      names = {"--bootstrap-servers", "--bootstrap-server"},
-      paramLabel = "HOST:PORT",
-      description = "The brokers, to show lag and where each log starts.")
-  @Nullable String brokers;
-
-  @Option(
-      names = "--command-config",
-      paramLabel = "FILE",
-      description = "A properties file of further Kafka client settings.")
-  @Nullable Path clientSettings;
+  @Mixin KafkaOptions kafka = new KafkaOptions();
 
   @Option(names = "--json", description = "Print JSON.")
   boolean json;
 
   @Override
   public Integer call() throws IOException {
-    Properties kafka = new Properties();
-    if (clientSettings != null) {
-      kafka.load(new StringReader(Files.readString(clientSettings)));
-    }
-    Optional.ofNullable(brokers).ifPresent(servers -> kafka.put("bootstrap.servers", servers));
-    try (Db db = target.open(true)) {
+    try (Db db = target.open(true);
+        AdminKafkaMetadata log = kafka.isGiven() ? kafka.open() : null) {
       List<StatusReport.Connector> connectors =
-          StatusReport.read(db, topics -> kafka.isEmpty() ? Map.of() : extents(kafka, topics));
+          StatusReport.read(db, topics -> log == null ? Map.of() : log.extentsOf(topics));
       if (json) {
         System.out.println(Json.write(Map.of("connectors", connectors)));
       } else if (connectors.isEmpty()) {
@@ -72,25 +51,24 @@ final class StatusCommand implements Callable<Integer> {
     return 0;
   }
 
-  private static Map<Partition, LogRange> extents(Properties kafka, List<String> topics) {
-    try (AdminKafkaMetadata log =
-        new AdminKafkaMetadata(
-            kafka.stringPropertyNames().stream()
-                .collect(Collectors.toMap(name -> name, kafka::getProperty)),
-            Duration.ofSeconds(10))) {
-      return log.extentsOf(topics);
-    }
-  }
-
   private static void print(StatusReport.Connector connector) {
     System.out.println(connector.name() == null ? "pawl sync" : "connector " + connector.name());
     connector.stops().forEach(stop -> System.out.println("  STOPPED " + stop));
+    connector.pauses().forEach(pause -> System.out.println("  PAUSED " + pause));
+    connector
+        .tables()
+        .forEach(
+            table ->
+                table
+                    .doubts()
+                    .forEach(
+                        doubt -> System.out.println("  IN DOUBT " + table.table() + ": " + doubt)));
     connector
         .waits()
         .forEach(
             wait -> System.out.println("  WAITING since " + wait.since() + " for " + wait.cause()));
     print(
-        List.of("TABLE", "KIND", "HISTORY", "REJECTED", "SWEEP", "TOPICS"),
+        List.of("TABLE", "KIND", "HISTORY", "REJECTED", "SWEEP", "PAUSED", "TOPICS"),
         connector.tables().stream()
             .map(
                 table ->
@@ -100,6 +78,7 @@ final class StatusCommand implements Callable<Integer> {
                         table.history() ? "on" : "off",
                         table.rejected(),
                         table.sweepWaiting() ? "waiting" : null,
+                        table.paused(),
                         String.join(",", table.topics())))
             .toList());
     print(

@@ -52,8 +52,7 @@ final class VerifyCommand implements Callable<Integer> {
   private boolean isEqual(SourceComparison comparison) {
     List<String> missing = comparison.missingColumns();
     missing.forEach(column -> System.out.println("column " + column + ": missing in the target"));
-    long keys =
-        comparison.run(Duration.ofSeconds(waitSeconds), line -> System.out.println("key " + line));
+    long keys = comparison.run(Duration.ofSeconds(waitSeconds), System.out::println);
     boolean equal = keys == 0 && missing.isEmpty();
     System.out.println(
         equal

@@ -8,11 +8,9 @@ import dev.pawl.source.SourceBlock;
 import dev.pawl.source.SourceDialect;
 import io.debezium.data.Envelope.FieldName;
 import java.util.List;
-import java.util.Map;
 import java.util.Objects;
 import java.util.function.Predicate;
 import java.util.regex.Pattern;
-import org.apache.kafka.connect.data.Struct;
 import org.apache.kafka.connect.header.Header;
 import org.apache.kafka.connect.sink.SinkRecord;
 import org.jspecify.annotations.Nullable;
@@ -111,11 +109,7 @@ record ChangeEvent(
 
   /** Heartbeats, schema changes and transaction boundaries. */
   private static boolean isHousekeeping(@Nullable Object value) {
-    int fields =
-        value instanceof Struct struct
-            ? struct.schema().fields().size()
-            : value instanceof Map<?, ?> map ? map.size() : 0;
-    return (fields == 1 && FieldAccess.has(value, FieldName.TIMESTAMP))
+    return (FieldAccess.size(value) == 1 && FieldAccess.has(value, FieldName.TIMESTAMP))
         || (FieldAccess.has(value, "ddl")
             && FieldAccess.isRow(FieldAccess.get(value, FieldName.SOURCE)))
         || (FieldAccess.has(value, "status")

@@ -55,7 +55,8 @@ final class ColumnDescriber {
             form(schema),
             propagated(schema, "name"),
             propagated(schema, "type"),
-            otherTypes(schema, type)),
+            otherTypes(schema, type),
+            source.sharesTypeNamesWithTarget() ? OwnType.of(schema, type) : null),
         hidden,
         column -> adapters.typed(type, column));
   }

@@ -1,5 +1,6 @@
 package dev.pawl.debezium;
 
+import java.util.List;
 import java.util.Map;
 import org.apache.kafka.connect.data.Field;
 import org.apache.kafka.connect.data.Struct;
@@ -17,6 +18,24 @@ public final class FieldAccess {
     return row instanceof Struct struct
         ? struct.schema().field(name) != null
         : row instanceof Map<?, ?> map && map.containsKey(name);
+  }
+
+  /** The names of a row's fields, or none for anything else. */
+  static List<String> names(@Nullable Object row) {
+    if (row instanceof Struct struct) {
+      return struct.schema().fields().stream().map(Field::name).toList();
+    }
+    return row instanceof Map<?, ?> map
+        ? map.keySet().stream().map(String::valueOf).toList()
+        : List.of();
+  }
+
+  /** How many fields a row has, or -1 for anything else. */
+  static int size(@Nullable Object row) {
+    if (row instanceof Struct struct) {
+      return struct.schema().fields().size();
+    }
+    return row instanceof Map<?, ?> map ? map.size() : -1;
   }
 
   /** Unlike {@link Struct#get}, this never swaps a null for the field's default. */

@@ -4,9 +4,12 @@ import dev.pawl.model.ChangeSource;
 import dev.pawl.model.Stop;
 import dev.pawl.model.StopCode;
 import dev.pawl.model.StopException;
+import dev.pawl.model.TableName;
+import dev.pawl.source.Feed;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
@@ -43,14 +46,19 @@ public final class KeyFields {
     }
   }
 
-  Columns of(ChangeSource source) {
-    return Stream.of(
-            source.feed().dataCollection(), source.target().toString(), source.feed().table(), "")
+  Optional<Columns> find(Feed feed, TableName target) {
+    return Stream.of(feed.dataCollection(), target.toString(), feed.table(), "")
         .map(byTable::get)
         .filter(Objects::nonNull)
-        .findFirst()
+        .findFirst();
+  }
+
+  Columns of(ChangeSource source) {
+    return find(source.feed(), source.requested())
         .orElseThrow(
-            () -> new StopException(missing("the records of " + source.target() + " have no key")));
+            () ->
+                new StopException(
+                    missing("the keys of " + source.target() + " have no field names")));
   }
 
   static Stop missing(String problem) {

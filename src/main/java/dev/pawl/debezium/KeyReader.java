@@ -10,7 +10,6 @@ import dev.pawl.source.SourceTraits;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.stream.Collectors;
 import org.apache.kafka.connect.data.Struct;
 import org.apache.kafka.connect.sink.SinkRecord;
 import org.jspecify.annotations.Nullable;
@@ -19,16 +18,26 @@ import org.jspecify.annotations.Nullable;
 record KeyReader(RowImageReader images, KeyFields keyFields) {
   static final RowImage NONE = new RowImage(new Shape(List.of()), new String[0]);
 
+  /** A key whose fields a transform has all taken away counts as none. */
+  static boolean hasKey(SinkRecord record) {
+    return record.key() != null && FieldAccess.size(record.key()) != 0;
+  }
+
+  static boolean hasNamedKey(SinkRecord record) {
+    return FieldAccess.size(record.key()) > 0;
+  }
+
   RowImage of(SinkRecord record, ChangeSource source, @Nullable Object row) {
-    if (record.key() instanceof Map<?, ?> names && row instanceof Struct) {
-      // The row has the types that the key lacks.
-      Set<String> columns =
-          names.keySet().stream().map(String::valueOf).collect(Collectors.toSet());
-      return in(row, source, new KeyFields.Columns(columns));
+    if (!hasNamedKey(record)) {
+      return in(row, source, keyFields.of(source));
     }
-    return FieldAccess.isRow(record.key())
-        ? own(record, source.traits())
-        : in(row, source, keyFields.of(source));
+    if (record.key() instanceof Map<?, ?>
+        && row instanceof Struct
+        && FieldAccess.names(record.key()).stream().allMatch(name -> FieldAccess.has(row, name))) {
+      // The row has the types that the key lacks.
+      return in(row, source, new KeyFields.Columns(Set.copyOf(FieldAccess.names(record.key()))));
+    }
+    return own(record, source.traits());
   }
 
   RowImage own(SinkRecord record, SourceTraits kind) {
@@ -51,9 +60,7 @@ record KeyReader(RowImageReader images, KeyFields keyFields) {
       throw new StopException(valueError);
     }
     RowImage key = read.image();
-    if (key.values().length == 0) {
-      throw new StopException(KeyFields.missing("the record's key has no fields"));
-    }
+
     for (int i = 0; i < key.values().length; i++) {
       if (key.values()[i] == null || RowImage.UNCHANGED.equals(key.values()[i])) {
         throw new StopException(

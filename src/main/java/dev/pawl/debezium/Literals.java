@@ -12,6 +12,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.StringJoiner;
 import java.util.function.Function;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.apache.kafka.connect.data.Struct;
 import org.jspecify.annotations.Nullable;
 import org.postgresql.jdbc.PgArray;
@@ -111,6 +113,23 @@ final class Literals {
 
   static String hstore(Map<?, ?> pairs) {
     return HStoreConverter.toString(pairs);
+  }
+
+  /** Without a schema, a map whose keys are numbers comes as a list of pairs. */
+  static String sparseVector(Map<?, ?> struct) {
+    Object vector = struct.get("vector");
+    Stream<List<?>> pairs;
+    if (vector instanceof Map<?, ?> map) {
+      pairs = map.entrySet().stream().map(entry -> List.of(entry.getKey(), entry.getValue()));
+    } else if (vector instanceof List<?> list
+        && list.stream().allMatch(pair -> pair instanceof List<?> both && both.size() == 2)) {
+      pairs = list.stream().map(pair -> (List<?>) pair);
+    } else {
+      throw new IllegalArgumentException("is not a sparse vector");
+    }
+    return pairs
+        .map(pair -> pair.get(0) + ":" + pair.get(1))
+        .collect(Collectors.joining(",", "{", "}/" + struct.get("dimensions")));
   }
 
   static String quoted(String text) {

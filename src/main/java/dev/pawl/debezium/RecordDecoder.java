@@ -12,16 +12,13 @@ import dev.pawl.model.RowImage;
 import dev.pawl.model.Stop;
 import dev.pawl.model.StopCode;
 import dev.pawl.model.StopException;
-import dev.pawl.source.Feed;
 import dev.pawl.source.Operation;
 import dev.pawl.source.SourceBlock;
 import dev.pawl.source.SourceDialect;
 import dev.pawl.source.SourceStamp;
 import io.debezium.data.Envelope.FieldName;
 import java.util.Arrays;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.Objects;
 import java.util.function.Supplier;
 import org.apache.kafka.connect.sink.SinkRecord;
@@ -32,22 +29,23 @@ public final class RecordDecoder {
   /** The settings that say how to read a record. */
   public record Options(
       TableNameFormat names,
+      TableNameMap map,
+      boolean hasShardColumn,
       KeyFields keyFields,
       String placeholder,
       String binaryMode,
       String decimalMode,
       String timeMode) {}
 
-  private final Options options;
   private final RowImageReader images;
   private final KeyReader keys;
-  private final Map<String, ChangeSource> lastOfTopic = new HashMap<>();
+  private final SourceResolver sources;
 
   private final Clock clock;
 
   public RecordDecoder(Options options, Clock clock) {
     this.clock = clock;
-    this.options = options;
+    sources = new SourceResolver(options);
     images =
         new RowImageReader(
             new ToastPlaceholder(options.placeholder()),
@@ -74,11 +72,11 @@ public final class RecordDecoder {
       ChangeEvent event = ChangeEvent.of(record);
       if (event != null) {
         changes = changes(record, event);
-        if (event.op() == Operation.DELETE && FieldAccess.isRow(record.key())) {
+        if (event.op() == Operation.DELETE && KeyReader.hasNamedKey(record)) {
           deleted = ownKey(record).hash();
         }
       } else if (record.value() == null
-          && record.key() != null
+          && KeyReader.hasKey(record)
           && deletedKey != DecodedRecord.ANY_KEY) {
         changes = loneNull(record, deletedKey);
       }
@@ -119,7 +117,7 @@ public final class RecordDecoder {
     try {
       return record.key() instanceof UnreadableValue
           ? DecodedRecord.ANY_KEY
-          : FieldAccess.isRow(record.key()) ? ownKey(record).hash() : 0;
+          : KeyReader.hasNamedKey(record) ? ownKey(record).hash() : 0;
     } catch (RuntimeException noRowCanHaveIt) {
       return 0;
     }
@@ -153,7 +151,8 @@ public final class RecordDecoder {
   private List<Change> changes(SinkRecord record, ChangeEvent event) {
     Operation op = event.op();
     SourceDialect dialect = SourceDialect.of(event.block());
-    ChangeSource source = source(record, dialect, event.block());
+    Object row = op == Operation.DELETE ? event.before() : event.after();
+    ChangeSource source = sources.of(record, dialect, event.block(), row);
     SourceStamp stamp = dialect.stamp(event.block(), op, record.originalKafkaOffset());
     if (stamp == null) {
       throw new StopException(ChangeEvent.noPosition());
@@ -166,9 +165,12 @@ public final class RecordDecoder {
                 "a truncate from this kind of source cannot be ordered against the other partitions",
                 "set skipped.operations=t at the source, and skip this record"));
       }
-      return List.of(new Change(op, source, stamp, KeyReader.NONE, null, null, false, 0, null));
+      return List.of(
+          new Change(op, source, stamp, KeyReader.NONE, null, null, false, 0, null, null));
     }
-    Object row = op == Operation.DELETE ? event.before() : event.after();
+    if (source.keying() == ChangeSource.Keying.NONE) {
+      return new KeylessReader(images).changes(record, event, source, dialect, stamp);
+    }
     boolean pairs = dialect.pairsKeyChanges();
     // Only a deferred key, and the guard for nulls that hide TOAST, look at a before-image.
     RowImage before =
@@ -184,36 +186,27 @@ public final class RecordDecoder {
     Stop valueError = read == null ? null : read.valueError(source.target());
     int hash = after == null ? 0 : (int) after.hash();
     RowImage key = keys.of(record, source, row);
-    if (op == Operation.UPDATE && !FieldAccess.isRow(record.key()) && event.before() != null) {
+    if (op == Operation.UPDATE && !KeyReader.hasNamedKey(record) && event.before() != null) {
       RowImage oldKey = keys.of(record, source, event.before());
       if (!Arrays.equals(oldKey.values(), key.values())) {
         SourceStamp first =
             requireNonNull(
                 dialect.stamp(event.block(), Operation.DELETE, record.originalKafkaOffset()));
         return List.of(
-            new Change(Operation.DELETE, source, first, oldKey, null, before, pairs, 0, null),
-            new Change(Operation.CREATE, source, stamp, key, after, null, pairs, hash, valueError));
+            new Change(Operation.DELETE, source, first, oldKey, null, before, pairs, 0, null, null),
+            new Change(
+                Operation.CREATE, source, stamp, key, after, null, pairs, hash, valueError, null));
       }
     }
     String otherKey = op == Operation.DELETE ? "__debezium.newkey" : "__debezium.oldkey";
     boolean keyChange =
         pairs && op != Operation.UPDATE && record.headers().lastWithName(otherKey) != null;
-    return List.of(new Change(op, source, stamp, key, after, before, keyChange, hash, valueError));
-  }
-
-  private ChangeSource source(SinkRecord record, SourceDialect dialect, SourceBlock block) {
-    Feed feed = dialect.feed(block);
-    ChangeSource last = lastOfTopic.get(record.topic());
-    if (last == null || !last.traits().equals(dialect) || !last.feed().equals(feed)) {
-      last = new ChangeSource(dialect, feed, options.names().target(feed, record.topic()));
-      lastOfTopic.put(record.topic(), last);
-    }
-    return last;
+    return List.of(
+        new Change(op, source, stamp, key, after, before, keyChange, hash, valueError, null));
   }
 
   private RowImage ownKey(SinkRecord record) {
-    ChangeSource source = lastOfTopic.get(record.topic());
-    return keys.own(record, source == null ? SourceDialect.unknown() : source.traits());
+    return keys.own(record, sources.traitsOf(record.topic()));
   }
 
   private List<Change> loneNull(SinkRecord record, long deletedKey) {

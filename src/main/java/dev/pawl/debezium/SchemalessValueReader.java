@@ -83,6 +83,9 @@ record SchemalessValueReader(ValueAdapter adapters, SourceTraits source, ColumnT
     if (column.isExtension("hstore")) {
       return Literals.hstore(map);
     }
+    if (column.isExtension("sparsevec")) {
+      return Literals.sparseVector(map);
+    }
     throw unreadable();
   }
 
@@ -148,6 +151,9 @@ record SchemalessValueReader(ValueAdapter adapters, SourceTraits source, ColumnT
   private String text(String text) {
     if (column.base().equals("bytea")) {
       return adapters.binary(text);
+    }
+    if (column.base().equals("uuid")) {
+      return adapters.uuidInText(text);
     }
     if (column.isBits()) {
       return Literals.bits(

@@ -23,7 +23,9 @@ import org.jspecify.annotations.Nullable;
  * @param timeMode the source's `time.precision.mode`, likewise
  */
 record ValueAdapter(String binaryMode, String decimalMode, String timeMode) {
-  private static final Pattern ELEMENT = Pattern.compile("\"([^\"]*)\"");
+  private static final Pattern ELEMENT = Pattern.compile("\"((?:[^\"\\\\]++|\\\\.)*+)\"");
+  private static final Pattern ESCAPE = Pattern.compile("\\\\(.)");
+  private static final int UUID_BYTES = 16;
 
   /** For the text of a field whose natural type is {@code field}. */
   UnaryOperator<String> typed(ColumnType field, ColumnType column) {
@@ -43,7 +45,8 @@ record ValueAdapter(String binaryMode, String decimalMode, String timeMode) {
             .replaceAll(
                 match ->
                     Matcher.quoteReplacement(
-                        Literals.quoted(element.apply(match.group(1).replace("\\\\", "\\")))));
+                        Literals.quoted(
+                            element.apply(ESCAPE.matcher(match.group(1)).replaceAll("$1")))));
   }
 
   private @Nullable UnaryOperator<String> typedElement(ColumnType field, ColumnType column) {
@@ -70,13 +73,34 @@ record ValueAdapter(String binaryMode, String decimalMode, String timeMode) {
     if (column.isInteger() && (from.equals("numeric") || field.isFloat())) {
       return text -> Literals.decimal(new BigDecimal(text).stripTrailingZeros());
     }
-    if (from.equals("jsonb") && column.isExtension("hstore") && !field.array()) {
+    if (from.equals("jsonb") && column.isExtension("sparsevec")) {
+      return text -> Literals.sparseVector(Json.read(text, Map.class));
+    }
+    if (from.equals("bytea") && to.equals("uuid")) {
+      return ValueAdapter::uuid;
+    }
+    if (from.equals("text") && to.equals("uuid") && binaryMode.startsWith("base64")) {
+      return this::uuidInText;
+    }
+    if (from.equals("jsonb") && column.isExtension("hstore")) {
       return text -> Literals.hstore(Json.read(text, Map.class));
     }
     if (from.equals("bytea") && !to.equals("bytea")) {
       return column.isSpatial() ? text -> text.substring(2) : ValueAdapter::textSentAsBytes;
     }
     return null;
+  }
+
+  /**
+   * PostgreSQL reads 32 hexadecimal digits as a uuid. Bytes of any other length may be its text.
+   */
+  private static String uuid(String bytea) {
+    return bytea.length() == 2 + 2 * UUID_BYTES ? bytea.substring(2) : textSentAsBytes(bytea);
+  }
+
+  /** Sixteen bytes in base64 end in two signs of padding, which no spelling of a uuid does. */
+  String uuidInText(String text) {
+    return text.endsWith("==") ? uuid(Literals.bytea(base64(text))) : text;
   }
 
   /** `include.unknown.datatypes` sends a value's text as bytes. */

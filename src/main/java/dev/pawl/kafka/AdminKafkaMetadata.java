@@ -182,6 +182,20 @@ public final class AdminKafkaMetadata implements KafkaMetadata {
     return known;
   }
 
+  /** Whether any consumer is in a group, as a connector's tasks are unless it is stopped. */
+  public boolean hasMembers(String group) {
+    try {
+      return !requireNonNull(await(admin.describeConsumerGroups(List.of(group)).all()).get(group))
+          .members()
+          .isEmpty();
+    } catch (KafkaException e) {
+      if (e.getCause() instanceof org.apache.kafka.common.errors.GroupIdNotFoundException) {
+        return false;
+      }
+      throw e;
+    }
+  }
+
   /** The topics, among those that exist, on which Pawl's login lacks a right. */
   public List<String> withoutRight(AclOperation right, Collection<String> topics) {
     List<String> lacking = new ArrayList<>();

@@ -1,5 +1,6 @@
 package dev.pawl.model;
 
+import dev.pawl.source.EventIdentity;
 import dev.pawl.source.Operation;
 import dev.pawl.source.Position;
 import dev.pawl.source.SourceStamp;
@@ -12,6 +13,7 @@ import org.jspecify.annotations.Nullable;
  * @param keyChange whether this is the delete or the create that a changed key is sent as
  * @param hash of the after-image, or 0
  * @param valueError why the after-image cannot be stored, which matters only if the change applies
+ * @param identity set for a streamed change of a table without a key, if its source gives one
  */
 public record Change(
     Operation op,
@@ -22,7 +24,8 @@ public record Change(
     @Nullable RowImage before,
     boolean keyChange,
     int hash,
-    @Nullable Stop valueError) {
+    @Nullable Stop valueError,
+    @Nullable EventIdentity identity) {
 
   /** A null value that came without its delete event, and was sent at a time in milliseconds. */
   public static Change loneNull(RowImage key, long sentAt) {
@@ -35,6 +38,7 @@ public record Change(
         null,
         false,
         0,
+        null,
         null);
   }
 
@@ -45,5 +49,17 @@ public record Change(
   /** The image that shows the table's columns, if there is one. */
   public @Nullable RowImage row() {
     return after != null ? after : before;
+  }
+
+  public boolean isKeyed(ChangeSource.Keying how) {
+    return source != null && source.keying() == how && op != Operation.TRUNCATE;
+  }
+
+  Change from(ChangeSource other) {
+    return new Change(op, other, stamp, key, after, before, keyChange, hash, valueError, identity);
+  }
+
+  Change withoutRows() {
+    return new Change(op, source, stamp, key, null, null, keyChange, hash, null, identity);
   }
 }

@@ -10,7 +10,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * One Kafka record, decoded.
  *
- * @param changes none for a record that is passed over, two where an update changes `key.fields`
+ * @param changes none for a record that is passed over, two for an update that changes `key.fields`
+ *     or has no key
  * @param decodeError why the record could not be decoded
  * @param deletedKey the hash of the record's key if it is a delete event, otherwise 0
  * @param faultyKey with a decode error, the hash of the key; 0 if there is none, or {@link
@@ -47,23 +48,34 @@ public record DecodedRecord(
 
   /** The record with its keys and positions alone, which take little memory. */
   public DecodedRecord withoutRows() {
-    List<Change> bare =
-        changes.stream()
-            .map(
-                change ->
-                    new Change(
-                        change.op(),
-                        change.source(),
-                        change.stamp(),
-                        change.key(),
-                        null,
-                        null,
-                        change.keyChange(),
-                        change.hash(),
-                        null))
-            .toList();
+    List<Change> bare = changes.stream().map(Change::withoutRows).toList();
     return new DecodedRecord(
         partition, offset, bare, decodeError, deletedKey, faultyKey, membership, null, 0, sentAt);
+  }
+
+  /** The record as one that holds nothing for the target. */
+  public DecodedRecord passedOver() {
+    return new DecodedRecord(
+        partition, offset, List.of(), null, deletedKey, 0, membership, null, bytes, sentAt);
+  }
+
+  /** The record with another target. */
+  public DecodedRecord from(ChangeSource source) {
+    return new DecodedRecord(
+        partition,
+        offset,
+        changes.stream().map(change -> change.from(source)).toList(),
+        decodeError,
+        deletedKey,
+        faultyKey,
+        membership,
+        original,
+        bytes,
+        sentAt);
+  }
+
+  public boolean isSameAs(DecodedRecord other) {
+    return offset == other.offset && partition.equals(other.partition);
   }
 
   /** The hash of the key that the record's row ends up under, as far as that is known. */

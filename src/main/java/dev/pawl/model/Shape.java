@@ -37,13 +37,16 @@ public final class Shape {
    * @param sourceName the column's name at the source, if the record tells it
    * @param sourceType the column's type at the source, if the record tells it
    * @param otherTypes the natural types that the same column has under other settings
+   * @param ownType the type that a new column gets in place of the natural one, if the target has
+   *     it
    */
   public record Wire(
       String form,
       @Nullable String sourceName,
       @Nullable String sourceType,
-      Set<String> otherTypes) {
-    public static final Wire UNKNOWN = new Wire("", null, null, Set.of());
+      Set<String> otherTypes,
+      @Nullable String ownType) {
+    public static final Wire UNKNOWN = new Wire("", null, null, Set.of(), null);
   }
 
   /**

@@ -24,7 +24,11 @@ public record Stop(
   public enum Awaits {
     NOTHING,
     ANOTHER_PARTITION,
-    A_LOCK
+    A_LOCK,
+    /** The table is paused for this fault, until someone mends it. */
+    A_REMEDY,
+    /** The table is paused for a fault at another record. */
+    A_PAUSED_TABLE
   }
 
   /** The remedy that refills a table and deletes nothing first. */
@@ -49,12 +53,12 @@ public record Stop(
     return at(new RecordSite(partition, offset, null));
   }
 
-  public Stop awaitingOtherPartitions() {
-    return new Stop(code, problem, remedy, site, Awaits.ANOTHER_PARTITION, stepBack);
+  public Stop awaiting(Awaits what) {
+    return new Stop(code, problem, remedy, site, what, stepBack);
   }
 
-  public Stop awaitingLock() {
-    return new Stop(code, problem, remedy, site, Awaits.A_LOCK, stepBack);
+  public Stop awaitingOtherPartitions() {
+    return awaiting(Awaits.ANOTHER_PARTITION);
   }
 
   public Stop showing(StepBack step) {

@@ -1,18 +1,22 @@
 package dev.pawl.ops;
 
+import dev.pawl.catalog.Column;
+import dev.pawl.catalog.Identifiers;
 import dev.pawl.model.ColumnType;
+import dev.pawl.model.InputException;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.table.LosslessCastCheck;
+import dev.pawl.postgres.table.SourceScope;
 import dev.pawl.postgres.table.Table;
-import dev.pawl.schema.Column;
-import dev.pawl.schema.Identifiers;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Consumer;
+import java.util.function.Function;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /** Compares every key and value of a table with its source. The rows stay in the database. */
@@ -23,7 +27,12 @@ public final class SourceComparison {
   private final Table table;
   private final SourceTableReader source;
   private final StagingTable stage;
+  private final List<Column> key;
   private final String keys;
+
+  /** The condition that the target's row {@code d} is from this source table. */
+  private final String ofSource;
+
   private final Map<Column, String> fields = new HashMap<>();
 
   SourceComparison(Db db, Table table, SourceTableReader source) {
@@ -31,11 +40,45 @@ public final class SourceComparison {
     this.table = table;
     this.source = source;
     stage = new StagingTable(db, table, source.columns().keySet());
-    keys = Identifiers.join(table.key, Column::staged);
+    key =
+        table.key.stream()
+            .filter(column -> !table.state.shardColumns().contains(column.name()))
+            .toList();
+    keys = Identifiers.join(key, Column::staged);
+    ofSource = ofSource();
     for (String field : source.columns().keySet()) {
       Optional.ofNullable(table.schema.columnOf(field))
           .ifPresent(column -> fields.put(column, field));
     }
+  }
+
+  private String ofSource() {
+    List<String> shardColumns = table.state.shardColumns();
+    if (shardColumns.isEmpty()) {
+      return "true";
+    }
+    String path = source.path();
+    String shards =
+        IntStream.range(0, table.state.sources().size())
+            .filter(
+                number ->
+                    Optional.ofNullable(table.state.source(number).feed())
+                        .filter(feed -> feed.path().equals(path))
+                        .isPresent())
+            .mapToObj(number -> new SourceScope(db, table, number).versions())
+            .findFirst()
+            .orElseThrow(
+                () ->
+                    new InputException(
+                        table.name
+                            + " has no shard from "
+                            + path
+                            + ". Name one with --source-url and --source-table"));
+    return "(%1$s) IN (SELECT %1$s FROM %2$s v WHERE %3$s)"
+        .formatted(
+            Identifiers.join(shardColumns, Identifiers::quote),
+            table.sql(Identifiers.VERSIONS),
+            shards);
   }
 
   /** The source's columns that the target lacks. */
@@ -52,6 +95,9 @@ public final class SourceComparison {
    * @return how many there are
    */
   public long run(Duration patience, Consumer<String> report) {
+    if (table.state.lacksKey()) {
+      return countRows(patience, report);
+    }
     stageSource(List.of());
     db.update(
         """
@@ -69,7 +115,44 @@ public final class SourceComparison {
     db.stream(
         PAGE,
         "SELECT concat_ws(', ', " + keys + ") || ': ' || how FROM pawl_differing ORDER BY id",
-        row -> report.accept(row.getString(1)));
+        row -> report.accept("key " + row.getString(1)));
+    return db.number("SELECT count(*) FROM pawl_differing");
+  }
+
+  /**
+   * Without a key, rows differ in how often they are there. A row is forgotten once any look has
+   * found that equal.
+   */
+  private long countRows(Duration patience, Consumer<String> report) {
+    Function<Function<Column, String>, String> text =
+        value ->
+            "ROW("
+                + Identifiers.join(
+                    stage.columns, column -> value.apply(column) + "::" + column.type().unlimited())
+                + ")::text";
+    String differing =
+        "SELECT content, sum(here) AS here, sum(there) AS there FROM (SELECT %s, 1, 0 FROM %s d WHERE %s AND %s UNION ALL SELECT %s, 0, 1 FROM %s) AS sides(content, here, there) GROUP BY 1 HAVING sum(here) <> sum(there)"
+            .formatted(
+                text.apply(column -> "d." + column.sql()),
+                table.storage.sql(),
+                table.storage.live("d"),
+                ofSource,
+                text.apply(Column::staged),
+                stage.exact());
+    stageSource(List.of());
+    db.update("CREATE TEMP TABLE pawl_differing ON COMMIT DROP AS " + differing);
+    long deadline = System.nanoTime() + patience.toNanos();
+    while (System.nanoTime() < deadline && db.exists("TABLE pawl_differing")) {
+      db.update("SELECT pg_sleep(0.25)");
+      stageSource(List.of());
+      db.update(
+          "DELETE FROM pawl_differing was WHERE NOT EXISTS (SELECT FROM (%s) AS still WHERE still.content = was.content)"
+              .formatted(differing));
+    }
+    db.stream(
+        PAGE,
+        "SELECT format('%s: %s in the target, %s in the source', content, here, there) FROM pawl_differing ORDER BY 1",
+        row -> report.accept("row " + row.getString(1)));
     return db.number("SELECT count(*) FROM pawl_differing");
   }
 
@@ -80,7 +163,7 @@ public final class SourceComparison {
   /** Forgets those keys of a page that match now. */
   private void lookAgain(String page) {
     stageSource(
-        table.key.stream()
+        key.stream()
             .map(
                 column ->
                     db.texts(
@@ -89,7 +172,7 @@ public final class SourceComparison {
             .toList());
     String inPage =
         "(%s) IN (SELECT %s FROM %s)"
-            .formatted(Identifiers.join(table.key, column -> "d." + column.sql()), keys, page);
+            .formatted(Identifiers.join(key, column -> "d." + column.sql()), keys, page);
     db.update(
         "DELETE FROM %1$s AND (%2$s) NOT IN (SELECT %2$s FROM (%3$s) AS still)"
             .formatted(page, keys, differing(inPage)));
@@ -115,15 +198,17 @@ public final class SourceComparison {
         """
         .formatted(
             Identifiers.join(
-                table.key,
+                key,
                 column ->
                     "coalesce(s.%1$s, d.%2$s) AS %1$s".formatted(column.staged(), column.sql())),
             changed,
             stage.exact(),
             table.storage.sql(),
             table.storage.live("d"),
-            among,
-            table.stagedKey("d"));
+            among + " AND " + ofSource,
+            key.stream()
+                .map(column -> "d." + column.sql() + " = s." + column.staged())
+                .collect(Collectors.joining(" AND ")));
   }
 
   /** A source's value that the column cannot hold differs, whatever it would be rounded to. */

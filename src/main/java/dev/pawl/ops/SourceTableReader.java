@@ -2,13 +2,13 @@ package dev.pawl.ops;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.pawl.catalog.Identifiers;
 import dev.pawl.model.ColumnType;
 import dev.pawl.model.FullRowSource;
 import dev.pawl.model.InputException;
 import dev.pawl.model.TableName;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.table.Relation;
-import dev.pawl.schema.Identifiers;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -28,6 +28,10 @@ public final class SourceTableReader implements FullRowSource {
 
   /** Opens a table, whose key is {@code chosenKey} or else its own. */
   public SourceTableReader(Db db, TableName name, List<String> chosenKey) {
+    this(db, name, chosenKey, true);
+  }
+
+  SourceTableReader(Db db, TableName name, List<String> chosenKey, boolean needsKey) {
     this.db = db;
     this.name = name;
     db.begin();
@@ -39,10 +43,10 @@ public final class SourceTableReader implements FullRowSource {
     }
     relation = found;
     key =
-        chosenKey.isEmpty() && !relation.uniqueKeys().isEmpty()
+        needsKey && chosenKey.isEmpty() && !relation.uniqueKeys().isEmpty()
             ? List.copyOf(relation.uniqueKeys().get(0))
             : chosenKey;
-    if (key.isEmpty() || !relation.columns().keySet().containsAll(key)) {
+    if ((needsKey && key.isEmpty()) || !relation.columns().keySet().containsAll(key)) {
       throw new InputException(
           "the source's "
               + name
@@ -64,6 +68,11 @@ public final class SourceTableReader implements FullRowSource {
                   column,
                   builtIn.contains(type.base()) || type.isInterval() ? type : type.like("text"));
             });
+  }
+
+  /** The value that `shard.column` has for this table's rows. */
+  String path() {
+    return db.texts("SELECT current_database()").get(0) + "." + name;
   }
 
   /** Whether a database has a table with a column of this name. */
@@ -96,8 +105,7 @@ public final class SourceTableReader implements FullRowSource {
 
   @Override
   public Origin origin() {
-    return new Origin(
-        "table " + db.texts("SELECT current_database()").get(0) + "." + name, null, null);
+    return new Origin("table " + path(), null, null);
   }
 
   /**

@@ -1,5 +1,7 @@
 package dev.pawl.ops;
 
+import dev.pawl.catalog.Column;
+import dev.pawl.catalog.Identifiers;
 import dev.pawl.model.ColumnType;
 import dev.pawl.model.FullRowSource;
 import dev.pawl.model.InputException;
@@ -7,8 +9,6 @@ import dev.pawl.postgres.jdbc.CopyWriter;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.table.LosslessCastCheck;
 import dev.pawl.postgres.table.Table;
-import dev.pawl.schema.Column;
-import dev.pawl.schema.Identifiers;
 import java.util.Collection;
 import java.util.List;
 import java.util.Objects;
@@ -45,7 +45,13 @@ final class StagingTable {
     // The smallest sample shows the planner that the keys are distinct.
     db.update(
         "SET LOCAL default_statistics_target = 1; ANALYZE %s (%s)"
-            .formatted(NAME, Identifiers.join(table.key, Column::staged)));
+            .formatted(
+                NAME,
+                Identifiers.join(
+                    columns.stream()
+                        .filter(column -> column.key() || table.state.lacksKey())
+                        .toList(),
+                    Column::staged)));
   }
 
   private void add(CopyWriter copy, long line, @Nullable String[] values) {

@@ -5,6 +5,8 @@ import dev.pawl.model.Partition;
 import dev.pawl.model.TableName;
 import dev.pawl.postgres.MetadataSchema;
 import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.postgres.meta.DoubtTable;
+import dev.pawl.postgres.meta.StopTable;
 import dev.pawl.postgres.meta.TableRegistry;
 import dev.pawl.postgres.meta.WaitTable;
 import dev.pawl.target.NoticeStore;
@@ -22,10 +24,12 @@ public final class StatusReport {
       List<TableStatus> tables,
       List<PartitionStatus> partitions,
       List<String> stops,
+      List<String> pauses,
       List<NoticeStore.Wait> waits) {}
 
   /**
    * {@code sweepWaiting} is true from a snapshot's end marker until every partition has caught up.
+   * {@code paused} is the code of the fault that it waits for.
    */
   public record TableStatus(
       String table,
@@ -33,7 +37,9 @@ public final class StatusReport {
       boolean mirror,
       boolean history,
       long rejected,
-      boolean sweepWaiting) {}
+      boolean sweepWaiting,
+      @Nullable String paused,
+      List<String> doubts) {}
 
   /**
    * Times are ISO 8601. {@code lag} counts offsets; it and {@code logStart} need Kafka's answer.
@@ -59,23 +65,32 @@ public final class StatusReport {
       return List.of();
     }
     List<Connector> connectors = new ArrayList<>();
+    boolean isCurrent = MetadataSchema.isCurrent(db);
     for (String name :
         db.texts(
             "SELECT connector FROM pawl.checkpoints UNION SELECT connector FROM pawl.tables UNION SELECT connector FROM pawl.stops ORDER BY 1")) {
       connectors.add(
           new Connector(
               name,
-              tables(db, name),
+              tables(db, name, isCurrent),
               name == null ? List.of() : partitions(db, name, extents),
               db.texts(
-                  "SELECT message FROM pawl.stops WHERE connector = ? ORDER BY topic, partition",
+                  "SELECT message FROM pawl.stops WHERE connector = ? AND %s ORDER BY topic, partition"
+                      .formatted(isCurrent ? "pause IS NULL" : "true"),
                   name),
-              WaitTable.read(db, name, MetadataSchema.isCurrent(db))));
+              isCurrent
+                  ? db.texts(
+                      "SELECT concat(schema_name || '.' || table_name || ' ', 'since ', to_json(date_trunc('second', stopped_at)) #>> '{}', ': ', message) FROM pawl.stops WHERE connector = ? AND pause IS NOT NULL ORDER BY pause = 'BOUND', topic, partition",
+                      name)
+                  : List.of(),
+              WaitTable.read(db, name, isCurrent)));
     }
     return connectors;
   }
 
-  private static List<TableStatus> tables(Db db, @Nullable String connector) {
+  private static List<TableStatus> tables(Db db, @Nullable String connector, boolean isCurrent) {
+    Map<TableName, String> paused =
+        isCurrent && connector != null ? StopTable.codesOfPausedTables(db, connector) : Map.of();
 
     return db.list(
         """
@@ -93,7 +108,9 @@ public final class StatusReport {
               row.getBoolean(4),
               row.getBoolean(5),
               row.getLong(6),
-              row.getBoolean(7));
+              row.getBoolean(7),
+              paused.get(name),
+              isCurrent ? DoubtTable.of(db, name) : List.of());
         },
         connector);
   }

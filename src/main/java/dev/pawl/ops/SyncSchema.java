@@ -1,5 +1,6 @@
 package dev.pawl.ops;
 
+import dev.pawl.catalog.Identifiers;
 import dev.pawl.model.ColumnType;
 import dev.pawl.model.FullRowSource;
 import dev.pawl.model.InputException;
@@ -8,8 +9,8 @@ import dev.pawl.postgres.ddl.TableAlterer;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.table.MirrorStorage;
 import dev.pawl.postgres.table.Table;
+import dev.pawl.schema.ColumnNaming;
 import dev.pawl.schema.ColumnPlanner;
-import dev.pawl.schema.Identifiers;
 import dev.pawl.schema.NewShape;
 import dev.pawl.schema.RecordedShape;
 import dev.pawl.schema.SchemaPlan;
@@ -33,7 +34,7 @@ final class SyncSchema {
       requireFileFits(before, listing.key(), unknown);
     }
     SchemaPlan plan = new SchemaPlan(before.name, List.of(), before.topics, before.state);
-    RecordedShape newest = before.state.newest();
+    RecordedShape newest = before.state.source(0).newest();
     boolean reshapes =
         newest == null || !unknown.isEmpty() || (listing.isTable() && !newest.describes(shape));
     if (reshapes) {
@@ -41,10 +42,10 @@ final class SyncSchema {
           ColumnPlanner.plan(
                   before.schema,
                   NewShape.ofListing(shape, shape(listing, listing.key()), listing.isTable()),
-                  plan)
+                  ColumnNaming.AS_SENT)
               .orThrow();
     }
-    TableAlterer alterer = new TableAlterer(db, null, true);
+    TableAlterer alterer = new TableAlterer(db, null, true, false);
     return reshapes || !alterer.isAligned(before)
         ? alterer.apply(before, plan, batch).table()
         : before;

@@ -1,5 +1,7 @@
 package dev.pawl.ops;
 
+import dev.pawl.catalog.Column;
+import dev.pawl.catalog.Identifiers;
 import dev.pawl.model.ColumnType;
 import dev.pawl.model.FullRowSource;
 import dev.pawl.model.InputException;
@@ -16,8 +18,6 @@ import dev.pawl.postgres.table.Table;
 import dev.pawl.postgres.table.VersionColumn;
 import dev.pawl.postgres.table.VersionWriter;
 import dev.pawl.rule.HistoryEffect;
-import dev.pawl.schema.Column;
-import dev.pawl.schema.Identifiers;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;

@@ -1,5 +1,6 @@
 package dev.pawl.ops;
 
+import dev.pawl.catalog.Identifiers;
 import dev.pawl.model.InputException;
 import dev.pawl.model.StopCode;
 import dev.pawl.model.StopException;
@@ -7,15 +8,16 @@ import dev.pawl.model.TableName;
 import dev.pawl.postgres.MetadataSchema;
 import dev.pawl.postgres.ddl.HistoryTable;
 import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.postgres.meta.DoubtTable;
 import dev.pawl.postgres.meta.SnapshotTable;
 import dev.pawl.postgres.table.Storage;
 import dev.pawl.postgres.table.Table;
 import dev.pawl.postgres.table.VersionColumn;
-import dev.pawl.schema.Identifiers;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.stream.Stream;
 
 /**
  * Checks one table against its own invariants. {@link SourceComparison} checks it against its
@@ -61,7 +63,8 @@ public final class Verifier {
           "keys differ from their last history row",
           HistoryTable.outOfStep(table));
     }
-    if (table.state.rebuiltFromPart()
+    if (MetadataSchema.isCurrent(db)
+        && table.state.rebuiltFromPart()
         && SnapshotTable.read(db, Objects.toString(table.connector, "")).stream()
             .noneMatch(
                 snapshot ->
@@ -71,6 +74,10 @@ public final class Verifier {
       faults.add(
           "%s: %s was rebuilt from topics that had lost records, and has had no complete snapshot since"
               .formatted(StopCode.INVALID_RECEIPT, table.name));
+    }
+    if (MetadataSchema.isCurrent(db)) {
+      DoubtTable.of(db, table.name)
+          .forEach(doubt -> faults.add(table.name + " is in doubt. " + doubt));
     }
     return faults;
   }
@@ -85,14 +92,23 @@ public final class Verifier {
 
   /** Returns nothing if the relation that holds the values is gone. */
   public Optional<SourceComparison> against(Db source, TableName name) {
+    if (table.state.lacksKey()) {
+      return table.storage.relation() == null
+          ? Optional.empty()
+          : Optional.of(
+              new SourceComparison(
+                  db, table, new SourceTableReader(source, name, List.of(), false)));
+    }
     List<String> key =
         table.key.stream()
+            .filter(column -> !table.state.shardColumns().contains(column.name()))
             // A field whose name was adjusted for Avro has its source's name only in a mirror.
             .map(
                 column ->
-                    SourceTableReader.hasColumn(source, name, column.alias())
-                        ? column.alias()
-                        : column.name())
+                    Stream.concat(Stream.of(column.alias()), table.state.fieldsOf(column.name()))
+                        .filter(field -> SourceTableReader.hasColumn(source, name, field))
+                        .findFirst()
+                        .orElse(column.name()))
             .toList();
     source.rollback();
     return key.isEmpty()

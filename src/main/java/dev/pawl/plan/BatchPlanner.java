@@ -11,6 +11,7 @@ import dev.pawl.model.Stop;
 import dev.pawl.model.TableName;
 import dev.pawl.rule.MissedChanges;
 import dev.pawl.rule.ToastFiller;
+import dev.pawl.schema.ColumnNaming;
 import dev.pawl.schema.SchemaPlanner;
 import dev.pawl.schema.TableSchema;
 import dev.pawl.source.Operation;
@@ -37,7 +38,8 @@ import org.jspecify.annotations.Nullable;
  */
 public final class BatchPlanner {
   /** The settings that bear on a decision. */
-  public record Options(String connector, ToastFiller.DoubtfulNull doubtfulNull) {}
+  public record Options(
+      String connector, ColumnNaming naming, ToastFiller.DoubtfulNull doubtfulNull) {}
 
   private final Options options;
   private final RefusalPolicy policy;
@@ -89,7 +91,11 @@ public final class BatchPlanner {
     }
     byTable.forEach((name, own) -> changeCounts.put(name, own.size()));
     schemaCheck =
-        new SchemaCheck(new SchemaPlanner(options.connector()), this.schemas, byTable, refused);
+        new SchemaCheck(
+            new SchemaPlanner(options.connector(), options.naming()),
+            this.schemas,
+            byTable,
+            refused);
   }
 
   public Decision decide() {
@@ -118,7 +124,10 @@ public final class BatchPlanner {
   private Decision schemaChange(List<TableChange> needed) {
     OptionalInt first =
         needed.stream()
-            .filter(change -> requireNonNull(schemas.get(change.plan().table())).isBuilt())
+            .filter(
+                change ->
+                    !change.onlyJoins()
+                        && requireNonNull(schemas.get(change.plan().table())).isBuilt())
             .mapToInt(change -> records.indexOf(change.cause().record()))
             .filter(place -> place > 0)
             .min();
@@ -146,7 +155,7 @@ public final class BatchPlanner {
     for (int i = 0; i < asked.size(); i++) {
       TableName name = asked.get(i).plan().table();
       schemaCheck.learn(name, results.get(i).table());
-      if (!results.get(i).table().isStopped()) {
+      if (!results.get(i).table().isStopped() && !asked.get(i).onlyJoins()) {
         causes.add(asked.get(i).cause().record());
       }
       earlyNulls
@@ -176,13 +185,15 @@ public final class BatchPlanner {
                 .filter(early -> !early.isStopped())
                 .map(OrStop::value)
                 .forEach(boundEarlyNulls::add));
+    TablePlanner table = null;
     for (PlacedChange placed : changes) {
       TableName name = router.tableOf(placed);
       if (name == null || refusalOf(placed.record()) != null || isEarlyNull(placed, name)) {
         bound.add(null);
         continue;
       }
-      OrStop<TablePlanner.Bound> change = plannerOf(name).bind(placed);
+      table = table != null && table.isFor(name) ? table : plannerOf(name);
+      OrStop<TablePlanner.Bound> change = table.bind(placed);
       if (change.isStopped()) {
         refused.put(placed.record(), change.stop());
       }

@@ -40,21 +40,30 @@ public sealed interface Decision {
     /** Whether a record is rejected, or waits. */
     boolean leavesOut(DecodedRecord record) {
       return rejections.stream().anyMatch(rejection -> rejection.record().equals(record))
-          || holds.stream()
-              .anyMatch(
-                  hold ->
-                      hold.record().partition().equals(record.partition())
-                          && hold.record().offset() <= record.offset());
+          || holds.stream().anyMatch(hold -> hold.holdsBack(record));
     }
   }
 
   /** The records before some place must be applied by themselves, and then the rest. */
   record Split(int at) implements Decision {}
 
-  /** A record waits, for another partition or for a lock. */
+  /** A record waits, for another partition, a lock or a remedy. */
   record Hold(DecodedRecord record, Position position, Stop reason) implements Decision {
-    public boolean isForLock() {
-      return reason.awaits() == Stop.Awaits.A_LOCK;
+    /**
+     * Whether it waits for as long as it takes, as opposed to until the other partitions have
+     * caught up.
+     */
+    public boolean isOpenEnded() {
+      return reason.awaits() != Stop.Awaits.ANOTHER_PARTITION;
+    }
+
+    public boolean isPause() {
+      return reason.awaits() == Stop.Awaits.A_REMEDY
+          || reason.awaits() == Stop.Awaits.A_PAUSED_TABLE;
+    }
+
+    public boolean holdsBack(DecodedRecord other) {
+      return other.offset() >= record.offset() && other.partition().equals(record.partition());
     }
   }
 

@@ -1,18 +1,16 @@
 package dev.pawl.plan;
 
+import dev.pawl.catalog.Column;
 import dev.pawl.rule.HistoryEffect;
 import dev.pawl.rule.Version;
-import dev.pawl.schema.Column;
 import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** One key of a batch: what the target had, and each version that the batch takes it through. */
 public final class KeyPlan {
-  /**
-   * A version, with the source table and time of its change, and what history should make of it.
-   */
-  public record Step(Version version, int source, long time, HistoryEffect effect) {}
+  /** A version, with the source time of its change, and what history should make of it. */
+  public record Step(Version version, long time, HistoryEffect effect) {}
 
   private final @Nullable String[] keyRow;
   private final List<Step> steps = new ArrayList<>(1);

@@ -6,6 +6,7 @@ import dev.pawl.checkpoint.CheckpointProgress;
 import dev.pawl.model.DecodedRecord;
 import dev.pawl.model.Partition;
 import dev.pawl.model.Stop;
+import dev.pawl.model.StopCode;
 import java.util.Map;
 import java.util.function.Predicate;
 
@@ -13,10 +14,12 @@ import java.util.function.Predicate;
  * Decides what becomes of a record that cannot be applied.
  *
  * @param tolerant whether the user has bad records set aside
+ * @param pauses whether a fault of one table holds its records, in place of stopping the task
  * @param waitedFor tells the records for which the other partitions have been waited for
  */
 public record RefusalPolicy(
     boolean tolerant,
+    boolean pauses,
     Map<Partition, CheckpointProgress> progress,
     Predicate<DecodedRecord> waitedFor) {
   /** Returns a hold, a rejection or a halt. */
@@ -28,9 +31,14 @@ public record RefusalPolicy(
       return new Decision.Hold(record, partition.positionOf(record), stop);
     }
     boolean again = partition.isExcused(record);
-    return stop.code().isBadRecord() && (again || tolerant)
-        ? new Decision.Reject(
-            record, partition.positionOf(record), partition.checkpoint().origin(), stop, again)
+    if (stop.code().isBadRecord() && (again || tolerant)) {
+      return new Decision.Reject(
+          record, partition.positionOf(record), partition.checkpoint().origin(), stop, again);
+    }
+    // A log that went back is the whole source's trouble.
+    return pauses && stop.code() != StopCode.SOURCE_POSITION_REGRESSED
+        ? new Decision.Hold(
+            record, partition.positionOf(record), stop.awaiting(Stop.Awaits.A_REMEDY))
         : new Decision.Halt(record, stop);
   }
 

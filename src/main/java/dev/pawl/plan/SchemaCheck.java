@@ -15,6 +15,8 @@ import java.util.Deque;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Goes through each table's changes in order, and asks for a plan wherever the table is not ready.
@@ -41,26 +43,48 @@ final class SchemaCheck {
   List<TableChange> nextChanges() {
     List<TableChange> changes = new ArrayList<>();
     unchecked.forEach(
-        (name, queue) -> {
-          TableSchema table = requireNonNull(tables.get(name));
-          for (; !queue.isEmpty(); queue.removeFirst()) {
-            PlacedChange placed = queue.getFirst();
-            if (!planner.isReady(table, placed)) {
-              OrStop<SchemaPlan> plan = planner.plan(table, placed);
-              if (!plan.isStopped()) {
-                changes.add(new TableChange(plan.value(), placed));
-                return;
-              }
-              refused.put(
-                  placed.record(),
-                  plan.stop()
-                      .at(
-                          new Stop.RecordSite(
-                              placed.record().partition(), placed.record().offset(), name)));
-            }
-          }
-        });
+        (name, queue) ->
+            Optional.ofNullable(nextChange(requireNonNull(tables.get(name)), queue))
+                .ifPresent(changes::add));
     return changes;
+  }
+
+  /** Plans that change no column are joined, since a thousand shards can show in one batch. */
+  private @Nullable TableChange nextChange(TableSchema stored, Deque<PlacedChange> queue) {
+    TableSchema table = stored;
+    TableChange joined = null;
+    for (; !queue.isEmpty(); queue.removeFirst()) {
+      PlacedChange placed = queue.getFirst();
+      if (planner.isReady(table, placed)) {
+        continue;
+      }
+      OrStop<SchemaPlan> plan = planner.plan(table, placed);
+      boolean onlyJoins =
+          !plan.isStopped()
+              && plan.value().changes().isEmpty()
+              && plan.value().state().sources().size() > table.state().sources().size()
+              && table.isBuilt();
+      if (joined != null && !onlyJoins) {
+        break;
+      }
+      if (plan.isStopped()) {
+        refused.put(
+            placed.record(),
+            plan.stop()
+                .at(
+                    new Stop.RecordSite(
+                        placed.record().partition(), placed.record().offset(), stored.name())));
+      } else if (onlyJoins) {
+        joined = new TableChange(plan.value(), joined == null ? placed : joined.cause(), true);
+        table = table.after(plan.value());
+      } else {
+        return new TableChange(plan.value(), placed, false);
+      }
+    }
+    if (joined != null) {
+      queue.addFirst(joined.cause());
+    }
+    return joined;
   }
 
   void learn(TableName name, OrStop<TableSchema> changed) {

@@ -1,11 +1,16 @@
 package dev.pawl.plan;
 
+import static java.util.Objects.requireNonNull;
+
+import dev.pawl.catalog.Column;
 import dev.pawl.checkpoint.PlacedChange;
 import dev.pawl.model.Change;
+import dev.pawl.model.ChangeSource;
 import dev.pawl.model.OrStop;
 import dev.pawl.model.RowImage;
 import dev.pawl.model.Stop;
 import dev.pawl.model.StopCode;
+import dev.pawl.model.TableName;
 import dev.pawl.rule.HistoryEffect;
 import dev.pawl.rule.KeyChangePairing;
 import dev.pawl.rule.MissedChanges;
@@ -15,8 +20,9 @@ import dev.pawl.rule.ToastFiller;
 import dev.pawl.rule.UnchangedValueResolver;
 import dev.pawl.rule.Verdict;
 import dev.pawl.rule.Version;
-import dev.pawl.schema.Column;
 import dev.pawl.schema.RowMapping;
+import dev.pawl.schema.ShapeMapper;
+import dev.pawl.schema.SourceTable;
 import dev.pawl.schema.TableSchema;
 import dev.pawl.source.Operation;
 import dev.pawl.source.Position;
@@ -24,11 +30,13 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.HashSet;
+import java.util.IdentityHashMap;
 import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.stream.Collectors;
@@ -38,15 +46,25 @@ import org.jspecify.annotations.Nullable;
 final class TablePlanner {
   private static final int[] NO_PLACES = {};
 
-  /** A change with its key, and the mapping of its row if it has one. A truncate has neither. */
+  /**
+   * A change with its key, and the mapping of its row if it has one. A truncate has neither, and a
+   * table may have no key.
+   */
   record Bound(
       TablePlanner table,
       PlacedChange placed,
+      Source source,
       @Nullable KeyPlan key,
       @Nullable RowMapping mapping) {}
 
+  /** One source table's mappings and rule. */
+  record Source(ShapeMapper mapper, OrderingRule rule) {}
+
   private final TableSchema schema;
-  private final OrderingRule rule;
+  private final boolean isMerged;
+  private final boolean lacksKey;
+  private final IdentityHashMap<ShapeMapper, Source> sources = new IdentityHashMap<>();
+  private final Set<Position> places = new HashSet<>();
   private final ToastFiller toast;
   private final Map<List<@Nullable String>, KeyPlan> keys;
   private final Set<RowMapping> mappings = new HashSet<>();
@@ -54,21 +72,22 @@ final class TablePlanner {
   private final List<Position> keyChanges = new ArrayList<>();
   private final List<PlacedChange> incomplete = new ArrayList<>();
   private final Spellings spellings = new Spellings();
-  private VersionRead.Result stored =
-      new VersionRead.Result(new VersionRead.Found[0], Map.of(), List.of(), List.of());
+  private VersionRead.Result stored = VersionRead.Result.ofSeen(List.of());
 
   /** These belong to one pass over the batch. */
   private final List<PlacedChange> decided = new ArrayList<>();
 
   private UnchangedValueResolver resolver;
-  private @Nullable PlacedChange truncate;
+  private LedgerPlanner ledger;
+  private TableWrite.@Nullable Truncate truncate;
   private int applied;
 
   TablePlanner(TableSchema schema, int changes, ToastFiller.DoubtfulNull doubtfulNull) {
     this.schema = schema;
     keys = new LinkedHashMap<>(2 * changes);
-    rule =
-        new OrderingRule(schema.state().floor(), schema.state().swept(), schema.keyHasSpellings());
+    isMerged = schema.state().grouping() == ChangeSource.Grouping.MERGED;
+    lacksKey = schema.state().lacksKey();
+    ledger = new LedgerPlanner(schema, List.of());
     toast =
         new ToastFiller(
             schema.name(),
@@ -81,29 +100,65 @@ final class TablePlanner {
 
   /** Finds a change's key, and notes what will have to be read for it. */
   OrStop<Bound> bind(PlacedChange placed) {
-    if (placed.op() == Operation.TRUNCATE) {
-      return OrStop.of(new Bound(this, placed, null, null));
-    }
     Change change = placed.change();
+    ShapeMapper mapper =
+        change.source() != null
+            ? schema.mapperOf(change.source())
+            : schema.mapperOfNull(placed.record().partition().topic(), change.key().shape());
+    if (mapper == null) {
+      return OrStop.stopped(TableRouter.AMBIGUOUS);
+    }
+    Source source = sourceOf(mapper);
+    if (placed.op() == Operation.TRUNCATE) {
+      return OrStop.of(new Bound(this, placed, source, null, null));
+    }
     RowImage image = change.row();
     RowMapping mapping = null;
     if (image != null) {
-      OrStop<RowMapping> found = schema.mappings().find(image.shape(), placed);
+      OrStop<RowMapping> found = mapper.find(image.shape(), placed);
       if (found.isStopped()) {
         return OrStop.stopped(found.stop());
       }
       mapping = found.value();
     }
-    OrStop<RowMapping> ofKey = schema.mappings().key(change.key().shape(), mapping);
+    OrStop<RowMapping> ofKey = mapper.key(change.key().shape(), mapping);
     OrStop<@Nullable String[]> keyRow =
         ofKey.isStopped() ? OrStop.stopped(ofKey.stop()) : ofKey.value().row(change.key());
     if (keyRow.isStopped()) {
       return OrStop.stopped(keyRow.stop());
     }
+    if (lacksKey) {
+      mappings.add(requireNonNull(mapping));
+      Optional.ofNullable(LedgerPlanner.seen(placed, mapper.number()))
+          .ifPresent(seen -> places.add(seen.identity().place()));
+      return OrStop.of(new Bound(this, placed, source, null, mapping));
+    }
     KeyPlan key = keyOf(keyRow.value());
     mappings.add(ofKey.value());
     noteNeeds(placed, key, mapping);
-    return OrStop.of(new Bound(this, placed, key, mapping));
+    return OrStop.of(new Bound(this, placed, source, key, mapping));
+  }
+
+  boolean isFor(TableName name) {
+    return schema.name().equals(name);
+  }
+
+  private Source sourceOf(ShapeMapper mapper) {
+    Source source = sources.get(mapper);
+    if (source == null) {
+      SourceTable stored = schema.state().source(mapper.number());
+      source =
+          new Source(
+              mapper,
+              new OrderingRule(
+                  mapper.number(),
+                  stored.floor(),
+                  stored.swept(),
+                  isMerged,
+                  schema.keyHasSpellings()));
+      sources.put(mapper, source);
+    }
+    return source;
   }
 
   private KeyPlan keyOf(@Nullable String[] row) {
@@ -148,7 +203,7 @@ final class TablePlanner {
   }
 
   boolean hasKeys() {
-    return !keys.isEmpty();
+    return !keys.isEmpty() || !places.isEmpty();
   }
 
   VersionRead versionRead() {
@@ -157,7 +212,8 @@ final class TablePlanner {
         keys.values().stream().map(KeyPlan::keyRow).toList(),
         doubtfulColumns,
         keyChanges,
-        incomplete);
+        incomplete,
+        places);
   }
 
   void learn(VersionRead.Result result) {
@@ -195,6 +251,7 @@ final class TablePlanner {
       keys.values().forEach(key -> key.steps().clear());
     }
     decided.clear();
+    ledger = new LedgerPlanner(schema, stored.seen());
     truncate = null;
     applied = 0;
     MissedChanges missed = new MissedChanges();
@@ -212,33 +269,54 @@ final class TablePlanner {
   @Nullable Stop decide(Bound bound) {
     PlacedChange placed = bound.placed();
     KeyPlan key = bound.key();
-    Verdict verdict = key == null ? rule.judgeTruncate(placed) : judge(placed, key);
-    if (verdict instanceof Verdict.Refused refused) {
-      return refused.stop();
+    Stop stop;
+    if (key != null) {
+      stop = decideKey(bound, key);
+    } else {
+      stop =
+          bound.mapping() != null
+              ? ledger.decide(placed, bound.source(), bound.mapping())
+              : decideTruncate(bound);
     }
+    if (stop == null) {
+      decided.add(placed);
+    }
+    return stop;
+  }
+
+  private @Nullable Stop decideTruncate(Bound bound) {
+    Verdict verdict = bound.source().rule().judgeTruncate(bound.placed());
     if (verdict instanceof Verdict.Applies) {
-      if (key == null) {
-        truncate = placed;
-      } else {
-        OrStop<Version> next = next(placed, key.latest(), bound.mapping());
-        if (next.isStopped()) {
-          return next.stop();
-        }
-        key.steps()
-            .add(
-                new KeyPlan.Step(
-                    next.value(),
-                    schema.state().sourceNumberOf(placed),
-                    placed.time(),
-                    effect(placed, key, next.value())));
-      }
+      truncate = new TableWrite.Truncate(bound.placed(), bound.source().mapper().number());
       applied++;
     }
-    decided.add(placed);
+    return verdict instanceof Verdict.Refused refused ? refused.stop() : null;
+  }
+
+  private @Nullable Stop decideKey(Bound bound, KeyPlan key) {
+    PlacedChange placed = bound.placed();
+    OrderingRule rule = bound.source().rule();
+    Verdict verdict = judge(placed, bound.source(), key);
+    Version next;
+    if (verdict instanceof Verdict.Applies) {
+      OrStop<Version> version = next(placed, rule, key.latest(), bound.mapping());
+      if (version.isStopped()) {
+        return version.stop();
+      }
+      next = version.value();
+    } else if (verdict instanceof Verdict.Erases) {
+      next = rule.erased(key.latest(), placed);
+    } else if (verdict instanceof Verdict.Twin) {
+      next = rule.withTwin(key.latest(), placed);
+    } else {
+      return verdict instanceof Verdict.Refused refused ? refused.stop() : null;
+    }
+    key.steps().add(new KeyPlan.Step(next, placed.time(), effect(placed, key, next)));
+    applied++;
     return null;
   }
 
-  private Verdict judge(PlacedChange placed, KeyPlan key) {
+  private static Verdict judge(PlacedChange placed, Source source, KeyPlan key) {
     Version stored = key.stored();
     long checkpoint = placed.checkpoint().next();
     if (stored.origin() == placed.origin()
@@ -254,16 +332,19 @@ final class TablePlanner {
               "restore the tables and schema pawl from one backup, or run `pawl accept` to read everything from the checkpoint again"));
     }
     RowImage after = placed.change().after();
-    return rule.judge(
-        key.latest(),
-        placed,
-        after != null && schema.mappings().mayDifferFromItsFirstCopy(placed, after.shape()));
+    return source
+        .rule()
+        .judge(
+            key.latest(),
+            placed,
+            after != null && source.mapper().mayDifferFromItsFirstCopy(placed, after.shape()));
   }
 
   /**
    * A value is looked at only once its change applies, so that a stale record is never a bad one.
    */
-  private OrStop<Version> next(PlacedChange placed, Version version, @Nullable RowMapping mapping) {
+  private OrStop<Version> next(
+      PlacedChange placed, OrderingRule rule, Version version, @Nullable RowMapping mapping) {
     Change change = placed.change();
     Stop stop = change.valueError();
     @Nullable String[] row = null;
@@ -321,8 +402,10 @@ final class TablePlanner {
     return new TableWrite(
         schema.name(),
         decided,
-        applied,
+        applied + ledger.entries.size(),
         keys.values().stream().filter(key -> !key.steps().isEmpty()).toList(),
+        ledger.entries,
+        ledger.doubts,
         truncate,
         resolver.keyChanges(),
         mappings.stream().flatMap(mapping -> mapping.casts().stream()).collect(Collectors.toSet()));

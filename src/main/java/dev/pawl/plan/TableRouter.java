@@ -20,7 +20,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Finds each change's table. A null-valued record does not name one, so its topic has to. */
 public final class TableRouter {
-  private static final Stop AMBIGUOUS =
+  static final Stop AMBIGUOUS =
       new Stop(
           StopCode.INVALID_DELIVERY,
           "a null-valued record came without its delete event, on a topic of several tables",
@@ -32,6 +32,7 @@ public final class TableRouter {
   private final IdentityHashMap<PlacedChange, Set<TableName>> candidates = new IdentityHashMap<>();
 
   private final Set<TableName> tables = new HashSet<>();
+  private final Set<TableName> keyless = new HashSet<>();
 
   /** Takes the tables that the topics of {@link #topicsWithNulls} have fed so far. */
   public TableRouter(List<PlacedChange> changes, Map<String, Set<TableName>> fedSoFar) {
@@ -40,12 +41,15 @@ public final class TableRouter {
     for (PlacedChange placed : changes) {
       String topic = placed.record().partition().topic();
       ChangeSource source = placed.change().source();
-      Set<TableName> ofTopic = byTopic.get(topic);
+      Set<TableName> ofTopic = byTopic.isEmpty() ? null : byTopic.get(topic);
       if (source == null) {
         candidates.put(placed, requireNonNull(ofTopic));
         continue;
       }
       tables.add(source.target());
+      if (placed.change().isKeyed(ChangeSource.Keying.NONE)) {
+        keyless.add(source.target());
+      }
       if (ofTopic != null && ofTopic.isEmpty()) {
         ofTopic.add(source.target());
       } else if (ofTopic != null && !ofTopic.contains(source.target())) {
@@ -69,6 +73,11 @@ public final class TableRouter {
   /** Every table that a change goes to. */
   public Set<TableName> tables() {
     return tables;
+  }
+
+  /** Those without a key. Only one task at a time can match their deletes with their inserts. */
+  public Set<TableName> keylessTables() {
+    return keyless;
   }
 
   /** Returns null for a null value whose topic has no table yet, or several. */

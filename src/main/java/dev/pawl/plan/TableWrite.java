@@ -1,6 +1,7 @@
 package dev.pawl.plan;
 
 import dev.pawl.checkpoint.PlacedChange;
+import dev.pawl.model.Doubt;
 import dev.pawl.model.TableName;
 import dev.pawl.rule.KeyChangePairing;
 import dev.pawl.schema.RowMapping;
@@ -14,6 +15,7 @@ import org.jspecify.annotations.Nullable;
  * @param changes all that were decided, with or without an effect
  * @param applied how many of them have an effect
  * @param keys those that get a new version
+ * @param entries what a table without a key gets in their place
  * @param truncate set if the one change is a truncate that raises the floor
  * @param casts the columns that must be checked for values that they would round or cut
  */
@@ -22,6 +24,11 @@ public record TableWrite(
     List<PlacedChange> changes,
     int applied,
     List<KeyPlan> keys,
-    @Nullable PlacedChange truncate,
+    List<LedgerEntry> entries,
+    Set<Doubt> doubts,
+    @Nullable Truncate truncate,
     KeyChangePairing keyChanges,
-    Set<RowMapping.Cast> casts) {}
+    Set<RowMapping.Cast> casts) {
+  /** A truncate of one of the target's source tables. */
+  public record Truncate(PlacedChange placed, int source) {}
+}

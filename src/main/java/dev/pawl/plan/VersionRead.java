@@ -4,6 +4,7 @@ import dev.pawl.checkpoint.PlacedChange;
 import dev.pawl.model.TableName;
 import dev.pawl.rule.KeyChangePairing;
 import dev.pawl.rule.MissedChanges;
+import dev.pawl.rule.RepeatFilter;
 import dev.pawl.rule.Version;
 import dev.pawl.source.Position;
 import java.util.List;
@@ -18,13 +19,15 @@ import org.jspecify.annotations.Nullable;
  * @param doubtfulColumns the columns in which some change has a null that may mean "unchanged"
  * @param keyChanges the places of the key changes whose other halves may be parked
  * @param incomplete the changes that need earlier values, which a missed change would spoil
+ * @param places for a table without a key, those in the log whose earlier changes are needed
  */
 public record VersionRead(
     TableName table,
     List<@Nullable String[]> keys,
     Set<Integer> doubtfulColumns,
     List<Position> keyChanges,
-    List<PlacedChange> incomplete) {
+    List<PlacedChange> incomplete,
+    Set<Position> places) {
 
   /**
    * A stored version, whose values stand as {@link RowImage#UNCHANGED}.
@@ -42,5 +45,10 @@ public record VersionRead(
       @Nullable Found[] versions,
       Map<Position, KeyChangePairing.Half> parked,
       List<MissedChanges.Rejected> rejected,
-      List<MissedChanges.Range> unapplied) {}
+      List<MissedChanges.Range> unapplied,
+      List<RepeatFilter.Seen> seen) {
+    public static Result ofSeen(List<RepeatFilter.Seen> seen) {
+      return new Result(new Found[0], Map.of(), List.of(), List.of(), seen);
+    }
+  }
 }

@@ -24,7 +24,8 @@ final class CheckpointClaimer {
 
   /** See {@link CheckpointStore#claim}. */
   static Map<Partition, Claim.Won> take(
-      Db db, String connector, List<Claim> claims, long now, RetainedLog log) {
+      Db db, PostgresTarget target, List<Claim> claims, long now, RetainedLog log) {
+    String connector = target.connector();
     Map<Partition, Checkpoint> before =
         CheckpointTable.lockOrCreate(
             db,
@@ -51,7 +52,7 @@ final class CheckpointClaimer {
         won.add(claim);
       }
     }
-    RebuildStarter.start(db, connector, won, before, log);
+    RebuildStarter.start(db, target, won, before, log);
     Map<Partition, Checkpoint> after =
         CheckpointTable.lock(db, connector, won.stream().map(Claim::partition).toList());
     Set<Partition> hasCommitted =

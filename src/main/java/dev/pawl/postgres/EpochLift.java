@@ -1,14 +1,18 @@
 package dev.pawl.postgres;
 
+import dev.pawl.catalog.Identifiers;
 import dev.pawl.model.TableName;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.meta.AuditLog;
 import dev.pawl.postgres.meta.HistoryCounts;
 import dev.pawl.postgres.meta.TableRegistry;
+import dev.pawl.postgres.mirror.MirrorOrder;
+import dev.pawl.postgres.mirror.PendingRows;
 import dev.pawl.postgres.table.BulkDelete;
-import dev.pawl.postgres.table.MirrorOrder;
+import dev.pawl.postgres.table.SourceScope;
 import dev.pawl.postgres.table.Table;
-import dev.pawl.schema.Identifiers;
+import dev.pawl.schema.SourceTable;
+import dev.pawl.schema.TableState;
 import dev.pawl.source.Position;
 import dev.pawl.source.StepBack;
 import java.util.ArrayList;
@@ -23,24 +27,40 @@ record EpochLift(Db db, String connector, int epoch, StepBack step) {
   void run() {
     List<TableName> names = TableRegistry.of(db, connector);
     TableRegistry.lockAlone(db, names);
-    List<Table> tables =
-        names.stream()
-            .map(name -> Table.load(db, name))
-            .filter(table -> table.state.feed() != null && step.concerns(table.state.feed()))
-            .toList();
-    List<Table> truncated = new ArrayList<>();
-    for (Table table : tables) {
-
-      if (table.versions != null) {
-        lift(table.sql(Identifiers.VERSIONS), "true", "_pawl_time", "_pawl_seen", "_pawl_mark");
+    for (Table table :
+        MirrorOrder.childrenFirst(names.stream().map(name -> Table.load(db, name)).toList())) {
+      TableState state = table.state;
+      List<Integer> truncated = new ArrayList<>();
+      for (int number = 0; number < state.sources().size(); number++) {
+        SourceTable source = state.source(number);
+        if (source.isConcernedBy(step)) {
+          liftRows(table, number);
+          state = state.withSource(number, source.liftedInto(epoch, step));
+          if (!state.source(number).floor().equals(source.floor())) {
+            truncated.add(number);
+          }
+        }
       }
-      lift("pawl.snapshots", "table_id = " + table.id, "began", "position");
-      Table lifted = table.withState(db, table.state.liftedInto(epoch, step));
-      if (!lifted.state.floor().equals(table.state.floor())) {
-        truncated.add(lifted);
-      }
+      Table lifted = table.withState(db, state);
+      truncated.forEach(number -> truncateAgain(new SourceScope(db, lifted, number)));
     }
-    truncateAgain(truncated);
+  }
+
+  private void liftRows(Table table, int source) {
+    String snapshots = "table_id = " + table.id + " AND source = " + source;
+    if (table.versions != null) {
+      lift(
+          table.sql(Identifiers.VERSIONS),
+          new SourceScope(db, table, source).versions(),
+          "_pawl_time",
+          "_pawl_seen",
+          table.state.lacksKey() ? "_pawl_place" : "_pawl_mark");
+    }
+    lift("pawl.snapshots", snapshots, "began", "position");
+    if (table.state.lacksKey()) {
+      // Its latest snapshot may now lie above changes that it did not replace before.
+      db.update("UPDATE pawl.snapshots SET drained = false WHERE baseline AND " + snapshots);
+    }
   }
 
   /**
@@ -51,12 +71,12 @@ record EpochLift(Db db, String connector, int epoch, StepBack step) {
         Identifiers.join(
             List.of(positions),
             position ->
-                "%1$s = CASE WHEN pawl.sortable(r.%1$s) > '' THEN overlay(pawl.sortable(r.%1$s) PLACING substr(new.start, 1, 2) FROM 1) ELSE r.%1$s END"
+                "%1$s = CASE WHEN pawl.sortable(v.%1$s) > '' THEN overlay(pawl.sortable(v.%1$s) PLACING substr(new.start, 1, 2) FROM 1) ELSE v.%1$s END"
                     .formatted(position));
     db.update(
         """
-        UPDATE %1$s r SET %2$s FROM (SELECT ?::bytea, ?::bigint, ?::bytea, ?::bigint) AS new(start, since, below, all_from)
-        WHERE %3$s AND (r.%4$s >= new.all_from OR r.%4$s >= new.since AND coalesce(substr(pawl.sortable(r.%5$s), 3) < substr(new.below, 3), true))
+        UPDATE %1$s v SET %2$s FROM (SELECT ?::bytea, ?::bigint, ?::bytea, ?::bigint) AS new(start, since, below, all_from)
+        WHERE %3$s AND (v.%4$s >= new.all_from OR v.%4$s >= new.since AND coalesce(substr(pawl.sortable(v.%5$s), 3) < substr(new.below, 3), true))
         """
             .formatted(relation, assignments, among, time, positions[0]),
         Position.ZERO.inEpoch(epoch).bytes(),
@@ -66,22 +86,26 @@ record EpochLift(Db db, String connector, int epoch, StepBack step) {
   }
 
   /** A truncate of the new log has so far left the old log's rows, whose positions are higher. */
-  private void truncateAgain(List<Table> tables) {
-    for (Table table : MirrorOrder.childrenFirst(tables)) {
-      long batch = AuditLog.nextId(db);
-      long time = table.state.floor().time();
-      HistoryCounts counts =
-          table.isBuilt() && table.versions != null
-              ? TruncateWriter.removeBelowFloor(
-                  db,
-                  table,
-                  table.state.history() ? new BulkDelete.Logged(batch, time) : null,
-                  time)
-              : HistoryCounts.NONE;
-      if (!counts.isNothing()) {
-        AuditLog.record(
-            db, batch, connector, "truncate", counts, null, "rows of the old log in " + table.name);
-      }
+  private void truncateAgain(SourceScope scope) {
+    Table table = scope.table();
+    if (!table.isBuilt() || table.versions == null) {
+      return;
+    }
+    if (table.state.replica()) {
+      db.actAsReplica();
+    }
+    long batch = AuditLog.nextId(db);
+    long time = table.state.source(scope.number()).floor().time();
+    HistoryCounts counts =
+        new TruncateWriter(db, PendingRows.forCommand(db, connector))
+            .removeBelowFloor(
+                scope,
+                table.state.history() ? new BulkDelete.Logged(batch, time) : null,
+                time,
+                null);
+    if (!counts.isNothing()) {
+      AuditLog.record(
+          db, batch, connector, "truncate", counts, null, "rows of the old log in " + table.name);
     }
   }
 }

@@ -2,6 +2,7 @@ package dev.pawl.postgres;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.pawl.catalog.Identifiers;
 import dev.pawl.checkpoint.PartitionEpochs;
 import dev.pawl.json.Json;
 import dev.pawl.model.Stop;
@@ -16,7 +17,6 @@ import dev.pawl.postgres.meta.StopTable;
 import dev.pawl.postgres.meta.TableRegistry;
 import dev.pawl.postgres.table.Table;
 import dev.pawl.postgres.table.VersionColumn;
-import dev.pawl.schema.Identifiers;
 import dev.pawl.source.StepBack;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -46,7 +46,7 @@ public final class EpochStarter {
     List<String> accepted =
         new ArrayList<>(
             db.texts(
-                "SELECT split_part(message, '. Remedy: ', 1) FROM pawl.stops WHERE connector = ? ORDER BY topic, partition",
+                "SELECT split_part(message, '. Remedy: ', 1) FROM pawl.stops WHERE connector = ? AND pause IS DISTINCT FROM 'BOUND' ORDER BY topic, partition",
                 connector));
     boolean onTrust = accepted.isEmpty();
     if (onTrust) {
@@ -54,6 +54,14 @@ public final class EpochStarter {
           "no task has stopped, so a step back of the source within a day is taken on trust");
     }
     accepted.addAll(takeOver(db, connector));
+    accepted.addAll(
+        db.texts(
+            """
+    UPDATE pawl.tables t SET state = state - 'handedOver' WHERE connector = ? AND (state->'handedOver')::boolean
+      AND EXISTS (SELECT FROM pawl.stops s WHERE (s.connector, s.schema_name, s.table_name) = (t.connector, t.schema_name, t.table_name))
+    RETURNING format('%s.%s is taken back from the application', schema_name, table_name)
+    """,
+            connector));
     db.update(
         "UPDATE pawl.checkpoints SET accepted = true, trusted_until = ? WHERE connector = ?",
         onTrust ? trustedUntil(db) : 0,

@@ -1,8 +1,5 @@
 package dev.pawl.postgres;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.util.Objects.requireNonNull;
-
 import dev.pawl.model.Stop;
 import dev.pawl.model.StopCode;
 import dev.pawl.model.StopException;
@@ -10,12 +7,10 @@ import dev.pawl.model.TableName;
 import dev.pawl.postgres.ddl.TableAlterer;
 import dev.pawl.postgres.ddl.TableDdl;
 import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.postgres.jdbc.Resources;
 import dev.pawl.postgres.jdbc.SqlFailure;
 import dev.pawl.postgres.meta.TableRegistry;
 import dev.pawl.postgres.table.Table;
-import java.io.IOException;
-import java.io.InputStream;
-import java.io.UncheckedIOException;
 import java.util.Collection;
 import java.util.Optional;
 import org.slf4j.Logger;
@@ -36,12 +31,7 @@ public final class MetadataSchema {
     db.lock("pawl");
     TableAlterer.createSchema(db, "pawl");
     for (long format = stored(db) + 1; format <= VERSION; format++) {
-      try (InputStream script =
-          requireNonNull(MetadataSchema.class.getResourceAsStream("format-" + format + ".sql"))) {
-        db.execute(new String(script.readAllBytes(), UTF_8));
-      } catch (IOException e) {
-        throw new UncheckedIOException(e);
-      }
+      db.execute(Resources.text(MetadataSchema.class, "format-" + format + ".sql"));
     }
     TableRegistry.all(db).forEach(name -> migrate(db, name));
   }
@@ -63,6 +53,21 @@ public final class MetadataSchema {
       }
       LOG.info("{} will be migrated with its next record: {}", name, e.getMessage());
     }
+  }
+
+  /**
+   * Drops the schema. Without CASCADE, anything of the user's that depends on it is an error and is
+   * not lost.
+   */
+  public static void uninstall(Db db) {
+    db.update(
+        "DROP TABLE "
+            + String.join(
+                ", ",
+                db.texts(
+                    "SELECT oid::regclass::text FROM pg_class WHERE relnamespace = 'pawl'::regnamespace AND relkind = 'r'")));
+    db.update(
+        "DROP SEQUENCE pawl.epochs, pawl.pending_seq; DROP FUNCTION pawl.sortable, pawl.sortable_part; DROP SCHEMA pawl");
   }
 
   /** Whether Pawl has written to this database. It stops if that was a newer Pawl. */
@@ -115,6 +120,15 @@ public final class MetadataSchema {
               ELSE has_schema_privilege(n.oid, 'USAGE') AND coalesce(has_table_privilege(c.oid, 'UPDATE'), has_schema_privilege(n.oid, 'CREATE')) END
             """,
             (Object) schemas.toArray(String[]::new))
+        .stream()
+        .findFirst();
+  }
+
+  /** Returns the grant that `mirror.role=replica` needs, if the role lacks it. */
+  public static Optional<String> missingReplicaGrant(Db db) {
+    return db
+        .texts(
+            "SELECT format('GRANT SET ON PARAMETER session_replication_role TO %I', current_user) WHERE NOT has_parameter_privilege('session_replication_role', 'SET')")
         .stream()
         .findFirst();
   }

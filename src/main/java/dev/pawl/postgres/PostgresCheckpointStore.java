@@ -19,61 +19,67 @@ import java.util.Optional;
 import java.util.TreeMap;
 
 /** One connector's rows of `pawl.checkpoints` and `pawl.transactions`. */
-record PostgresCheckpointStore(Db db, String connector) implements CheckpointStore {
+record PostgresCheckpointStore(Db db, PostgresTarget target) implements CheckpointStore {
+  private String connector() {
+    return target.connector();
+  }
+
   @Override
   public Map<Partition, Checkpoint> read() {
-    return CheckpointTable.read(db, connector);
+    return CheckpointTable.read(db, connector());
   }
 
   @Override
   public Map<Partition, Checkpoint> lock(Collection<Partition> partitions) {
-    return CheckpointTable.lock(db, connector, partitions);
+    return CheckpointTable.lock(db, connector(), partitions);
   }
 
   @Override
   public Map<Partition, Claim.Won> claim(List<Claim> claims, long now, RetainedLog log) {
-    return CheckpointClaimer.take(db, connector, claims, now, log);
+    Map<Partition, Claim.Won> won = CheckpointClaimer.take(db, target, claims, now, log);
+    target.subscription().save(db, connector());
+    return won;
   }
 
   @Override
   public void evictLockHolders(Map<Partition, Long> tokens) {
-    CheckpointTable.evict(db, connector, tokens);
+    CheckpointTable.evict(db, connector(), tokens);
   }
 
   @Override
   public void advance(Map<Partition, CheckpointProgress> progress) {
     Map<Partition, CheckpointProgress> moved = new TreeMap<>(progress);
     moved.values().removeIf(partition -> !partition.hasMoved());
-    CheckpointTable.advance(db, connector, moved);
+    CheckpointTable.advance(db, connector(), moved);
   }
 
   @Override
   public Map<Partition, Position> announceHolds(Map<Partition, Position> held) {
-    return CheckpointTable.announceHolds(db, connector, held);
+    return CheckpointTable.announceHolds(db, connector(), held);
   }
 
   @Override
   public void noteComplete(Map<Partition, Long> ends, long time) {
-    CheckpointTable.noteComplete(db, connector, ends, time);
+    CheckpointTable.noteComplete(db, connector(), ends, time);
   }
 
   @Override
   public boolean startEpochIfTrusted(StepBack step) {
-    return EpochStarter.startIfTrusted(db, connector, step);
+    return EpochStarter.startIfTrusted(db, connector(), step);
   }
 
   @Override
   public Optional<TransactionCursor> readCursor() {
-    return CursorTable.read(db, connector);
+    return CursorTable.read(db, connector());
   }
 
   @Override
   public void writeCursor(TransactionCursor cursor) {
-    CursorTable.write(db, connector, cursor);
+    CursorTable.write(db, connector(), cursor);
   }
 
   @Override
   public void forgetCursor() {
-    CursorTable.forget(db, connector);
+    CursorTable.forget(db, connector());
   }
 }

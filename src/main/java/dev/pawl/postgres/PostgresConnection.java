@@ -3,6 +3,7 @@ package dev.pawl.postgres;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.target.CheckpointStore;
 import dev.pawl.target.NoticeStore;
+import dev.pawl.target.PendingRowStore;
 import dev.pawl.target.SnapshotStore;
 import dev.pawl.target.TableStore;
 import dev.pawl.target.TargetConnection;
@@ -13,7 +14,12 @@ final class PostgresConnection implements TargetConnection {
   private final String connector;
   private final PostgresTableStore tables;
 
-  PostgresConnection(Db db, PostgresTarget target) {
+  private final PostgresTarget target;
+  private final boolean asReplica;
+
+  PostgresConnection(Db db, PostgresTarget target, boolean asReplica) {
+    this.target = target;
+    this.asReplica = asReplica;
     this.db = db;
     connector = target.connector();
     tables = new PostgresTableStore(db, target);
@@ -29,6 +35,9 @@ final class PostgresConnection implements TargetConnection {
   @Override
   public void begin() {
     db.beginBatch();
+    if (asReplica) {
+      db.actAsReplica();
+    }
     tables.beginTransaction();
   }
 
@@ -54,7 +63,7 @@ final class PostgresConnection implements TargetConnection {
 
   @Override
   public CheckpointStore checkpoints() {
-    return new PostgresCheckpointStore(db, connector);
+    return new PostgresCheckpointStore(db, target);
   }
 
   @Override
@@ -64,7 +73,12 @@ final class PostgresConnection implements TargetConnection {
 
   @Override
   public SnapshotStore snapshots() {
-    return new PostgresSnapshotStore(db, connector);
+    return new PostgresSnapshotStore(db, connector, tables.pendingRows(), target.pauses());
+  }
+
+  @Override
+  public PendingRowStore pendingRows() {
+    return tables.pendingRows();
   }
 
   @Override

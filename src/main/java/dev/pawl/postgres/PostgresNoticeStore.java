@@ -1,11 +1,13 @@
 package dev.pawl.postgres;
 
 import dev.pawl.model.Partition;
+import dev.pawl.model.Stop;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.meta.RejectedTable;
 import dev.pawl.postgres.meta.StopTable;
 import dev.pawl.postgres.meta.WaitTable;
 import dev.pawl.target.NoticeStore;
+import dev.pawl.target.PauseList;
 import java.util.Collection;
 import java.util.List;
 
@@ -19,6 +21,21 @@ record PostgresNoticeStore(Db db, String connector) implements NoticeStore {
     if (MetadataSchema.isCurrent(db)) {
       StopTable.record(db, connector, failure);
     }
+  }
+
+  @Override
+  public void replacePauses(Collection<Partition> partitions, List<Stop> pauses) {
+    StopTable.replacePauses(db, connector, partitions, pauses);
+  }
+
+  @Override
+  public void replaceRefusals(List<Stop> refusals) {
+    StopTable.replaceRefusals(db, connector, refusals);
+  }
+
+  @Override
+  public PauseList pauses() {
+    return StopTable.pauses(db, connector);
   }
 
   @Override

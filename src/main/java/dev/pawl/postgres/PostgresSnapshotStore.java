@@ -1,23 +1,27 @@
 package dev.pawl.postgres;
 
+import dev.pawl.catalog.Identifiers;
 import dev.pawl.model.Stop;
 import dev.pawl.model.StopException;
 import dev.pawl.model.TableName;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.jdbc.SqlFailure;
+import dev.pawl.postgres.keyless.Ledger;
+import dev.pawl.postgres.keyless.SnapshotSwitch;
 import dev.pawl.postgres.meta.AuditLog;
 import dev.pawl.postgres.meta.HistoryCounts;
 import dev.pawl.postgres.meta.SnapshotTable;
 import dev.pawl.postgres.meta.TableRegistry;
+import dev.pawl.postgres.mirror.CascadeGuard;
+import dev.pawl.postgres.mirror.MirrorOrder;
+import dev.pawl.postgres.mirror.PendingRows;
 import dev.pawl.postgres.table.BulkDelete;
-import dev.pawl.postgres.table.CascadeGuard;
-import dev.pawl.postgres.table.MirrorOrder;
+import dev.pawl.postgres.table.SourceScope;
 import dev.pawl.postgres.table.Table;
 import dev.pawl.postgres.table.VersionColumn;
 import dev.pawl.rule.SweepMark;
 import dev.pawl.rule.SweepPolicy;
 import dev.pawl.rule.TableSnapshot;
-import dev.pawl.schema.Identifiers;
 import dev.pawl.source.Position;
 import dev.pawl.target.SnapshotStore;
 import java.util.ArrayList;
@@ -30,8 +34,17 @@ import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Removes the keys that a complete snapshot no longer has. No delete event ever comes for them. */
-public record PostgresSnapshotStore(Db db, String connector) implements SnapshotStore {
+/**
+ * Removes the keys that a complete snapshot no longer has. No delete event ever comes for them.
+ *
+ * @param pauses whether a table that cannot be swept only waits
+ */
+public record PostgresSnapshotStore(Db db, String connector, PendingRows pending, boolean pauses)
+    implements SnapshotStore {
+  public PostgresSnapshotStore(Db db, String connector) {
+    this(db, connector, PendingRows.forCommand(db, connector), false);
+  }
+
   /**
    * The keys that only reads have put above a position, all before a time. Such reads are from
    * before a restore, which snapshots alone do not show.
@@ -46,17 +59,21 @@ public record PostgresSnapshotStore(Db db, String connector) implements Snapshot
 
   @Override
   public SweepPolicy.Risk risk(TableSnapshot snapshot, Set<Integer> origins) {
-    Table table = Table.load(db, snapshot.table()).requireSound();
+    Table table = Table.load(db, snapshot.table());
+    if (table.versions == null || table.storage.relation() == null) {
+      return SweepPolicy.Risk.NONE;
+    }
     String query =
 """
 SELECT max(CASE WHEN NOT missing THEN 0 WHEN was_read OR origin IS NULL OR origin <> ALL (?) THEN 1 ELSE 2 END) FROM (
-  SELECT %1$s, bool_or(NOT _pawl_deleted AND (%2$s < ? OR %4$s)), bool_or(%2$s >= ?) FROM %3$s v GROUP BY 1) AS p(origin, missing, was_read)
+  SELECT %1$s, bool_or(NOT _pawl_deleted AND (%2$s < ? OR %4$s)), bool_or(%2$s >= ?) FROM %3$s v WHERE %5$s GROUP BY 1) AS p(origin, missing, was_read)
 """
             .formatted(
                 VersionColumn.ORIGIN_OF_V,
                 VersionColumn.HIGHEST,
                 table.sql(Identifiers.VERSIONS),
-                READ_FROM_ANOTHER_LOG);
+                READ_FROM_ANOTHER_LOG,
+                scope(table, snapshot));
     byte[] position = snapshot.position().bytes();
     return db.withDefaultPlanner(
         () -> {
@@ -68,10 +85,11 @@ SELECT max(CASE WHEN NOT missing THEN 0 WHEN was_read OR origin IS NULL OR origi
                   position,
                   snapshot.began(),
                   position);
-          if (worst == 2) {
+          // Rows without a key go to any partition, so one that has had no read shows nothing.
+          if (worst == 2 && !snapshot.keyless()) {
             return SweepPolicy.Risk.ALL_READS_LATE;
           }
-          return worst == 1 || table.storage.hasRowsWithoutVersions(db)
+          return worst > 0 || table.storage.hasRowsWithoutVersions(db)
               ? SweepPolicy.Risk.SOME_READS_LATE
               : SweepPolicy.Risk.NONE;
         });
@@ -86,6 +104,9 @@ SELECT max(CASE WHEN NOT missing THEN 0 WHEN was_read OR origin IS NULL OR origi
             .distinct()
             .toList();
     TableRegistry.lockAlone(db, due);
+    if (!due.isEmpty()) {
+      pending.lock();
+    }
     List<TableName> childrenFirst =
         MirrorOrder.childrenFirst(due.stream().map(name -> Table.load(db, name)).toList()).stream()
             .map(table -> table.name)
@@ -125,7 +146,7 @@ SELECT max(CASE WHEN NOT missing THEN 0 WHEN was_read OR origin IS NULL OR origi
       }
       why = "other rows still refer to its keys (" + e.getMessage() + ")";
     } catch (StopException e) {
-      if (e.stop().awaits() != Stop.Awaits.ANOTHER_PARTITION) {
+      if (e.stop().awaits() != Stop.Awaits.ANOTHER_PARTITION && !pauses) {
         throw e;
       }
       why = e.stop().problem();
@@ -140,8 +161,8 @@ SELECT max(CASE WHEN NOT missing THEN 0 WHEN was_read OR origin IS NULL OR origi
       Table table = Table.load(db, snapshot.table()).requireSound();
       long batch = AuditLog.nextId(db);
       HistoryCounts counts =
-          sweep.everyMissingKey()
-              ? deleteMissing(table, snapshot, batch)
+          sweep.everyMissingKey() || snapshot.keyless()
+              ? deleteMissing(table, snapshot, sweep.everyMissingKey(), batch)
               : deleteDeadAttempts(table, sweep, batch);
       if (!counts.isNothing()) {
         AuditLog.record(
@@ -158,7 +179,8 @@ SELECT max(CASE WHEN NOT missing THEN 0 WHEN was_read OR origin IS NULL OR origi
   }
 
   /**
-   * Sweeps a table for its last complete snapshot. Returns nothing while that is still arriving.
+   * Sweeps a table for the last complete snapshot of each source table. Returns nothing while one
+   * is still arriving.
    */
   public static Optional<HistoryCounts> reconcile(Db db, TableName name, String actor) {
     String connector = Table.load(db, name).connector;
@@ -169,16 +191,14 @@ SELECT max(CASE WHEN NOT missing THEN 0 WHEN was_read OR origin IS NULL OR origi
               "name a table that `pawl status` lists under a connector"));
     }
     PostgresSnapshotStore sweeps = new PostgresSnapshotStore(db, connector);
-    TableSnapshot last =
-        new SweepPolicy(sweeps.read(), true)
-            .lastComplete(name)
-            .orElseThrow(
-                () ->
-                    new StopException(
-                        Stop.invalidTarget(
-                            name + " has had no complete snapshot",
-                            "take one at the source, and let the connector apply it")));
-    if (last.lacksReads()) {
+    List<TableSnapshot> last = new SweepPolicy(sweeps.read(), true).lastComplete(name);
+    if (last.isEmpty()) {
+      throw new StopException(
+          Stop.invalidTarget(
+              name + " has had no complete snapshot",
+              "take one at the source, and let the connector apply it"));
+    }
+    if (last.stream().anyMatch(TableSnapshot::lacksReads)) {
       throw new StopException(
           Stop.invalidTarget(
               "rows of the last snapshot of "
@@ -186,20 +206,29 @@ SELECT max(CASE WHEN NOT missing THEN 0 WHEN was_read OR origin IS NULL OR origi
                   + " were rejected, or may have been skipped or lost",
               "mend their cause and replay them, or take a new snapshot"));
     }
-    if (!last.drained()) {
+    if (!last.stream().allMatch(TableSnapshot::drained)) {
       return Optional.empty();
     }
     long batch = AuditLog.nextId(db);
-    Table table = Table.take(db, name).requireSound();
+    if (Table.take(db, name).requireSound().state.replica()) {
+      db.actAsReplica();
+    }
+    sweeps.pending.lock();
     List<HistoryCounts> swept = new ArrayList<>();
-    String blocked = sweeps.whyBlocked(() -> swept.add(sweeps.deleteMissing(table, last, batch)));
+    String blocked =
+        sweeps.whyBlocked(
+            () ->
+                last.forEach(
+                    snapshot ->
+                        swept.add(
+                            sweeps.deleteMissing(Table.load(db, name), snapshot, true, batch))));
     if (blocked != null) {
       throw new StopException(
           Stop.invalidTarget(
               name + " cannot be swept: " + blocked,
               "run `pawl reconcile` on the tables that refer to it first, or delete the rows that do"));
     }
-    HistoryCounts counts = swept.get(0);
+    HistoryCounts counts = swept.stream().reduce(HistoryCounts.NONE, HistoryCounts::plus);
     AuditLog.record(
         db,
         batch,
@@ -211,14 +240,28 @@ SELECT max(CASE WHEN NOT missing THEN 0 WHEN was_read OR origin IS NULL OR origi
     return Optional.of(counts);
   }
 
-  private HistoryCounts deleteMissing(Table table, TableSnapshot snapshot, long batch) {
+  private String scope(Table table, TableSnapshot snapshot) {
+    return new SourceScope(db, table, snapshot.source()).versions();
+  }
+
+  private HistoryCounts deleteMissing(
+      Table table, TableSnapshot snapshot, boolean isWhole, long batch) {
+    if (snapshot.keyless()) {
+      return new SnapshotSwitch(new Ledger(db, table), snapshot.source())
+          .to(snapshot, isWhole, pending, table.state.history() ? batch : null);
+    }
     table.storage.adoptRows(db);
     TableRegistry.save(
         db,
         table.name,
         table.connector,
         table.topics,
-        table.state.withSweep(new SweepMark(snapshot.position(), snapshot.olderThan())));
+        table.state.withSource(
+            snapshot.source(),
+            table
+                .state
+                .source(snapshot.source())
+                .withSweep(new SweepMark(snapshot.position(), snapshot.olderThan()))));
     byte[] position = snapshot.position().bytes();
     return markDeleted(
         table,
@@ -237,7 +280,12 @@ SELECT max(CASE WHEN NOT missing THEN 0 WHEN was_read OR origin IS NULL OR origi
   private HistoryCounts markDeleted(
       Table table, TableSnapshot snapshot, long batch, String among, Object... itsValues) {
     String condition =
-        among + " AND _pawl_time < ? AND (" + VersionColumn.HIGHEST + " >= ? OR _pawl_time < ?)";
+        among
+            + " AND "
+            + scope(table, snapshot)
+            + " AND _pawl_time < ? AND ("
+            + VersionColumn.HIGHEST
+            + " >= ? OR _pawl_time < ?)";
     Object[] values =
         Stream.concat(
                 Stream.of(itsValues),

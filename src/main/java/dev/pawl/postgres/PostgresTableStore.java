@@ -9,6 +9,7 @@ import dev.pawl.json.Json;
 import dev.pawl.model.DecodedRecord;
 import dev.pawl.model.OrStop;
 import dev.pawl.model.Partition;
+import dev.pawl.model.Stop;
 import dev.pawl.model.StopException;
 import dev.pawl.model.TableName;
 import dev.pawl.plan.Decision;
@@ -19,20 +20,22 @@ import dev.pawl.plan.VersionRead;
 import dev.pawl.postgres.ddl.TableAlterer;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.jdbc.SqlFailure;
+import dev.pawl.postgres.keyless.Ledger;
 import dev.pawl.postgres.meta.AuditLog;
+import dev.pawl.postgres.meta.DoubtTable;
 import dev.pawl.postgres.meta.EarlyNullTable;
 import dev.pawl.postgres.meta.HistoryCounts;
 import dev.pawl.postgres.meta.RejectedTable;
 import dev.pawl.postgres.meta.SnapshotTable;
 import dev.pawl.postgres.meta.TableRegistry;
 import dev.pawl.postgres.meta.UnappliedTable;
-import dev.pawl.postgres.table.MirrorOrder;
-import dev.pawl.postgres.table.MirrorStorage;
+import dev.pawl.postgres.mirror.DefaultPartition;
+import dev.pawl.postgres.mirror.PendingRows;
 import dev.pawl.postgres.table.Table;
-import dev.pawl.postgres.table.TableWriter;
 import dev.pawl.postgres.table.VersionReader;
 import dev.pawl.schema.TableSchema;
 import dev.pawl.source.Operation;
+import dev.pawl.source.Position;
 import dev.pawl.target.TableStore;
 import dev.pawl.target.WriteConflictException;
 import java.util.ArrayList;
@@ -51,7 +54,9 @@ import org.jspecify.annotations.Nullable;
 final class PostgresTableStore implements TableStore {
   private final Db db;
   private final String connector;
-  private final boolean deadLetters;
+  private final PostgresTarget target;
+  private final PendingRows pending;
+  private final DestinationFinder destinations;
   private final TableAlterer alterer;
   private final TableCache cache = new TableCache();
 
@@ -62,16 +67,47 @@ final class PostgresTableStore implements TableStore {
   private @Nullable Long batch;
   private boolean hasDeferredUserCode;
 
+  /** The lowest position of the whole source transactions that it has, if it has any. */
+  private @Nullable Position wholeFrom;
+
   /** These belong to one attempt. */
   private final Map<TableName, Table> open = new HashMap<>();
 
+  private Map<String, String> types = Map.of();
   private SqlErrorTranslator errors = new SqlErrorTranslator();
 
   PostgresTableStore(Db db, PostgresTarget target) {
     this.db = db;
     connector = target.connector();
-    deadLetters = target.deadLetters();
-    alterer = new TableAlterer(db, connector, target.history());
+    this.target = target;
+    alterer = new TableAlterer(db, connector, target.history(), target.asReplica());
+    destinations = new DestinationFinder(db, target);
+    pending = new PendingRows(db, target.refusals(), this::withPendingRows);
+  }
+
+  PendingRows pendingRows() {
+    return pending;
+  }
+
+  /** Where tables pause, one that cannot be written must not keep the others' rows waiting. */
+  private List<Table> withPendingRows(List<TableName> names) {
+    try {
+      return cache.get(db, names, alterer::isAligned).stream()
+          .map(TableCache.Cached::table)
+          .toList();
+    } catch (StopException e) {
+      if (!target.pauses()) {
+        throw e;
+      }
+      return names.size() == 1
+          ? List.of()
+          : names.stream().flatMap(name -> withPendingRows(List.of(name)).stream()).toList();
+    }
+  }
+
+  @Override
+  public Map<TableName, Destination> destinations(Set<TableName> requested) {
+    return destinations.of(requested);
   }
 
   void beginTransaction() {
@@ -79,6 +115,8 @@ final class PostgresTableStore implements TableStore {
     counts = HistoryCounts.NONE;
     batch = null;
     hasDeferredUserCode = false;
+    wholeFrom = null;
+    pending.beginTransaction();
   }
 
   @Override
@@ -91,6 +129,14 @@ final class PostgresTableStore implements TableStore {
 
   @Override
   public <T> T attempt(Supplier<T> work, Predicate<T> keep) {
+    try {
+      return DefaultPartition.supplying(db, () -> attemptOnce(work, keep));
+    } catch (SqlFailure e) {
+      throw e.isLasting() ? new StopException(errors.translate(db, e)) : e;
+    }
+  }
+
+  private <T> T attemptOnce(Supplier<T> work, Predicate<T> keep) {
     open.clear();
     errors = new SqlErrorTranslator();
     db.update("SAVEPOINT attempt");
@@ -102,27 +148,38 @@ final class PostgresTableStore implements TableStore {
       db.update("ROLLBACK TO attempt; RELEASE attempt");
       throw e;
     } catch (SqlFailure e) {
-      if (!e.isLasting()) {
-        throw e;
+      if (e.isLasting()) {
+        db.update("ROLLBACK TO attempt; RELEASE attempt");
       }
-      db.update("ROLLBACK TO attempt; RELEASE attempt");
-      throw new StopException(errors.translate(db, e));
+      throw e;
     }
   }
 
   @Override
-  public Map<TableName, TableSchema> open(Set<TableName> names, Set<TableName> toChange) {
-    if (!open.isEmpty()) {
+  public Map<TableName, TableSchema> open(Set<TableName> names, Set<TableName> alone) {
+    boolean toChange = !open.isEmpty();
+    if (toChange) {
       // Going back gives up the shared locks. Two tasks that kept theirs would deadlock.
       db.update("ROLLBACK TO attempt");
     }
-    TableRegistry.lock(db, names, toChange);
+    TableRegistry.lock(db, names, alone);
+    types = toChange ? baseTypes() : Map.of();
     Map<TableName, TableSchema> schemas = new HashMap<>();
     for (TableCache.Cached cached : cache.get(db, List.copyOf(names), alterer::isAligned)) {
       open.put(cached.table().name, cached.table());
-      schemas.put(cached.table().name, cached.schema());
+      schemas.put(
+          cached.table().name, toChange ? cached.schema().withTypes(types) : cached.schema());
     }
     return schemas;
+  }
+
+  /** They are read for each change of columns, since an extension can be added at any time. */
+  private Map<String, String> baseTypes() {
+    Map<String, String> spellings = new HashMap<>();
+    db.each(
+        "SELECT typname, format_type(oid, NULL) FROM pg_type WHERE typtype IN ('b', 'm') AND typcategory <> 'A' AND has_schema_privilege(typnamespace, 'USAGE')",
+        row -> spellings.put(row.getString(1), row.getString(2)));
+    return spellings;
   }
 
   @Override
@@ -157,13 +214,17 @@ final class PostgresTableStore implements TableStore {
   }
 
   private TableChange.Result alter(TableChange change) {
+    if (table(change.plan().table()).pending != null) {
+      // Another task's drain takes no lock of the table's own.
+      pending.lock();
+    }
     Table table =
         recordingHistory(id -> alterer.apply(table(change.plan().table()), change.plan(), id));
     open.put(table.name, table);
     cache.forget(table.name);
     PlacedChange cause = change.cause();
     return new TableChange.Result(
-        OrStop.of(table.schema),
+        OrStop.of(table.schema.withTypes(types)),
         table.isBuilt() && cause.op() != Operation.TRUNCATE
             ? EarlyNullTable.take(db, connector, table.topics, cause.change().key().shape())
             : List.of());
@@ -175,9 +236,19 @@ final class PostgresTableStore implements TableStore {
         TableRegistry.withHistory(db, connector, topics, !alterer.keepsHistory());
     TableRegistry.lockAlone(db, names);
     for (TableName name : names) {
-      recordingHistory(
-          id ->
-              db.withDefaultPlanner(() -> alterer.align(Table.load(db, name).requireSound(), id)));
+      try {
+        db.inSavepoint(
+            () ->
+                recordingHistory(
+                    id ->
+                        db.withDefaultPlanner(
+                            () -> alterer.align(Table.load(db, name).requireSound(), id))));
+      } catch (StopException e) {
+        // Where tables pause, the table's next record brings the same stop.
+        if (!target.pauses()) {
+          throw e;
+        }
+      }
     }
   }
 
@@ -201,9 +272,14 @@ final class PostgresTableStore implements TableStore {
   @Override
   public List<VersionRead.Result> readVersions(List<VersionRead> reads) {
     reads.forEach(read -> errors.reading(table(read.table()), read));
-    return reads.stream()
-        .map(read -> new VersionReader(db, table(read.table())).read(read))
-        .toList();
+    return reads.stream().map(this::readVersions).toList();
+  }
+
+  private VersionRead.Result readVersions(VersionRead read) {
+    Table table = table(read.table());
+    return table.state.lacksKey()
+        ? VersionRead.Result.ofSeen(new Ledger(db, table).seenAt(read.places()))
+        : new VersionReader(db, table).read(read);
   }
 
   @Override
@@ -219,7 +295,11 @@ final class PostgresTableStore implements TableStore {
     for (TableWrite part : write.tables()) {
       Table table = table(part.table());
       errors.writing(table, part);
-      SnapshotTable.noteReads(db, table.id, part.changes());
+      SnapshotTable.noteReads(db, table.schema, part.changes());
+      part.doubts().forEach(doubt -> DoubtTable.raise(db, table.name, doubt));
+      if (!checkDeferred && !part.changes().isEmpty() && wholeFrom == null) {
+        wholeFrom = part.changes().get(0).position();
+      }
       if (part.applied() > 0) {
         effective.put(table, part);
       }
@@ -231,42 +311,15 @@ final class PostgresTableStore implements TableStore {
     // trigger.
     boolean runsUserCode = effective.keySet().stream().anyMatch(Table::runsUserCode);
     boolean truncates = effective.values().stream().anyMatch(part -> part.truncate() != null);
-    HistoryCounts written =
-        runsUserCode || truncates
-            ? db.withDefaultPlanner(() -> writeRows(effective, checkDeferred))
-            : writeRows(effective, checkDeferred);
+    Supplier<HistoryCounts> rows =
+        () -> new BatchWriter(db, pending, this::batch).write(effective, checkDeferred);
+    HistoryCounts written = runsUserCode || truncates ? db.withDefaultPlanner(rows) : rows.get();
     counts = counts.plus(written);
     hasDeferredUserCode |= runsUserCode && !checkDeferred;
     write.tables().forEach(part -> part.changes().forEach(streamed::note));
   }
 
-  private HistoryCounts writeRows(Map<Table, TableWrite> parts, boolean checkDeferred) {
-    boolean hasConstraints =
-        parts.keySet().stream().anyMatch(table -> table.storage instanceof MirrorStorage);
-    if (hasConstraints) {
-      db.update("SET CONSTRAINTS ALL DEFERRED");
-    }
-    HistoryCounts written = HistoryCounts.NONE;
-    List<TableWriter> writers = new ArrayList<>();
-    for (Table table : MirrorOrder.parentsFirst(parts.keySet())) {
-      TableWriter writer = new TableWriter(table, requireNonNull(parts.get(table)));
-      PlacedChange truncate = writer.write().truncate();
-      Long historyBatch = table.state.history() ? batch() : null;
-      written =
-          written.plus(
-              truncate == null
-                  ? writer.writeVersions(db, historyBatch)
-                  : TruncateWriter.apply(db, table, truncate, historyBatch));
-      writers.add(writer);
-    }
-    MirrorOrder.write(db, writers);
-    if (hasConstraints && checkDeferred) {
-      db.update("SET CONSTRAINTS ALL IMMEDIATE");
-    }
-    return written;
-  }
-
-  private Long batch() {
+  private long batch() {
     if (batch == null) {
       batch = AuditLog.nextId(db);
     }
@@ -281,7 +334,7 @@ final class PostgresTableStore implements TableStore {
   public void reject(Decision.Reject rejection, Checkpoint checkpoint) {
     DecodedRecord record = rejection.record();
     if (!rejection.again()) {
-      RejectedTable.add(db, connector, rejection, deadLetters);
+      RejectedTable.add(db, connector, rejection, target.refusals().deadLetters());
     }
     if (record.decodeError() != null || checkpoint.wasSkipped(record.offset())) {
       UnappliedTable.note(db, connector, checkpoint, record);
@@ -295,7 +348,13 @@ final class PostgresTableStore implements TableStore {
   }
 
   @Override
-  public void finish(Map<Partition, CheckpointProgress> progress) {
+  public List<Stop> finish(Map<Partition, CheckpointProgress> progress) {
+    if (hasDeferredUserCode) {
+      // The user's deferred triggers run from here on.
+      db.restoreDefaultPlanner();
+    }
+    pending.finish(wholeFrom != null);
+    List<Stop> refused = wholeFrom == null ? List.of() : settleWholeTransactions(wholeFrom);
     streamed.write(db, connector);
     List<Object> ranges = new ArrayList<>();
     progress.forEach(
@@ -310,10 +369,29 @@ final class PostgresTableStore implements TableStore {
     if (batch != null && !counts.isNothing()) {
       AuditLog.record(db, batch, connector, "changes", counts, Json.write(ranges), null);
     }
-    if (hasDeferredUserCode) {
-      // The user's deferred triggers run at the commit.
-      db.restoreDefaultPlanner();
+    return refused;
+  }
+
+  /**
+   * A whole transaction has all that its rows need, unless a snapshot has put other rows out of
+   * step with it.
+   */
+  private List<Stop> settleWholeTransactions(Position from) {
+    Set<Long> stuck = pending.stuckByThisTransaction();
+    if (stuck.isEmpty()
+        || SnapshotTable.read(db, connector).stream()
+            .anyMatch(
+                snapshot ->
+                    from.isBelow(snapshot.position())
+                        || (snapshot.complete() && !snapshot.drained()))) {
+      return List.of();
     }
+    List<Stop> refused = pending.force(stuck);
+    if (!refused.isEmpty() && !target.refusals().tolerant()) {
+      throw new StopException(
+          target.pauses() ? refused.get(0).awaiting(Stop.Awaits.A_REMEDY) : refused.get(0));
+    }
+    return refused;
   }
 
   @Override

@@ -1,26 +1,41 @@
 package dev.pawl.postgres;
 
 import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.postgres.meta.Subscription;
+import dev.pawl.postgres.mirror.PendingRows;
 import dev.pawl.target.Target;
 import dev.pawl.target.TargetConnection;
 
 /**
- * A connector's database.
+ * A connector's database, and the settings that bear on how it is written.
  *
  * @param history whether its tables keep history
- * @param deadLetters whether a rejected record is still to be sent to a dead letter queue
+ * @param asReplica whether the mirrors' triggers and foreign keys rest
+ * @param lowerCase whether the tables that Pawl makes get their names in lower case
+ * @param pauses whether a fault of one table pauses it, in place of stopping the task
  */
 public record PostgresTarget(
-    Db.Address address, String connector, boolean history, boolean deadLetters) implements Target {
+    Db.Address address,
+    Subscription subscription,
+    PendingRows.Options refusals,
+    boolean history,
+    boolean asReplica,
+    boolean lowerCase,
+    boolean pauses)
+    implements Target {
   private static final int NOTICE_SILENCE_SECONDS = 5;
+
+  String connector() {
+    return refusals.connector();
+  }
 
   @Override
   public TargetConnection connect() {
-    return new PostgresConnection(Db.connect(address, false, Db.SILENCE_SECONDS), this);
+    return new PostgresConnection(Db.connect(address, false, Db.SILENCE_SECONDS), this, asReplica);
   }
 
   @Override
   public TargetConnection connectForNotices() {
-    return new PostgresConnection(Db.connect(address, false, NOTICE_SILENCE_SECONDS), this);
+    return new PostgresConnection(Db.connect(address, false, NOTICE_SILENCE_SECONDS), this, false);
   }
 }

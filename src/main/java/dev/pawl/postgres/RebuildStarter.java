@@ -2,10 +2,12 @@ package dev.pawl.postgres;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.pawl.catalog.Identifiers;
 import dev.pawl.checkpoint.Checkpoint;
 import dev.pawl.checkpoint.Claim;
 import dev.pawl.checkpoint.LogRange;
 import dev.pawl.checkpoint.RetainedLog;
+import dev.pawl.model.Doubt;
 import dev.pawl.model.Partition;
 import dev.pawl.model.Stop;
 import dev.pawl.model.StopCode;
@@ -14,10 +16,10 @@ import dev.pawl.model.TableName;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.meta.AuditLog;
 import dev.pawl.postgres.meta.CheckpointTable;
+import dev.pawl.postgres.meta.DoubtTable;
 import dev.pawl.postgres.meta.TableRegistry;
 import dev.pawl.postgres.meta.UnappliedTable;
 import dev.pawl.postgres.table.Table;
-import dev.pawl.schema.Identifiers;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
@@ -33,10 +35,11 @@ final class RebuildStarter {
   /** Starts again each table of the claimed partitions whose versions are gone. */
   static void start(
       Db db,
-      String connector,
+      PostgresTarget target,
       List<Claim> claims,
       Map<Partition, Checkpoint> checkpoints,
       RetainedLog log) {
+    String connector = target.connector();
     List<String> topics = claims.stream().map(claim -> claim.partition().topic()).toList();
     for (TableName name : TableRegistry.withoutVersions(db, connector, topics)) {
       Table table = Table.take(db, name);
@@ -47,7 +50,13 @@ final class RebuildStarter {
       boolean accepted =
           own.stream()
               .allMatch(claim -> requireNonNull(checkpoints.get(claim.partition())).accepted());
-      if (table.isBuilt() && (accepted || wasReset(table, own, checkpoints))) {
+      // Where tables pause, the table's next record brings the same stop.
+      boolean pauses =
+          target.pauses()
+              && own.stream().anyMatch(claim -> claim.consumerStart() > claim.range().start());
+      if (table.isBuilt()
+          && (accepted || !pauses)
+          && (accepted || wasReset(table, own, checkpoints))) {
         Map<Partition, LogRange> extents = log.extentsOf(table.topics);
         Stop loss = firstLoss(db, connector, table, extents);
         if (loss != null && !accepted) {
@@ -103,8 +112,10 @@ final class RebuildStarter {
       boolean fromPart,
       RetainedLog log) {
     table.startAgain(db, fromPart);
+    DoubtTable.clear(db, table.name, List.of(Doubt.values()));
     db.update(
-        "DELETE FROM pawl.snapshots WHERE table_id = ?; DELETE FROM pawl.parked WHERE table_id = ?",
+        "DELETE FROM pawl.snapshots WHERE table_id = ?; DELETE FROM pawl.parked WHERE table_id = ?; DELETE FROM pawl.pending WHERE table_id = ?",
+        table.id,
         table.id,
         table.id);
     CheckpointTable.lock(db, connector, extents.keySet())

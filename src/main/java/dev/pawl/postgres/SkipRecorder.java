@@ -8,13 +8,16 @@ import dev.pawl.checkpoint.RetainedLog;
 import dev.pawl.json.Json;
 import dev.pawl.model.DecodedRecord;
 import dev.pawl.model.Partition;
+import dev.pawl.model.StopCode;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.meta.AuditLog;
 import dev.pawl.postgres.meta.CheckpointTable;
 import dev.pawl.postgres.meta.CursorTable;
 import dev.pawl.postgres.meta.RejectedTable;
+import dev.pawl.postgres.meta.StopTable;
 import dev.pawl.postgres.meta.TableRegistry;
 import dev.pawl.postgres.meta.UnappliedTable;
+import dev.pawl.postgres.mirror.RefusedRows;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -45,9 +48,20 @@ public final class SkipRecorder {
     CheckpointTable.lockOrCreate(db, connector, extents, log, nowMillis)
         .forEach(
             (partition, checkpoint) -> {
-              long from = checkpoint.resume();
               long to = requireNonNull(offsets.get(partition));
-              if (to > from) {
+              // A stop rolls back its whole batch, and the records before the one at fault are not
+              // meant.
+              long from =
+                  StopTable.offsetAtFault(db, connector, partition)
+                      .filter(fault -> checkpoint.next() < fault && fault < to)
+                      .orElse(checkpoint.resume());
+              if (StopTable.has(db, connector, StopCode.UNSTORABLE_VALUE)) {
+                RefusedRows.skip(db, connector, checkpoint.origin(), to - 1);
+              }
+              if (to > from
+                  && !(checkpoint.wasSkipped(from)
+                      && checkpoint.wasSkipped(to - 1)
+                      && from > checkpoint.resume())) {
                 // Another sink may have applied what precedes a connector's first checkpoint.
                 Optional<List<DecodedRecord>> skipped =
                     TableRegistry.fedBy(db, connector, partition.topic()).isEmpty()
@@ -60,11 +74,20 @@ public final class SkipRecorder {
                     () ->
                         UnappliedTable.noteRange(
                             db, connector, partition, checkpoint, from, to, nowMillis));
-                skip(
-                    partition,
-                    checkpoint,
-                    to,
-                    "the offsets were moved forward through Connect's REST API");
+                String why = "the offsets were moved forward through Connect's REST API";
+                if (from == checkpoint.resume()) {
+                  skip(partition, checkpoint, to, why);
+                } else {
+                  CheckpointTable.set(
+                      db,
+                      connector,
+                      partition,
+                      "skipped = skipped || ARRAY[?, ?]::bigint[]",
+                      from,
+                      to);
+                  note("skip", partition, from, to, why);
+                  CursorTable.forgive(db, connector);
+                }
               }
             });
   }

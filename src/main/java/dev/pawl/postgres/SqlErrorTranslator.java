@@ -1,5 +1,6 @@
 package dev.pawl.postgres;
 
+import dev.pawl.catalog.Column;
 import dev.pawl.model.Stop;
 import dev.pawl.model.StopCode;
 import dev.pawl.model.TableName;
@@ -7,14 +8,16 @@ import dev.pawl.plan.TableWrite;
 import dev.pawl.plan.VersionRead;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.jdbc.SqlFailure;
+import dev.pawl.postgres.keyless.LedgerWriter;
 import dev.pawl.postgres.table.LosslessCastCheck;
 import dev.pawl.postgres.table.Table;
 import dev.pawl.postgres.table.UnnestEncoder;
-import dev.pawl.schema.Column;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
-import java.util.List;
+import java.util.LinkedHashSet;
 import java.util.Map;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /** Turns what PostgreSQL refused in a batch into a stop with a remedy. */
 final class SqlErrorTranslator {
@@ -39,30 +42,40 @@ final class SqlErrorTranslator {
     if (!failure.isAboutValue()) {
       return failure.asStop();
     }
-    if (reads.isEmpty()) {
-      return writes.values().stream().anyMatch(write -> write.truncate() != null)
-          ? blockedTruncate(failure)
-          : failure.asStop();
+    if (writes.values().stream().anyMatch(write -> write.truncate() != null)) {
+      return blockedTruncate(failure);
     }
-    if (reads.values().stream().mapToInt(read -> read.keys().size()).sum() <= MAX_KEYS_TO_BLAME) {
-      reads.forEach((table, read) -> blameColumn(db, table, read));
+    Set<Table> tables = new LinkedHashSet<>(reads.keySet());
+    tables.addAll(writes.keySet());
+    if (tables.isEmpty()) {
+      return failure.asStop();
     }
-    return refusedRow(reads.keySet().iterator().next().name, failure);
+    int rows =
+        reads.values().stream().mapToInt(read -> read.keys().size()).sum()
+            + writes.values().stream().mapToInt(write -> write.entries().size()).sum();
+    if (rows <= MAX_KEYS_TO_BLAME) {
+      tables.forEach(
+          table ->
+              table.columns.forEach(
+                  column ->
+                      LosslessCastCheck.validity(db, column)
+                          .check(db, table, values(table, column))));
+    }
+    return refusedRow(tables.iterator().next().name, failure);
   }
 
-  /** Throws a stop that names the column whose cast failed, if there is one. */
-  private void blameColumn(Db db, Table table, VersionRead read) {
+  private @Nullable String[] values(Table table, Column column) {
     TableWrite write = writes.get(table);
-    UnnestEncoder steps = new UnnestEncoder(table, write == null ? List.of() : write.keys(), true);
-    for (Column column : table.columns) {
-      LosslessCastCheck.validity(db, column)
-          .check(
-              db,
-              table,
-              column.key()
-                  ? read.keys().stream().map(key -> key[column.index()]).toArray(String[]::new)
-                  : steps.values(column));
+    VersionRead read = reads.get(table);
+    if (column.key() && read != null) {
+      return read.keys().stream().map(key -> key[column.index()]).toArray(String[]::new);
     }
+    if (write == null) {
+      return new String[0];
+    }
+    return table.state.lacksKey()
+        ? LedgerWriter.values(write.entries(), column)
+        : new UnnestEncoder(table, write.keys(), true).values(column);
   }
 
   private static Stop refusedRow(TableName table, SqlFailure failure) {

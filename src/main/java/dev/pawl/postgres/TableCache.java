@@ -1,9 +1,9 @@
 package dev.pawl.postgres;
 
+import dev.pawl.catalog.Identifiers;
 import dev.pawl.model.TableName;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.table.Table;
-import dev.pawl.schema.Identifiers;
 import dev.pawl.schema.TableSchema;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -27,8 +27,8 @@ final class TableCache {
         (SELECT sum(oid::bigint) FROM pg_trigger WHERE tgrelid = ANY (relations)),
         (SELECT concat(sum(xmin::text::bigint), '/', count(*)) FROM pg_policy WHERE polrelid = ANY (relations)),
         row_security_active(relations[1]), row_security_active(relations[2]), row_security_active(relations[3]))
-      FROM unnest(?::text[], ?::text[], ?::text[], ?::text[], ?::text[]) AS t(schema, name, named, versions, history),
-        LATERAL (SELECT ARRAY[to_regclass(named), to_regclass(versions), to_regclass(history)]::oid[] OFFSET 0) AS r(relations)
+      FROM unnest(?::text[], ?::text[], ?::text[], ?::text[], ?::text[], ?::text[]) AS t(schema, name, named, versions, history, pending),
+        LATERAL (SELECT ARRAY[to_regclass(named), to_regclass(versions), to_regclass(history), to_regclass(pending)]::oid[] OFFSET 0) AS r(relations)
       """;
 
   private final Map<TableName, Cached> cache = new HashMap<>();
@@ -48,7 +48,8 @@ final class TableCache {
             each.apply(TableName::table),
             each.apply(name -> Identifiers.qualified(name, "")),
             each.apply(name -> Identifiers.qualified(name, Identifiers.VERSIONS)),
-            each.apply(name -> Identifiers.qualified(name, Identifiers.HISTORY)));
+            each.apply(name -> Identifiers.qualified(name, Identifiers.HISTORY)),
+            each.apply(name -> Identifiers.qualified(name, Identifiers.PENDING)));
     List<Cached> tables = new ArrayList<>();
     for (int i = 0; i < names.size(); i++) {
       Cached cached = cache.get(names.get(i));

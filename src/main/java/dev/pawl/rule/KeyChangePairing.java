@@ -1,6 +1,9 @@
 package dev.pawl.rule;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.pawl.checkpoint.PlacedChange;
+import dev.pawl.model.ChangeSource;
 import dev.pawl.source.Position;
 import java.util.HashMap;
 import java.util.List;
@@ -24,8 +27,12 @@ public final class KeyChangePairing {
     parked = new HashMap<>(stored);
   }
 
+  /** Two shards' logs can have the same place, and one's row must not go to the other. */
   public static Position placeOf(PlacedChange half) {
-    return half.position().ownPlace();
+    Position place = half.position().ownPlace();
+    return requireNonNull(half.change().source()).grouping() == ChangeSource.Grouping.SHARDED
+        ? place.withOrdinal(Integer.toUnsignedLong(half.feed().name().hashCode()))
+        : place;
   }
 
   @Nullable Half otherHalf(PlacedChange half) {

@@ -3,6 +3,7 @@ package dev.pawl.rule;
 import static java.util.Objects.requireNonNull;
 
 import dev.pawl.checkpoint.PlacedChange;
+import dev.pawl.model.ChangeSource;
 import dev.pawl.model.Stop;
 import dev.pawl.model.StopCode;
 import dev.pawl.source.Operation;
@@ -25,11 +26,17 @@ import org.jspecify.annotations.Nullable;
  *   <li>Source time never picks a winner among streamed changes. It only raises an alarm.
  * </ol>
  *
+ * @param source the number of the source table whose changes it judges, and whose floor this is
+ * @param isMerged whether other source tables share its keys
  * @param keyHasSpellings whether the target takes two of the source's keys, such as a and A, for
  *     one
  */
 public record OrderingRule(
-    TruncateFloor floor, @Nullable SweepMark swept, boolean keyHasSpellings) {
+    int source,
+    TruncateFloor floor,
+    @Nullable SweepMark swept,
+    boolean isMerged,
+    boolean keyHasSpellings) {
   private static final Verdict UNSEEN =
       new Verdict.Refused(
           new Stop(
@@ -90,11 +97,29 @@ public record OrderingRule(
 
   private Verdict judgeByPosition(Version version, PlacedChange placed, boolean payloadMayDiffer) {
     StepBack step = placed.stepBack();
-    if (step != null) {
-      return new Verdict.Refused(PlacedChange.regressed(step));
+    if (step != null && (step.certain() || !mayBeFromAnotherPartition(version, placed))) {
+      Stop regressed = PlacedChange.regressed(step);
+      return new Verdict.Refused(
+          step.certain() || version.origin() != 0
+              ? regressed
+              : regressed.awaitingOtherPartitions());
     }
     if (placed.position().isBelow(floor.position()) && !wasReadAfterTheTruncate(placed)) {
-      return placed.op() == Operation.READ ? Verdict.IGNORED : belowTheFloor(placed);
+      Verdict dropped = placed.op() == Operation.READ ? Verdict.IGNORED : belowTheFloor(placed);
+      return isMerged && dropped instanceof Verdict.Ignored
+          ? MergedKeyRule.judgeBelowFloor(version, placed, source)
+          : dropped;
+    }
+    Verdict settled =
+        isMerged && placed.op() == Operation.READ
+            ? MergedKeyRule.judgeRead(version, placed, source)
+            : null;
+    if (settled != null) {
+      return settled;
+    }
+    boolean declared = placed.change().isKeyed(ChangeSource.Keying.DECLARED);
+    if (declared && DeclaredKeyRule.isSecondRow(version, placed)) {
+      return new Verdict.Refused(DeclaredKeyRule.DUPLICATE.awaitingOtherPartitions());
     }
     boolean replayed =
         placed.isReplay() || placed.replayStatus() == PlacedChange.ReplayStatus.EXCUSED;
@@ -109,10 +134,12 @@ public record OrderingRule(
     int order = compareWithLastStreamed(version, placed);
     if (order == 0 && placed.change().hash() != version.hash() && !payloadMayDiffer) {
       return new Verdict.Refused(
-          new Stop(
-              StopCode.CONFLICTING_POSITION_PAYLOAD,
-              "one key has two different payloads at one source position",
-              "find what altered or doubled the change, skip the wrong record, and send the row again"));
+          declared && placed.op() == Operation.CREATE
+              ? DeclaredKeyRule.DUPLICATE
+              : new Stop(
+                  StopCode.CONFLICTING_POSITION_PAYLOAD,
+                  "one key has two different payloads at one source position",
+                  "find what altered or doubled the change, skip the wrong record, and send the row again"));
     }
     if (order < 0 && placed.time() > version.time()) {
       return new Verdict.Refused(placed.regressedFrom(version.lastStreamed(), version.time()));
@@ -131,6 +158,17 @@ public record OrderingRule(
   private boolean isSuperseded(Version version, PlacedChange placed) {
     return (version.origin() == placed.origin() && version.offset() > placed.record().offset())
         || (swept != null && swept.covers(placed));
+  }
+
+  /**
+   * A second copy can come on a partition that never had the first, if it has no key or partitions
+   * were added.
+   */
+  private static boolean mayBeFromAnotherPartition(Version version, PlacedChange placed) {
+    return !placed.change().isKeyed(ChangeSource.Keying.RECORD_KEY)
+        || (version.origin() != 0
+            && version.origin() != placed.origin()
+            && placed.time() <= version.time());
   }
 
   private Verdict belowTheFloor(PlacedChange placed) {
@@ -219,6 +257,16 @@ public record OrderingRule(
     return written(version, placed, highest, row, displaced);
   }
 
+  /** The key's version after a change that {@link Verdict.Erases} it. */
+  public Version erased(Version version, PlacedChange placed) {
+    return written(version, placed, version.highest().max(placed.position()), null, List.of());
+  }
+
+  /** The key's version after a read that is a {@link Verdict.Twin}. */
+  public Version withTwin(Version version, PlacedChange read) {
+    return version.alsoReadBy(source, read);
+  }
+
   /** The tombstone stands just above the version that it deletes. */
   private static Version deletedByNull(Version version, PlacedChange placed) {
     Position last = version.lastStreamed();
@@ -230,6 +278,7 @@ public record OrderingRule(
         version.time(),
         placed.origin(),
         placed.record().offset(),
+        version.sources(),
         Math.min(2, version.loneNulls() + 1),
         null,
         List.of());
@@ -277,7 +326,7 @@ public record OrderingRule(
     return written(version, placed, back.highest(), back.row(), others);
   }
 
-  private static Version written(
+  private Version written(
       Version version,
       PlacedChange placed,
       Position highest,
@@ -292,9 +341,18 @@ public record OrderingRule(
         Math.max(version.time(), placed.time()),
         placed.origin(),
         placed.record().offset(),
+        sourcesAfter(version, placed),
         placed.op() == Operation.DELETE ? 0 : version.loneNulls(),
         row,
         displaced);
+  }
+
+  private List<Integer> sourcesAfter(Version version, PlacedChange placed) {
+    // A read may be a parent's, and the row is then still in its partition.
+    if (isMerged && placed.op() == Operation.READ && version.isLive() && version.origin() != 0) {
+      return version.sourcesWith(source);
+    }
+    return source == 0 ? Version.FIRST_SOURCE : List.of(source);
   }
 
   /** The first part never goes down within a transaction. */

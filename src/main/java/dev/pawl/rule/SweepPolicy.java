@@ -1,9 +1,13 @@
 package dev.pawl.rule;
 
+import dev.pawl.checkpoint.Checkpoint;
+import dev.pawl.model.Partition;
 import dev.pawl.model.TableName;
 import dev.pawl.source.Position;
+import java.util.HashMap;
 import java.util.List;
-import java.util.Optional;
+import java.util.Map;
+import java.util.TreeMap;
 
 /**
  * Says which keys a connector's snapshots prove to be deleted. No delete event ever comes for a row
@@ -26,7 +30,7 @@ public record SweepPolicy(List<TableSnapshot> snapshots, boolean reconcile) {
       TableSnapshot snapshot, boolean everyMissingKey, List<DeadAttempt> deadAttempts) {
     /** Whether it may remove keys, as opposed to just ticking the snapshot off. */
     public boolean isDue() {
-      return everyMissingKey || !deadAttempts.isEmpty();
+      return everyMissingKey || !deadAttempts.isEmpty() || snapshot.keyless();
     }
   }
 
@@ -44,16 +48,37 @@ public record SweepPolicy(List<TableSnapshot> snapshots, boolean reconcile) {
   public List<Sweep> waiting() {
     return snapshots.stream()
         .filter(
-            snapshot -> snapshot.complete() && (!snapshot.drained() || needsReconcile(snapshot)))
+            snapshot ->
+                snapshot.complete()
+                    && (!snapshot.drained() || (needsReconcile(snapshot) && !snapshot.keyless())))
         .map(
             snapshot -> new Sweep(snapshot, needsReconcile(snapshot), deadAttemptsBefore(snapshot)))
         .toList();
   }
 
-  public Optional<TableSnapshot> lastComplete(TableName table) {
-    return snapshots.stream()
+  /** The last complete snapshot of each of a target's source tables. */
+  public List<TableSnapshot> lastComplete(TableName table) {
+    Map<Integer, TableSnapshot> bySource = new TreeMap<>();
+    snapshots.stream()
         .filter(snapshot -> snapshot.table().equals(table) && snapshot.complete())
-        .reduce((earlier, later) -> later);
+        .forEach(snapshot -> bySource.put(snapshot.source(), snapshot));
+    return List.copyOf(bySource.values());
+  }
+
+  /** Whether the latest snapshot of some log has neither ended nor been followed by a change. */
+  public boolean isSnapshotUnderWay(Map<Partition, Checkpoint> checkpoints) {
+    Map<String, TableSnapshot> latest = new HashMap<>();
+    snapshots.forEach(snapshot -> latest.put(snapshot.log(), snapshot));
+    return latest.values().stream()
+        .anyMatch(
+            snapshot ->
+                !snapshot.finished()
+                    && checkpoints.values().stream()
+                        .noneMatch(
+                            checkpoint ->
+                                snapshot
+                                    .position()
+                                    .isBelow(checkpoint.reached().position().withOrdinal(0))));
   }
 
   /**
@@ -72,7 +97,7 @@ public record SweepPolicy(List<TableSnapshot> snapshots, boolean reconcile) {
             earlier ->
                 earlier.startUp()
                     && !earlier.mayHaveEnded()
-                    && earlier.table().equals(snapshot.table())
+                    && earlier.isOfSameTable(snapshot)
                     && earlier.position().isBelow(snapshot.position()))
         .map(attempt -> new DeadAttempt(attempt.position(), retryOf(attempt)))
         .filter(attempt -> !streamedBeforeRetry(attempt))
@@ -81,7 +106,11 @@ public record SweepPolicy(List<TableSnapshot> snapshots, boolean reconcile) {
 
   private TableSnapshot retryOf(TableSnapshot attempt) {
     return snapshots.stream()
-        .filter(later -> later.startUp() && attempt.position().isBelow(later.position()))
+        .filter(
+            later ->
+                later.startUp()
+                    && later.log().equals(attempt.log())
+                    && attempt.position().isBelow(later.position()))
         .findFirst()
         .orElseThrow();
   }

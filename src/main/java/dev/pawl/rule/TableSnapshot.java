@@ -7,8 +7,11 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A table's part of one snapshot.
+ * A source table's part of one snapshot.
  *
+ * @param source that table's number among those of its target
+ * @param log names the source's log, within which alone positions compare
+ * @param keyless whether the table has no key, so that the snapshot replaces its rows
  * @param complete whether an end marker has come for the table
  * @param finished whether the marker of the whole snapshot's end has come, on any table
  * @param drained whether every partition has since been read to its end
@@ -17,6 +20,9 @@ import org.jspecify.annotations.Nullable;
  */
 public record TableSnapshot(
     TableName table,
+    int source,
+    String log,
+    boolean keyless,
     Position position,
     long began,
     boolean inCommitOrder,
@@ -37,6 +43,10 @@ public record TableSnapshot(
   public boolean hasAllReadsOf(Checkpoint checkpoint) {
     return checkpoint.origin() == endedOn
         || position.isBelow(checkpoint.reached().position().withOrdinal(0));
+  }
+
+  boolean isOfSameTable(TableSnapshot other) {
+    return table.equals(other.table) && source == other.source;
   }
 
   /** Where a filtered snapshot looks like a start-up one, a table's own end counts too. */

@@ -1,7 +1,9 @@
 package dev.pawl.rule;
 
+import dev.pawl.checkpoint.PlacedChange;
 import dev.pawl.source.Position;
 import java.util.List;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -12,6 +14,8 @@ import org.jspecify.annotations.Nullable;
  * @param highest the highest position of any kind, snapshot reads included
  * @param time the latest source time
  * @param origin with {@code offset}, the record that wrote this; 0 for a row that no record wrote
+ * @param sources the number of the source table that has the row. A snapshot reads a partition's
+ *     row under its parent too, and it then has both.
  * @param loneNulls how many null values have deleted the key since its last delete event, up to 2
  * @param row null for a tombstone; a value that was not fetched is {@link RowImage#UNCHANGED}
  * @param displaced rows that share the key while a source transaction defers its uniqueness
@@ -24,13 +28,17 @@ public record Version(
     long time,
     int origin,
     long offset,
+    List<Integer> sources,
     int loneNulls,
     @Nullable String @Nullable [] row,
     List<Displaced> displaced) {
 
+  /** The {@link #sources} of every row in a target that has one source table. */
+  public static final List<Integer> FIRST_SOURCE = List.of(0);
+
   /** A key that no change has reached. */
   public static final Version UNKNOWN =
-      new Version(Position.ZERO, 0, 0, Position.ZERO, 0, 0, 0, 0, null, List.of());
+      new Version(Position.ZERO, 0, 0, Position.ZERO, 0, 0, 0, FIRST_SOURCE, 0, null, List.of());
 
   /** A live row that an insert pushed aside, with the highest position that it had. */
   public record Displaced(@Nullable String[] row, Position highest) {}
@@ -41,6 +49,36 @@ public record Version(
 
   public Version withRow(@Nullable String[] values) {
     return new Version(
-        lastStreamed, txId, hash, highest, time, origin, offset, loneNulls, values, displaced);
+        lastStreamed,
+        txId,
+        hash,
+        highest,
+        time,
+        origin,
+        offset,
+        sources,
+        loneNulls,
+        values,
+        displaced);
+  }
+
+  /** The version once a snapshot that has read its row has read it under another name too. */
+  Version alsoReadBy(int source, PlacedChange read) {
+    return new Version(
+        lastStreamed,
+        txId,
+        hash,
+        highest.max(read.position()),
+        Math.max(time, read.time()),
+        origin,
+        offset,
+        sourcesWith(source),
+        loneNulls,
+        row,
+        displaced);
+  }
+
+  List<Integer> sourcesWith(int source) {
+    return Stream.concat(sources.stream(), Stream.of(source)).distinct().sorted().toList();
   }
 }

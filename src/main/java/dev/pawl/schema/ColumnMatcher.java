@@ -1,5 +1,8 @@
 package dev.pawl.schema;
 
+import static java.util.Objects.requireNonNull;
+
+import dev.pawl.catalog.Identifiers;
 import dev.pawl.model.OrStop;
 import dev.pawl.model.Shape;
 import dev.pawl.model.Stop;
@@ -8,6 +11,7 @@ import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -19,24 +23,61 @@ final class ColumnMatcher {
   private ColumnMatcher() {}
 
   /** Returns each field's column, which the table may not have yet. */
-  static OrStop<Map<String, String>> match(TableSchema table, Shape shape) {
+  static OrStop<Map<String, String>> match(
+      TableSchema table, int source, List<Shape.Field> fields, ColumnNaming naming) {
     Map<String, String> byField = new HashMap<>();
-    shape.names().forEach(field -> byField.put(field, Identifiers.column(field)));
-    if (!table.belongsToUser()) {
-      return OrStop.of(byField);
+    SourceTable own = table.state().source(source);
+    Map<String, String> managed = own.fieldsByColumn();
+    for (Shape.Field field : fields) {
+      String known =
+          own.shapes().isEmpty()
+              ? table.state().columnOf(field.name())
+              : Optional.ofNullable(own.binding(field.name()))
+                  .map(FieldBinding::column)
+                  .filter(column -> field.name().equals(managed.get(column)))
+                  .orElse(Identifiers.column(field.name()));
+      byField.put(
+          field.name(),
+          table.stored().containsKey(known) ? known : Identifiers.column(naming.nameOf(field)));
     }
-    Map<String, String> managed = table.state().fieldsByColumn();
-    for (String field : shape.names()) {
-      String known = table.state().columnOf(field);
-      if (field.equals(managed.get(known)) && table.stored().containsKey(known)) {
-        byField.put(field, known);
+    OrStop<Map<String, String>> matched =
+        table.belongsToUser() ? withNearNames(table, fields, byField, managed) : OrStop.of(byField);
+    return matched.isStopped() ? matched : unlessShared(table, fields, byField, naming);
+  }
+
+  private static OrStop<Map<String, String>> unlessShared(
+      TableSchema table,
+      List<Shape.Field> fields,
+      Map<String, String> byField,
+      ColumnNaming naming) {
+    Map<String, String> taken = new HashMap<>();
+    Optional.ofNullable(naming.shardColumn())
+        .ifPresent(column -> taken.put(column, "shard.column"));
+    for (Shape.Field field : fields) {
+      String column = requireNonNull(byField.get(field.name()));
+      String rival = taken.put(column, "field " + field.name());
+      if (rival != null) {
+        return OrStop.stopped(
+            new Stop(
+                StopCode.AMBIGUOUS_COLUMN_CHANGE,
+                "in %s, %s and field %s would both be column %s"
+                    .formatted(table.name(), rival, field.name(), column),
+                "set name.case=keep or choose another shard.column; or leave one out with the source's column.exclude.list"));
       }
     }
+    return OrStop.of(byField);
+  }
+
+  private static OrStop<Map<String, String>> withNearNames(
+      TableSchema table,
+      List<Shape.Field> fields,
+      Map<String, String> byField,
+      Map<String, String> managed) {
     Set<String> free = new LinkedHashSet<>(table.stored().keySet());
     free.removeAll(byField.values());
     free.removeAll(managed.keySet());
     Map<String, String> fieldByColumn = new HashMap<>();
-    for (Shape.Field field : shape.fields()) {
+    for (Shape.Field field : fields) {
       List<String> near =
           table.stored().containsKey(byField.get(field.name()))
               ? List.of()
@@ -74,12 +115,7 @@ final class ColumnMatcher {
 
   private static boolean isNear(String column, @Nullable String field) {
     return field != null
-        && (column.equalsIgnoreCase(field) || adjusted(column).equalsIgnoreCase(field));
-  }
-
-  /** Avro allows ASCII letters, digits and underscores, and no digit in front. */
-  private static String adjusted(String name) {
-    return name.replaceAll("[^A-Za-z0-9_]", "_").replaceFirst("^(?=\\d)", "_");
+        && (column.equalsIgnoreCase(field) || ColumnNaming.forAvro(column).equalsIgnoreCase(field));
   }
 
   private static OrStop<Map<String, String>> ambiguous(

@@ -2,6 +2,9 @@ package dev.pawl.schema;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.pawl.catalog.Attribute;
+import dev.pawl.catalog.Identifiers;
+import dev.pawl.model.ChangeSource.Grouping;
 import dev.pawl.model.ColumnType;
 import dev.pawl.model.OrStop;
 import dev.pawl.model.Shape;
@@ -12,62 +15,79 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Set;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Works out which changes of columns take a table to a new shape, and whether they are safe. */
 public final class ColumnPlanner {
   /** PostgreSQL allows 1,600 columns, and Pawl needs some for itself. */
-  private static final int MAX_COLUMNS = 1580;
+  private static final int MAX_COLUMNS = 1570;
 
   private final TableSchema table;
   private final NewShape next;
+  private final ColumnNaming naming;
   private final Map<String, String> columnsByField;
+  private final boolean sharded;
   private final List<SchemaChange> changes = new ArrayList<>();
   private final List<FieldBinding> bindings = new ArrayList<>();
-  private List<String> key;
-  private List<RecordedShape> shapes;
+  private final ColumnWidener widener;
+  private TableState state;
   private boolean newForm;
 
-  private ColumnPlanner(TableSchema table, NewShape next, Map<String, String> columnsByField) {
+  private ColumnPlanner(
+      TableSchema table, NewShape next, ColumnNaming naming, Map<String, String> columnsByField) {
     this.table = table;
     this.next = next;
+    this.naming = naming;
     this.columnsByField = columnsByField;
-    key = table.state().key();
-    shapes = table.state().keyOnly() ? List.of() : table.state().shapes();
+    state = table.state();
+    sharded = state.grouping() == Grouping.SHARDED;
+    widener = new ColumnWidener(table.belongsToUser(), changes);
   }
 
-  /** Adds the changes of columns to a plan that has none. */
-  public static OrStop<SchemaPlan> plan(TableSchema table, NewShape next, SchemaPlan base) {
+  /** Plans the changes of columns, and leaves the table's topics as they are. */
+  public static OrStop<SchemaPlan> plan(TableSchema table, NewShape next, ColumnNaming naming) {
     Stop stop = unusable(table, next);
     if (stop != null) {
       return OrStop.stopped(stop);
     }
-    OrStop<Map<String, String>> columns = ColumnMatcher.match(table, next.shape());
+    OrStop<Map<String, String>> columns =
+        ColumnMatcher.match(
+            table,
+            next.source(),
+            Stream.concat(next.shape().fields().stream(), onlyInKey(next)).toList(),
+            naming);
     if (columns.isStopped()) {
       return OrStop.stopped(columns.stop());
     }
-    ColumnPlanner planner = new ColumnPlanner(table, next, columns.value());
+    ColumnPlanner planner = new ColumnPlanner(table, next, naming, columns.value());
     stop = table.isBuilt() ? planner.alter() : planner.build();
-    if (stop != null) {
-      return OrStop.stopped(stop);
-    }
-    List<RecordedShape> shapes = new ArrayList<>(planner.shapes);
+    return stop != null ? OrStop.stopped(stop) : OrStop.of(planner.result());
+  }
+
+  private SchemaPlan result() {
+    SourceTable source = state.source(next.source());
+    List<RecordedShape> shapes = new ArrayList<>(source.keyOnly() ? List.of() : source.shapes());
     shapes.add(
         new RecordedShape(
             next.since(),
             next.time(),
-            planner.bindings,
-            table.isBuilt() ? next.sentAt() : 0,
-            planner.newForm));
-    return OrStop.of(
-        new SchemaPlan(
-            table.name(),
-            planner.changes,
-            base.topics(),
-            base.state().withShapes(planner.key, shapes, next.keyOnly())));
+            bindings,
+            source.shapes().isEmpty() ? 0 : next.sentAt(),
+            newForm));
+    return new SchemaPlan(
+        table.name(),
+        changes,
+        table.registration().topics(),
+        state.withSource(next.source(), source.withShapes(shapes, next.keyOnly())));
+  }
+
+  /** The field that ByLogicalTableRouter adds to a key is the only one that a row may lack. */
+  private static Stream<Shape.Field> onlyInKey(NewShape next) {
+    return next.key().fields().stream()
+        .filter(field -> !next.shape().names().contains(field.name()));
   }
 
   private static @Nullable Stop unusable(TableSchema table, NewShape next) {
@@ -77,7 +97,7 @@ public final class ColumnPlanner {
           table.name() + " would have over " + MAX_COLUMNS + " columns",
           "leave some out with the source's column.exclude.list");
     }
-    if (!next.shape().names().containsAll(next.key().names())) {
+    if (onlyInKey(next).count() > (next.routed() ? 1 : 0)) {
       return new Stop(
           StopCode.MISSING_KEY,
           "the rows of " + table.name() + " lack the key's fields " + next.key().names(),
@@ -93,90 +113,158 @@ public final class ColumnPlanner {
   }
 
   private @Nullable Stop build() {
-    key = next.key().names().stream().map(this::columnOf).toList();
+    List<String> shardColumns =
+        Stream.concat(
+                Stream.ofNullable(naming.shardColumn()),
+                onlyInKey(next).map(field -> columnOf(field.name())))
+            .toList();
+    List<String> key =
+        next.key().fields().isEmpty()
+            ? List.of(TableState.ROW_ID)
+            : Stream.concat(next.key().names().stream().map(this::columnOf), shardColumns.stream())
+                .distinct()
+                .toList();
+    state = state.withKey(key, shardColumns);
     Map<String, String> columns = new LinkedHashMap<>();
     changes.add(new SchemaChange.CreateVersions(columns, key));
     for (Shape.Field field : next.shape().fields()) {
       String column = columnOf(field.name());
       Attribute stored = table.stored().get(column);
-      bindings.add(FieldBinding.of(field, column, field.fill()));
+      bind(field, column, field.fill());
       if (!table.belongsToUser()) {
-        columns.put(column, requireNonNull(field.type()).name());
+        columns.put(column, table.typeFor(field).name());
       } else if (stored != null && key.contains(column)) {
         columns.put(column, stored.definition());
       } else if (stored == null && !add(field)) {
         return untypedColumn(field);
       }
     }
+    for (String column : shardColumns) {
+      Attribute stored = table.stored().get(column);
+      if (stored == null && table.belongsToUser()) {
+        return Stop.invalidTarget(
+            "the mirror %s has no column %s to keep its shards apart"
+                .formatted(table.name(), column),
+            "add it as text, and make it part of the mirror's unique key");
+      }
+      columns.put(column, stored == null ? ColumnType.TEXT.name() : stored.definition());
+    }
     return null;
   }
 
   private @Nullable Stop alter() {
-    RecordedShape last = requireNonNull(table.state().newest());
+    SourceTable own = state.source(next.source());
+    RecordedShape last = own.newest();
+    // Another source table may have been through the same change, and have settled its columns.
+    RecordedShape twin =
+        state.sources().size() == 1
+                || own.shapes().stream().anyMatch(known -> known.describes(next.shape()))
+            ? null
+            : state.describing(next.shape()).filter(this::isIntact).orElse(null);
     Map<String, String> formerNames = new HashMap<>();
-    if (!table.state().keyOnly() && next.shape().isTyped()) {
+    if (twin != null) {
+      twin.bindings().forEach(binding -> columnsByField.put(binding.field(), binding.column()));
+    } else if (last != null && !own.keyOnly() && next.shape().isTyped()) {
       OrStop<Map<String, String>> renames =
-          new RenameDetector(table).toNewer(last, next, columnsByField);
+          new RenameDetector(table).toNewer(own, next, columnsByField);
       if (renames.isStopped()) {
         return renames.stop();
       }
       renames.value().forEach((from, to) -> formerNames.put(to, from));
     }
-    Set<String> sentKey =
-        next.key().names().stream()
-            .map(
-                name ->
-                    formerNames.containsKey(name)
-                        ? table.state().columnOf(formerNames.get(name))
-                        : columnOf(name))
-            .collect(Collectors.toSet());
-    if (!sentKey.equals(Set.copyOf(key))) {
+    if (!hasSameKey(own, formerNames)) {
       return ShapeMapper.keyChanged(table, next.key());
     }
     for (Shape.Field field : next.shape().fields()) {
-      if (!follow(field, last.binding(formerNames.getOrDefault(field.name(), field.name())))) {
+      FieldBinding before =
+          last == null
+              ? null
+              : twin != null
+                  ? last.bindingTo(columnOf(field.name()))
+                  : last.binding(formerNames.getOrDefault(field.name(), field.name()));
+      if (!follow(field, before, last == null)) {
         return untypedColumn(field);
       }
     }
     return null;
   }
 
+  private boolean isIntact(RecordedShape shape) {
+    return shape.bindings().stream()
+        .allMatch(binding -> table.stored().containsKey(binding.column()));
+  }
+
+  private boolean hasSameKey(SourceTable own, Map<String, String> formerNames) {
+    if (state.lacksKey() || next.key().fields().isEmpty()) {
+      return state.lacksKey() && next.key().fields().isEmpty();
+    }
+    Stream<String> sent =
+        next.key().names().stream()
+            .map(
+                name ->
+                    formerNames.containsKey(name)
+                        ? requireNonNull(own.binding(formerNames.get(name))).column()
+                        : columnOf(name));
+    return Stream.concat(sent, Stream.ofNullable(naming.shardColumn()))
+        .collect(Collectors.toSet())
+        .equals(Set.copyOf(state.key()));
+  }
+
   /**
    * Plans for one field, given what it was in the last shape. Returns false if it has no type to
    * add.
+   *
+   * @param joins whether this is the first shape of a source table that joins others
    */
-  private boolean follow(Shape.Field field, @Nullable FieldBinding before) {
+  private boolean follow(Shape.Field field, @Nullable FieldBinding before, boolean joins) {
     String column = columnOf(field.name());
     Attribute stored = table.stored().get(column);
     if (before != null && !before.column().equals(column)) {
       stored = stored != null ? stored : table.stored().get(before.column());
-      rename(before.column(), column);
+      changes.add(new SchemaChange.RenameColumn(before.column(), column));
+      state = state.renaming(before.column(), column);
     }
-    bindings.add(
-        FieldBinding.of(
-            field, column, before != null && stored != null ? before.fill() : field.fill()));
-    if (stored == null) {
-      return add(field);
+    bind(field, column, before != null && stored != null ? before.fill() : field.fill());
+    if (stored == null && !add(field)) {
+      return false;
     }
-    if (before != null && before.differsInFormOnly(field)) {
-      newForm = true;
-      makeRoom(column, stored.type(), requireNonNull(field.type()));
-    } else if (field.type() != null) {
-      widen(column, stored.type(), before == null ? null : before.type(), field.type());
+    if (sharded && !joins && before == null && field.fill() != null) {
+      changes.add(new SchemaChange.FillColumn(column, field.fill(), next.source()));
+    }
+    if (stored != null && field.type() != null) {
+      if (before != null && before.differsInFormOnly(field)) {
+        newForm = true;
+        widener.makeRoom(column, stored.type(), field.type());
+      } else if (joins || (before == null && state.sources().size() > 1)) {
+        widener.admit(column, stored.type(), field.type(), table.typeFor(field));
+      } else {
+        widener.widen(
+            column,
+            stored.type(),
+            before == null ? null : before.type(),
+            before == null ? table.typeFor(field) : field.type());
+      }
     }
     return true;
   }
 
-  private void rename(String from, String to) {
-    changes.add(new SchemaChange.RenameColumn(from, to));
-    key = key.stream().map(column -> column.equals(from) ? to : column).toList();
-    shapes = shapes.stream().map(shape -> shape.renaming(from, to)).toList();
+  private void bind(Shape.Field field, String column, @Nullable String fill) {
+    FieldBinding known = state.source(next.source()).binding(field.name());
+    String name = naming.nameOf(field);
+    String shownAs = Identifiers.column(name).equals(column) ? name : field.name();
+    bindings.add(
+        FieldBinding.of(
+            field,
+            column,
+            known != null && known.column().equals(column) ? known.shownAs() : shownAs,
+            fill));
   }
 
   private boolean add(Shape.Field field) {
     return field.type() != null
         && changes.add(
-            new SchemaChange.AddColumn(columnOf(field.name()), field.type(), field.fill()));
+            new SchemaChange.AddColumn(
+                columnOf(field.name()), table.typeFor(field), sharded ? null : field.fill()));
   }
 
   private Stop untypedColumn(Shape.Field field) {
@@ -186,39 +274,6 @@ public final class ColumnPlanner {
             .formatted(table.name(), field.name()),
         "add or rename the column in %s, or send schemas with schemas.enable=true on the source's converters"
             .formatted(table.valuesSql()));
-  }
-
-  /** A column keeps its kind of type when only the wire changes, and grows to take the new form. */
-  private void makeRoom(String column, ColumnType stored, ColumnType sent) {
-    if (stored.isNumber() && (sent.isText() || sent.base().equals("numeric"))) {
-      ColumnType wider = sent.isText() ? null : stored.widenedTo(sent);
-      retype(column, stored, wider != null ? wider : stored.like("numeric"));
-    } else if (stored.base().equals("text") && sent.base().equals("character")) {
-      retype(column, stored, sent);
-    }
-  }
-
-  private void widen(
-      String column, ColumnType stored, @Nullable String sentBefore, ColumnType sent) {
-    if (sent.name().equals(sentBefore)
-        || sent.equals(stored)
-        || (table.belongsToUser() && (sentBefore == null || sent.base().equals(stored.base())))) {
-      return;
-    }
-    ColumnType before = sentBefore == null ? stored : ColumnType.of(sentBefore);
-    ColumnType needed = before.widenedTo(sent);
-    if (needed == null) {
-      // It goes first, so that its statements are for the table as the user finds it.
-      changes.add(0, new SchemaChange.AskToConvert(column, before, sent));
-    } else {
-      retype(column, stored, Objects.requireNonNullElse(stored.widenedTo(needed), stored));
-    }
-  }
-
-  private void retype(String column, ColumnType stored, ColumnType wanted) {
-    if (!table.belongsToUser() && !wanted.equals(stored)) {
-      changes.add(new SchemaChange.WidenColumn(column, wanted));
-    }
   }
 
   private String columnOf(String field) {

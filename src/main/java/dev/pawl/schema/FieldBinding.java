@@ -10,6 +10,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param fill what the column holds for records from before it was added
  * @param form with {@code sourceType}, as in {@link Shape.Wire}; null if format 1 wrote it
+ * @param alias the column's name for readers, if that is not the field's
  */
 public record FieldBinding(
     String field,
@@ -17,20 +18,27 @@ public record FieldBinding(
     String column,
     @Nullable String fill,
     @Nullable String form,
-    @Nullable String sourceType) {
-
-  static FieldBinding of(Shape.Field field, String column, @Nullable String fill) {
+    @Nullable String sourceType,
+    @Nullable String alias) {
+  static FieldBinding of(Shape.Field field, String column, String shownAs, @Nullable String fill) {
     return new FieldBinding(
         field.name(),
         Objects.toString(field.type(), null),
         column,
         fill,
         field.wire().form(),
-        field.wire().sourceType());
+        field.wire().sourceType(),
+        shownAs.equals(field.name()) ? null : shownAs);
+  }
+
+  String shownAs() {
+    return alias == null ? field : alias;
   }
 
   FieldBinding renaming(String from, String to) {
-    return column.equals(from) ? new FieldBinding(field, type, to, fill, form, sourceType) : this;
+    return column.equals(from)
+        ? new FieldBinding(field, type, to, fill, form, sourceType, alias)
+        : this;
   }
 
   boolean describes(Shape.Field sent) {

@@ -2,6 +2,7 @@ package dev.pawl.schema;
 
 import dev.pawl.checkpoint.PlacedChange;
 import dev.pawl.model.Change;
+import dev.pawl.model.ChangeSource;
 import dev.pawl.model.Shape;
 import dev.pawl.source.Operation;
 import dev.pawl.source.Position;
@@ -10,12 +11,16 @@ import java.util.Objects;
 /**
  * A shape that a table is to take, and what is known of the record that has it.
  *
+ * @param source the number of the source table that has it
+ * @param key has no fields for a table without a key
  * @param sentAt when the record was sent, in microseconds
  * @param addsLast whether the source always puts a new column last
  * @param rewritesAll whether it comes with a snapshot, which sends every row again
  * @param keyOnly whether the record has no row, so that its key has to stand for one
+ * @param routed whether the key may have a field that a router has added
  */
 public record NewShape(
+    int source,
     Shape shape,
     Shape key,
     Position since,
@@ -23,11 +28,13 @@ public record NewShape(
     long sentAt,
     boolean addsLast,
     boolean rewritesAll,
-    boolean keyOnly) {
+    boolean keyOnly,
+    boolean routed) {
 
-  static NewShape of(PlacedChange placed) {
+  static NewShape of(int source, PlacedChange placed) {
     Change change = placed.change();
     return new NewShape(
+        source,
         Objects.requireNonNullElse(change.row(), change.key()).shape(),
         change.key().shape(),
         ShapeMapper.age(placed),
@@ -35,11 +42,12 @@ public record NewShape(
         1000 * placed.record().sentAt(),
         placed.traits().addsColumnsLast(),
         placed.op() == Operation.READ,
-        change.row() == null);
+        change.row() == null,
+        change.source() != null && change.source().grouping() == ChangeSource.Grouping.SHARDED);
   }
 
   /** For a complete list of rows, which has no position. */
   public static NewShape ofListing(Shape shape, Shape key, boolean addsLast) {
-    return new NewShape(shape, key, Position.ZERO, 0, 0, addsLast, true, false);
+    return new NewShape(0, shape, key, Position.ZERO, 0, 0, addsLast, true, false, false);
   }
 }

@@ -45,6 +45,13 @@ public record RecordedShape(
         .orElse(null);
   }
 
+  @Nullable FieldBinding bindingTo(String column) {
+    return bindings.stream()
+        .filter(binding -> binding.column().equals(column))
+        .findFirst()
+        .orElse(null);
+  }
+
   boolean isTyped() {
     return bindings.stream().allMatch(binding -> binding.type() != null);
   }

@@ -2,6 +2,8 @@ package dev.pawl.schema;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.pawl.catalog.Attribute;
+import dev.pawl.catalog.Identifiers;
 import dev.pawl.model.ColumnType;
 import dev.pawl.model.OrStop;
 import dev.pawl.model.Shape;
@@ -21,8 +23,10 @@ record RenameDetector(TableSchema table) {
 
   /** The new name of each field of the table's last shape that has one. */
   OrStop<Map<String, String>> toNewer(
-      RecordedShape last, NewShape next, Map<String, String> columns) {
-    Map<String, String> managed = table.state().fieldsByColumn();
+      SourceTable source, NewShape next, Map<String, String> columns) {
+    RecordedShape last = requireNonNull(source.newest());
+    Map<String, String> managed = source.fieldsByColumn();
+    Map<String, String> sameColumn = new HashMap<>();
     List<String> removedByUser = new ArrayList<>();
     List<String> addedByUser = new ArrayList<>();
     List<String> before = new ArrayList<>();
@@ -32,7 +36,12 @@ record RenameDetector(TableSchema table) {
     }
     for (String name : next.shape().names()) {
       String column = requireNonNull(columns.get(name));
-      if (last.binding(name) != null || !table.stored().containsKey(column)) {
+      FieldBinding holder = last.bindingTo(column);
+      if (holder != null && !next.shape().names().contains(holder.field())) {
+        // The column has this name already, from another source table or by `name.case`.
+        sameColumn.put(holder.field(), name);
+        after.add(holder.field());
+      } else if (last.binding(name) != null || !table.stored().containsKey(column)) {
         after.add(name);
       } else if (!managed.containsKey(column)) {
         addedByUser.add(name);
@@ -53,6 +62,9 @@ record RenameDetector(TableSchema table) {
         !renames.isStopped() && i < Math.min(removedByUser.size(), addedByUser.size());
         i++) {
       renames.value().put(removedByUser.get(i), addedByUser.get(i));
+    }
+    if (!renames.isStopped()) {
+      renames.value().putAll(sameColumn);
     }
     return renames;
   }

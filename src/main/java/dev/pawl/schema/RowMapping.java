@@ -1,5 +1,6 @@
 package dev.pawl.schema;
 
+import dev.pawl.catalog.Column;
 import dev.pawl.model.ColumnType;
 import dev.pawl.model.OrStop;
 import dev.pawl.model.RowImage;
@@ -14,6 +15,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.TreeMap;
 import java.util.function.UnaryOperator;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** How the fields of one shape become a row of one table. */
@@ -65,6 +67,14 @@ public final class RowMapping {
 
   public Shape shape() {
     return shape;
+  }
+
+  /** The sorted names of the columns that a record has values for. */
+  public List<String> layout(List<String> shardColumns) {
+    return Stream.concat(
+            Stream.of(columns).filter(Objects::nonNull).map(Column::name), shardColumns.stream())
+        .sorted()
+        .toList();
   }
 
   public List<Cast> casts() {

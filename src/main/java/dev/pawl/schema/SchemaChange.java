@@ -13,6 +13,9 @@ public sealed interface SchemaChange {
   /** Adds a column, in which the old rows take {@code fill}. */
   record AddColumn(String name, ColumnType type, @Nullable String fill) implements SchemaChange {}
 
+  /** Gives one shard's old rows the default of a column that it has gained. */
+  record FillColumn(String name, String fill, int source) implements SchemaChange {}
+
   record RenameColumn(String from, String to) implements SchemaChange {}
 
   record WidenColumn(String name, ColumnType type) implements SchemaChange {}

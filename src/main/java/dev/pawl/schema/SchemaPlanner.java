@@ -1,6 +1,10 @@
 package dev.pawl.schema;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.pawl.checkpoint.PlacedChange;
+import dev.pawl.model.ChangeSource;
+import dev.pawl.model.ChangeSource.Grouping;
 import dev.pawl.model.OrStop;
 import dev.pawl.model.RowImage;
 import dev.pawl.model.Stop;
@@ -8,83 +12,151 @@ import dev.pawl.model.StopCode;
 import dev.pawl.source.Feed;
 import dev.pawl.source.Operation;
 import dev.pawl.source.StepBack;
+import java.util.Collections;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Set;
 import java.util.TreeSet;
 import org.jspecify.annotations.Nullable;
 
 /** Decides whether a table can take a connector's change as it is, and what it needs if not. */
-public record SchemaPlanner(String connector) {
+public record SchemaPlanner(String connector, ColumnNaming naming) {
   /** Whether a change needs no plan. This runs for every change, so it is quick. */
   public boolean isReady(TableSchema table, PlacedChange placed) {
-    return connector.equals(table.registration().connector())
-        && !table.needsAlignment()
-        && knowsFeed(table, placed)
-        && !needsNewShape(table, placed);
+    ChangeSource source = placed.change().source();
+    if (!connector.equals(table.registration().connector())
+        || table.needsAlignment()
+        || table.state().handedOver()) {
+      return false;
+    }
+    if (source == null) {
+      return true;
+    }
+    ShapeMapper mapper = table.mapperOf(source);
+    return mapper.knows(placed, source)
+        && hasShardColumnAsSet(table)
+        && !needsNewShape(table, mapper, placed);
   }
 
-  public OrStop<SchemaPlan> plan(TableSchema table, PlacedChange placed) {
-    Stop foreign = foreignStop(table, placed);
+  public OrStop<SchemaPlan> plan(TableSchema before, PlacedChange placed) {
+    Stop foreign = foreignStop(before, placed);
     if (foreign != null) {
       return OrStop.stopped(foreign);
     }
-    Set<String> topics = new TreeSet<>(table.registration().topics());
+    Set<String> topics = new TreeSet<>(before.registration().topics());
     topics.add(placed.record().partition().topic());
-    TableState state = table.state();
-    int epoch = placed.position().epoch();
-    if (placed.change().source() != null && (state.feed() == null || epoch > state.feedEpoch())) {
-      state = state.fedBy(placed.feed(), epoch);
+    TableState state = before.state();
+    ChangeSource source = placed.change().source();
+    if (source == null) {
+      return OrStop.of(new SchemaPlan(before.name(), List.of(), topics, state));
     }
-    SchemaPlan asItIs = new SchemaPlan(table.name(), List.of(), topics, state);
-    return needsNewShape(table, placed)
-        ? ColumnPlanner.plan(table, NewShape.of(placed), asItIs)
+    int number = state.numberOf(source);
+    state = state.withSource(number, state.source(number).showing(placed));
+    SchemaPlan asItIs =
+        new SchemaPlan(
+            before.name(), List.of(), topics, withInheritedShapes(state, number, placed));
+    TableSchema table = before.after(asItIs);
+    return needsNewShape(table, table.mapperOf(source), placed)
+        ? ColumnPlanner.plan(table, NewShape.of(number, placed), naming)
         : OrStop.of(asItIs);
   }
 
-  /** A record from an earlier epoch may be from the feed that the table had then. */
-  private static boolean knowsFeed(TableSchema table, PlacedChange placed) {
-    if (placed.change().source() == null) {
-      return true;
+  /**
+   * A partition, or a table under its new name, that first shows with other columns than the rest
+   * has been through a change of the table that they all are.
+   */
+  private static TableState withInheritedShapes(TableState state, int number, PlacedChange placed) {
+    RowImage row = placed.change().row();
+    if (row == null
+        || !state.source(number).shapes().isEmpty()
+        || state.grouping() != Grouping.MERGED
+        || state.describing(row.shape()).isPresent()) {
+      return state;
     }
-    Feed feed = table.state().feed();
-    int order = Integer.compare(placed.position().epoch(), table.state().feedEpoch());
-    return feed != null
-        && (order < 0 || (order == 0 && feed.matches(placed.feed())))
-        && table.registration().topics().contains(placed.record().partition().topic());
+    return state.sources().stream()
+        .filter(other -> other.newest() != null && !other.keyOnly())
+        .max(Comparator.comparing(other -> requireNonNull(other.newest()).since()))
+        .filter(
+            latest ->
+                !Set.copyOf(requireNonNull(latest.newest()).fields())
+                    .equals(Set.copyOf(row.shape().names())))
+        .map(
+            latest ->
+                state.withSource(number, state.source(number).withShapes(latest.shapes(), false)))
+        .orElse(state);
   }
 
-  private static boolean needsNewShape(TableSchema table, PlacedChange placed) {
+  private static boolean needsNewShape(TableSchema table, ShapeMapper mapper, PlacedChange placed) {
     RowImage row = placed.change().row();
     return row == null
         ? !table.isBuilt() && placed.op() == Operation.DELETE
-        : table.mappings().isNew(row.shape(), placed);
+        : mapper.isNew(row.shape(), placed);
   }
 
-  /**
-   * Returns null unless the table belongs to another connector, or to another feed of this epoch.
-   */
+  private boolean hasShardColumnAsSet(TableSchema table) {
+    List<String> columns = table.state().shardColumns();
+    return !table.isBuilt()
+        || (naming.shardColumn() == null
+            ? columns.isEmpty() || !table.state().lacksKey()
+            : columns.contains(naming.shardColumn()));
+  }
+
+  /** Returns null unless the table belongs to someone else, or to other feeds of this epoch. */
   private @Nullable Stop foreignStop(TableSchema table, PlacedChange placed) {
     String owner = table.registration().connector();
-    Feed feed = table.state().feed();
-    boolean otherFeed =
-        feed != null && placed.change().source() != null && !feed.matches(placed.feed());
+    SourceTable rival = rivalOf(table.state(), placed);
     Stop stop = null;
-    if (table.registration().id() != 0 && !connector.equals(owner)) {
+    if (table.state().handedOver()) {
+      stop =
+          new Stop(
+              StopCode.INVALID_RECEIPT,
+              table.name() + " was handed over to the application by `pawl cutover`",
+              "delete the connector; or, to take the table back and overwrite what the application wrote, run `pawl accept` for it and restart the task");
+    } else if (table.registration().id() != 0 && !connector.equals(owner)) {
       stop =
           new Stop(
               StopCode.INVALID_RECEIPT,
               table.name() + " belongs to " + (owner == null ? "pawl sync" : "connector " + owner),
               "give this connector other tables with table.name.format; or, if it takes over, run `pawl accept` for it and restart the task");
-    } else if (otherFeed && placed.position().epoch() == table.state().feedEpoch()) {
+    } else if (!hasShardColumnAsSet(table)) {
+      return new Stop(
+          StopCode.KEY_CHANGED,
+          "shard.column has changed since " + table.name() + " was made",
+          "set it back; or rebuild the table, by dropping its versions and history and resetting the connector's offsets");
+    } else if (rival != null && placed.position().epoch() == rival.feedEpoch()) {
       stop =
           new Stop(
               StopCode.INVALID_RECEIPT,
               "%s is fed by %s, and this record is from %s"
-                  .formatted(table.name(), feed, placed.feed()),
-              "keep them apart with table.name.format; or, if the new feed replaces the old, run `pawl accept` for this connector and restart the task");
+                  .formatted(table.name(), rival.feed(), placed.feed()),
+              "keep them apart with table.name.format or name.case; join tables of one database with table.name.map, and any others with shard.column; or, if the new feed replaces the old, run `pawl accept` for this connector and restart the task");
     }
-    return stop != null && otherFeed
+    return stop != null && rival != null
         ? stop.showing(StepBack.toFeed(placed.feed(), placed.time()))
         : stop;
+  }
+
+  /**
+   * The source table whose place a change's would take, or whose keys it would share from another
+   * log.
+   */
+  private static @Nullable SourceTable rivalOf(TableState state, PlacedChange placed) {
+    ChangeSource source = placed.change().source();
+    if (source == null) {
+      return null;
+    }
+    Feed known = state.source(state.numberOf(source)).feed();
+    if (known != null) {
+      return known.matches(source.feed()) ? null : state.source(state.numberOf(source));
+    }
+    boolean joins =
+        state.grouping() == Grouping.SHARDED
+            || (source.grouping() == Grouping.SHARDED && state.key().isEmpty())
+            || state.sources().stream()
+                .anyMatch(
+                    other -> other.feed() == null || other.feed().sharesLogWith(source.feed()));
+    return joins
+        ? null
+        : Collections.max(state.sources(), Comparator.comparingInt(SourceTable::feedEpoch));
   }
 }

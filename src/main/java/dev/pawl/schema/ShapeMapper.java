@@ -2,12 +2,16 @@ package dev.pawl.schema;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.pawl.catalog.Column;
 import dev.pawl.checkpoint.PlacedChange;
+import dev.pawl.model.ChangeSource;
+import dev.pawl.model.ChangeSource.Grouping;
 import dev.pawl.model.LruCache;
 import dev.pawl.model.OrStop;
 import dev.pawl.model.Shape;
 import dev.pawl.model.Stop;
 import dev.pawl.model.StopCode;
+import dev.pawl.source.Feed;
 import dev.pawl.source.Operation;
 import dev.pawl.source.Position;
 import dev.pawl.source.SourceTime;
@@ -16,11 +20,13 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Finds the mapping of each shape onto a table. Partitions drift apart, so records of a table's
- * older shapes can still come after it has taken a newer one.
+ * Finds the mapping of each shape of one source table onto its target. Partitions drift apart, so
+ * records of a table's older shapes can still come after it has taken a newer one.
  */
 public final class ShapeMapper {
   private static final int MAX_SHAPES = 100;
@@ -30,8 +36,46 @@ public final class ShapeMapper {
   private final LruCache<Shape, OrStop<RowMapping>> older = new LruCache<>(MAX_SHAPES);
   private final LruCache<Shape, OrStop<RowMapping>> keys = new LruCache<>(MAX_SHAPES);
 
-  ShapeMapper(TableSchema table) {
+  private final int number;
+  private final SourceTable source;
+
+  /** What the last change that needed no plan came with. Most changes share both with it. */
+  private @Nullable ChangeSource knownSource;
+
+  private @Nullable String knownTopic;
+
+  ShapeMapper(TableSchema table, int number) {
     this.table = table;
+    this.number = number;
+    source = table.state().source(number);
+  }
+
+  public int number() {
+    return number;
+  }
+
+  /**
+   * Whether the table has noted a change's feed and topic. One from an earlier epoch may be from a
+   * former feed.
+   */
+  @SuppressWarnings("ReferenceEquality") // It only saves comparing them.
+  boolean knows(PlacedChange placed, ChangeSource from) {
+    int order = Integer.compare(placed.position().epoch(), source.feedEpoch());
+    String topic = placed.record().partition().topic();
+    if (order == 0 && from == knownSource && topic == knownTopic) {
+      return true;
+    }
+    Feed feed = source.feed();
+    boolean known =
+        feed != null
+            && (order < 0 || (order == 0 && feed.matches(from.feed())))
+            && table.registration().topics().contains(topic)
+            && from.grouping().compareTo(source.grouping()) <= 0;
+    if (known && order == 0) {
+      knownSource = from;
+      knownTopic = topic;
+    }
+    return known;
   }
 
   /** Offsets order nothing across partitions, so for a source with no position time has to do. */
@@ -49,13 +93,12 @@ public final class ShapeMapper {
 
   /** Whether a change may have been published before in another shape, so with another payload. */
   public boolean mayDifferFromItsFirstCopy(PlacedChange placed, Shape shape) {
-    return current.get(shape) == null
-        || placed.time() <= requireNonNull(table.state().newest()).metAt();
+    return current.get(shape) == null || placed.time() <= requireNonNull(source.newest()).metAt();
   }
 
   /** Whether the table must change before it can take a shape. */
   boolean isNew(Shape shape, PlacedChange placed) {
-    RecordedShape newest = table.state().newest();
+    RecordedShape newest = source.newest();
     if (newest == null || current.get(shape) != null) {
       return newest == null;
     }
@@ -68,12 +111,12 @@ public final class ShapeMapper {
       }
       return !intact;
     }
-    return (placed.op() != Operation.DELETE && table.state().keyOnly())
+    return (placed.op() != Operation.DELETE && source.keyOnly())
         || (!precedes(placed, newest) && !asksForNoChange(shape, placed, newest));
   }
 
   private boolean isNewest(Shape shape) {
-    return requireNonNull(table.state().newest()).describes(shape) && !table.state().keyOnly();
+    return requireNonNull(source.newest()).describes(shape) && !source.keyOnly();
   }
 
   /** The mapping of a shape that the table has been made ready for. */
@@ -82,7 +125,7 @@ public final class ShapeMapper {
     if (mapping != null) {
       return mapping;
     }
-    RecordedShape newest = requireNonNull(table.state().newest());
+    RecordedShape newest = requireNonNull(source.newest());
     if (isNewest(shape)) {
       return current.put(shape, mapThrough(shape, newest, Map.of()));
     }
@@ -108,14 +151,17 @@ public final class ShapeMapper {
     return (placed.op() == Operation.READ
             || placed.time() < newest.time()
             || (newest.newForm() && placed.time() <= newest.metAt()))
-        && table.state().shapes().stream().anyMatch(known -> known.describes(shape));
+        && source.shapes().stream().anyMatch(known -> known.describes(shape));
   }
 
   /** Maps a shape that the table has never had through the first one that follows it. */
   private OrStop<RowMapping> mapOlder(Shape shape, PlacedChange placed, boolean byAge) {
-    List<RecordedShape> shapes = table.state().shapes();
+    List<RecordedShape> shapes = source.shapes();
     Optional<RecordedShape> same =
-        shapes.stream().filter(known -> known.describes(shape)).findFirst();
+        shapes.stream()
+            .filter(known -> known.describes(shape))
+            .findFirst()
+            .or(() -> table.state().describing(shape));
     if (same.isPresent() || !byAge) {
       return mapThrough(shape, same.orElse(shapes.get(shapes.size() - 1)), Map.of());
     }
@@ -135,11 +181,14 @@ public final class ShapeMapper {
       FieldBinding binding = through.binding(renames.getOrDefault(field, field));
       columns.add(binding != null ? table.column(binding.column()) : table.columnOf(field));
     }
-    @Nullable String[] fills =
-        table.columns().stream()
-            .map(column -> table.state().fillOf(column.name()))
-            .toArray(String[]::new);
-    return OrStop.of(new RowMapping(table.name(), shape, columns, fills));
+    return OrStop.of(new RowMapping(table.name(), shape, columns, fills(column -> true)));
+  }
+
+  private @Nullable String[] fills(Predicate<Column> wanted) {
+    Map<String, String> fills = table.state().fillsOf(number);
+    return table.columns().stream()
+        .map(column -> wanted.test(column) ? fills.get(column.name()) : null)
+        .toArray(String[]::new);
   }
 
   /** The mapping of a record's key, whose fields are those of {@code row} if it has one. */
@@ -153,23 +202,25 @@ public final class ShapeMapper {
       Column inRow = row == null ? null : row.columnOf(field);
       columns.add(inRow != null ? inRow : table.columnOf(field));
     }
-    if (!new HashSet<>(columns).equals(new HashSet<>(table.key()))) {
+    Set<@Nullable Column> sent = new HashSet<>(columns);
+    Predicate<Column> isShard = column -> table.state().shardColumns().contains(column.name());
+    if (!table.state().lacksKey() && source.grouping() == Grouping.SHARDED) {
+      table.key().stream().filter(isShard).forEach(sent::add);
+    }
+    if (table.state().lacksKey() ? !sent.isEmpty() : !sent.equals(new HashSet<>(table.key()))) {
       return OrStop.stopped(keyChanged(table, shape));
     }
-    return keys.put(
-        shape,
-        OrStop.of(
-            new RowMapping(table.name(), shape, columns, new String[table.columns().size()])));
+    return keys.put(shape, OrStop.of(new RowMapping(table.name(), shape, columns, fills(isShard))));
   }
 
   static Stop keyChanged(TableSchema table, Shape key) {
     return new Stop(
         StopCode.KEY_CHANGED,
-        table.name()
-            + " is keyed by "
-            + table.state().key()
-            + ", and this record by "
-            + key.names(),
+        "%s is keyed by %s, and this record by %s"
+            .formatted(
+                table.name(),
+                table.state().lacksKey() ? "nothing" : table.state().key(),
+                key.fields().isEmpty() ? "nothing" : key.names()),
         "give the table a new target with table.name.format, restart the task, and take a new snapshot at the source");
   }
 }

@@ -2,205 +2,176 @@ package dev.pawl.schema;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.pawl.catalog.Identifiers;
 import dev.pawl.checkpoint.PlacedChange;
-import dev.pawl.rule.SweepMark;
-import dev.pawl.rule.TruncateFloor;
+import dev.pawl.model.ChangeSource;
+import dev.pawl.model.ChangeSource.Grouping;
+import dev.pawl.model.Shape;
 import dev.pawl.source.Feed;
-import dev.pawl.source.StepBack;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.stream.Stream;
-import org.jspecify.annotations.Nullable;
 
 /**
  * What Pawl remembers of a table, stored as JSON in `pawl.tables`.
  *
  * @param key the key's columns; empty until the versions are made
  * @param mirror whether the values are in a table of the user's
- * @param feed the source table, as of epoch {@code feedEpoch}; null for a table that `pawl sync`
- *     keeps
- * @param formerFeeds the source tables that it had before, oldest first
+ * @param shardColumns those that no row of the source has: `shard.column`, and a router's field
+ * @param sources at least one. A version names its own by its place here.
+ * @param layouts for a table without a key, each set of columns that its records have had
  * @param history whether history has followed every change so far
  * @param historyKept whether history outlived a rebuild, and so has the changes that it repeats
- * @param keyOnly whether the only shape is the key of a delete, which says nothing of other columns
  * @param rebuiltFromPart whether the table was rebuilt from topics that had lost records
- * @param shapes oldest first
+ * @param replica whether the mirror's triggers and foreign keys rest while Pawl writes
+ * @param handedOver whether `pawl cutover` has given the mirror to the application
  */
 public record TableState(
     List<String> key,
     boolean mirror,
-    @Nullable Feed feed,
-    int feedEpoch,
-    List<Feed> formerFeeds,
-    TruncateFloor floor,
-    @Nullable SweepMark swept,
+    List<String> shardColumns,
+    List<SourceTable> sources,
+    RowLayouts layouts,
     boolean history,
     boolean historyKept,
-    boolean keyOnly,
     boolean rebuiltFromPart,
-    List<RecordedShape> shapes) {
+    boolean replica,
+    boolean handedOver) {
+  /** The key of a table whose rows have none. It names the record that brought a row. */
+  public static final String ROW_ID = "_pawl_row";
 
-  public static final TableState NEW = fresh(false, false, false);
+  public static final TableState NEW =
+      new TableState(
+          List.of(),
+          false,
+          List.of(),
+          List.of(SourceTable.NEW),
+          RowLayouts.NONE,
+          false,
+          false,
+          false,
+          false,
+          false);
 
-  public TableState {
-    // Format 1 did not store this.
-    formerFeeds = Objects.requireNonNullElse(formerFeeds, List.of());
-  }
-
-  private static TableState fresh(boolean history, boolean historyKept, boolean fromPart) {
+  /** Forgets the key, shapes and floors of a table whose versions were dropped. */
+  public TableState startedAgain(boolean hasHistoryTable, boolean fromPart) {
     return new TableState(
         List.of(),
         false,
-        null,
-        0,
         List.of(),
-        TruncateFloor.NONE,
-        null,
-        history,
-        historyKept,
-        false,
+        NEW.sources,
+        RowLayouts.NONE,
+        history && hasHistoryTable,
+        hasHistoryTable,
         fromPart,
-        List.of());
-  }
-
-  /** Forgets the key, shapes and floor of a table whose versions were dropped. */
-  public TableState startedAgain(boolean hasHistoryTable, boolean fromPart) {
-    return fresh(history && hasHistoryTable, hasHistoryTable, fromPart);
+        replica,
+        handedOver);
   }
 
   public TableState asMirror(boolean isMirror) {
-    return new TableState(
-        key,
-        isMirror,
-        feed,
-        feedEpoch,
-        formerFeeds,
-        floor,
-        swept,
-        history,
-        historyKept,
-        keyOnly,
-        rebuiltFromPart,
-        shapes);
+    return withStructure(key, isMirror, shardColumns, sources, layouts);
   }
 
-  TableState fedBy(Feed other, int epoch) {
-    List<Feed> former =
-        feed == null || feed.matches(other)
-            ? formerFeeds
-            : Stream.concat(formerFeeds.stream(), Stream.of(feed)).toList();
+  TableState withKey(List<String> columns, List<String> shard) {
+    return withStructure(columns, mirror, shard, sources, layouts);
+  }
+
+  public TableState withLayouts(RowLayouts other) {
+    return withStructure(key, mirror, shardColumns, sources, other);
+  }
+
+  /** Replaces a source table, or adds the next one. */
+  public TableState withSource(int number, SourceTable source) {
+    List<SourceTable> all = new ArrayList<>(sources);
+    if (number == all.size()) {
+      all.add(source);
+    } else {
+      all.set(number, source);
+    }
+    return withStructure(key, mirror, shardColumns, all, layouts);
+  }
+
+  TableState renaming(String from, String to) {
+    return withStructure(
+        key.stream().map(column -> column.equals(from) ? to : column).toList(),
+        mirror,
+        shardColumns,
+        sources.stream().map(source -> source.renaming(from, to)).toList(),
+        layouts.renaming(from, to));
+  }
+
+  private TableState withStructure(
+      List<String> keyColumns,
+      boolean isMirror,
+      List<String> shard,
+      List<SourceTable> all,
+      RowLayouts rowLayouts) {
+    return new TableState(
+        keyColumns,
+        isMirror,
+        shard,
+        all,
+        rowLayouts,
+        history,
+        historyKept,
+        rebuiltFromPart,
+        replica,
+        handedOver);
+  }
+
+  public TableState withSettings(boolean keepsHistory, boolean hasHistoryTable, boolean asReplica) {
     return new TableState(
         key,
         mirror,
-        other,
-        epoch,
-        former,
-        floor,
-        swept,
-        history,
-        historyKept,
-        keyOnly,
+        shardColumns,
+        sources,
+        layouts,
+        keepsHistory,
+        historyKept && hasHistoryTable,
         rebuiltFromPart,
-        shapes);
+        asReplica,
+        handedOver);
+  }
+
+  public boolean lacksKey() {
+    return key.contains(ROW_ID);
+  }
+
+  /** A source table, or a blank one for the next number. */
+  public SourceTable source(int number) {
+    return number < sources.size() ? sources.get(number) : SourceTable.NEW;
+  }
+
+  /** How the source tables share the target. */
+  public Grouping grouping() {
+    return sources.stream().map(SourceTable::grouping).max(Comparator.naturalOrder()).orElseThrow();
   }
 
   /**
-   * The number of a change's source table, counting the former feeds from 0 and then the present
-   * one.
+   * The number of a change's source table, which is the next free one if it joins the others. A
+   * feed that can only replace another, as after `pawl accept`, gets that one's number.
    */
-  public int sourceNumberOf(PlacedChange placed) {
-    if (placed.change().source() != null && placed.position().epoch() < feedEpoch) {
-      for (int i = formerFeeds.size() - 1; i >= 0; i--) {
-        if (formerFeeds.get(i).matches(placed.feed())) {
-          return i;
-        }
+  int numberOf(ChangeSource source) {
+    Grouping shared = Collections.max(List.of(grouping(), source.grouping()));
+    int namesake = shared == Grouping.ALONE ? 0 : sources.size();
+    for (int i = 0; i < sources.size(); i++) {
+      Feed feed = sources.get(i).feed();
+      if (feed == null || feed.matches(source.feed())) {
+        return i;
+      }
+      if (shared == Grouping.SHARDED
+          ? feed.path().equals(source.feed().path())
+          : feed.dataCollection().equals(source.feed().dataCollection())) {
+        namesake = i;
       }
     }
-    return formerFeeds.size();
-  }
-
-  public TableState withFloor(TruncateFloor other) {
-    return new TableState(
-        key,
-        mirror,
-        feed,
-        feedEpoch,
-        formerFeeds,
-        other,
-        swept,
-        history,
-        historyKept,
-        keyOnly,
-        rebuiltFromPart,
-        shapes);
-  }
-
-  public TableState withSweep(SweepMark mark) {
-    return swept != null && mark.position().isBelow(swept.position())
-        ? this
-        : new TableState(
-            key,
-            mirror,
-            feed,
-            feedEpoch,
-            formerFeeds,
-            floor,
-            mark,
-            history,
-            historyKept,
-            keyOnly,
-            rebuiltFromPart,
-            shapes);
-  }
-
-  public TableState withHistory(boolean on, boolean hasHistoryTable) {
-    return new TableState(
-        key,
-        mirror,
-        feed,
-        feedEpoch,
-        formerFeeds,
-        floor,
-        swept,
-        on,
-        historyKept && hasHistoryTable,
-        keyOnly,
-        rebuiltFromPart,
-        shapes);
-  }
-
-  TableState withShapes(List<String> keyColumns, List<RecordedShape> all, boolean onlyAKey) {
-    return new TableState(
-        keyColumns,
-        mirror,
-        feed,
-        feedEpoch,
-        formerFeeds,
-        floor,
-        swept,
-        history,
-        historyKept,
-        onlyAKey,
-        rebuiltFromPart,
-        all);
-  }
-
-  /** The state with the shapes and the floor that belong to a new log moved into its epoch. */
-  public TableState liftedInto(int epoch, StepBack step) {
-    TableState lifted =
-        withShapes(
-            key,
-            shapes.stream()
-                .map(
-                    shape ->
-                        step.includes(shape.since(), shape.time()) ? shape.inEpoch(epoch) : shape)
-                .toList(),
-            keyOnly);
-    return !floor.equals(TruncateFloor.NONE) && step.includes(floor.position(), floor.time())
-        ? lifted.withFloor(new TruncateFloor(floor.position().inEpoch(epoch), floor.time()))
-        : lifted;
+    return namesake;
   }
 
   /** Whether history should show a change. */
@@ -208,36 +179,83 @@ public record TableState(
     return history && !(historyKept && placed.replayStatus() == PlacedChange.ReplayStatus.REBUILD);
   }
 
-  public @Nullable RecordedShape newest() {
-    return shapes.isEmpty() ? null : shapes.get(shapes.size() - 1);
-  }
-
-  /** The field that each column last held. */
-  public Map<String, String> fieldsByColumn() {
-    Map<String, String> fields = new HashMap<>();
-    shapes.forEach(
-        shape ->
-            shape.bindings().forEach(binding -> fields.put(binding.column(), binding.field())));
-    return fields;
+  /** Each column that a record has named, with its name for readers. */
+  public Map<String, String> aliasesByColumn() {
+    Map<String, String> aliases = new HashMap<>();
+    shardColumns.forEach(column -> aliases.put(column, column));
+    for (SourceTable source : sources) {
+      source
+          .shapes()
+          .forEach(
+              shape ->
+                  shape
+                      .bindings()
+                      .forEach(
+                          binding ->
+                              // A source table that is still to rename a column must not bring its
+                              // old name back.
+                              aliases.merge(
+                                  binding.column(),
+                                  binding.shownAs(),
+                                  (earlier, later) ->
+                                      Identifiers.column(earlier).equals(binding.column())
+                                              && !Identifiers.column(later).equals(binding.column())
+                                          ? earlier
+                                          : later)));
+    }
+    return aliases;
   }
 
   /** The column that last held a field. */
   public String columnOf(String field) {
-    for (int i = shapes.size() - 1; i >= 0; i--) {
-      FieldBinding binding = shapes.get(i).binding(field);
-      if (binding != null) {
-        return binding.column();
-      }
-    }
-    return Identifiers.column(field);
+    return sources.stream()
+        .map(source -> source.binding(field))
+        .filter(Objects::nonNull)
+        .findFirst()
+        .map(FieldBinding::column)
+        .orElseGet(() -> Identifiers.column(field));
   }
 
-  /** What a column holds in rows from before it was added. */
-  @Nullable String fillOf(String column) {
-    return requireNonNull(newest()).bindings().stream()
-        .filter(binding -> binding.column().equals(column))
-        .findFirst()
-        .map(FieldBinding::fill)
-        .orElse(null);
+  /** The fields that a column has held. */
+  public Stream<String> fieldsOf(String column) {
+    return sources.stream()
+        .map(source -> source.fieldsByColumn().get(column))
+        .filter(Objects::nonNull);
+  }
+
+  /** The latest shape of any source table that describes a record's. */
+  Optional<RecordedShape> describing(Shape shape) {
+    return sources.stream()
+        .filter(source -> !source.keyOnly())
+        .flatMap(source -> source.shapes().stream())
+        .filter(known -> known.describes(shape))
+        .reduce((earlier, later) -> later);
+  }
+
+  /**
+   * What each column holds in a source table's rows from before it was added. Partitions gain a
+   * column together, though some may never show it. Shards each gain it by themselves.
+   */
+  Map<String, String> fillsOf(int number) {
+    Map<String, String> fills = new HashMap<>();
+    SourceTable own = source(number);
+    if (grouping() == Grouping.MERGED) {
+      sources.forEach(other -> addFills(other, fills));
+      fills.keySet().removeAll(own.fieldsByColumn().keySet());
+    }
+    addFills(own, fills);
+    // A router's own value takes the place of this one.
+    Optional.ofNullable(own.feed())
+        .ifPresent(feed -> shardColumns.forEach(column -> fills.put(column, feed.path())));
+    return fills;
+  }
+
+  private static void addFills(SourceTable source, Map<String, String> fills) {
+    RecordedShape newest = source.newest();
+    if (newest != null) {
+      newest.bindings().stream()
+          .filter(binding -> binding.fill() != null)
+          .forEach(binding -> fills.put(binding.column(), requireNonNull(binding.fill())));
+    }
   }
 }

@@ -36,6 +36,13 @@ enum BinlogDialect implements SourceDialect {
   }
 
   @Override
+  public EventIdentity identity(
+      SourceBlock block, SourceStamp stamp, Operation operation, long order, long handledAt) {
+    return new EventIdentity(
+        stamp.position().withOrdinal(Math.max(0, block.count("row"))), order, handledAt);
+  }
+
+  @Override
   public boolean hasLogPositions() {
     return true;
   }

@@ -55,13 +55,18 @@ public record Feed(String name, String database, String schema, String table, St
     return namespace() + "." + table;
   }
 
+  /** The table's name as db.schema.table, less any part that the source lacks. */
+  public String path() {
+    return Stream.of(database, schema, table)
+        .filter(part -> !part.isEmpty())
+        .collect(Collectors.joining("."));
+  }
+
   @Override
   public String toString() {
     return "table %s of source %s%s"
         .formatted(
-            Stream.of(database, schema, table)
-                .filter(part -> !part.isEmpty())
-                .collect(Collectors.joining(".")),
+            path(),
             name.isEmpty() ? "(unnamed)" : name,
             logName.isEmpty() ? "" : " with log " + logName);
   }

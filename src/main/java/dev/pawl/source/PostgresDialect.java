@@ -36,6 +36,14 @@ enum PostgresDialect implements SourceDialect {
         read ? block.snapshot(lastCommit < 0 && comma > 0) : null);
   }
 
+  /** COPY gives one LSN to all the rows of a page. Every other change has its own. */
+  @Override
+  public EventIdentity identity(
+      SourceBlock block, SourceStamp stamp, Operation operation, long order, long handledAt) {
+    return new EventIdentity(
+        stamp.position().ownPlace(), operation == Operation.CREATE ? order : 0, handledAt);
+  }
+
   /** The number in one half of a `sequence` such as [null,"26349544"], or -1. */
   private static long digits(String text, int from, int to) {
     long value = -1;
@@ -65,6 +73,11 @@ enum PostgresDialect implements SourceDialect {
 
   @Override
   public boolean sendsUnchangedAsNull() {
+    return true;
+  }
+
+  @Override
+  public boolean sendsCascades() {
     return true;
   }
 

@@ -35,10 +35,14 @@ public interface SourceBlock {
     return micros >= 0 ? micros : Math.max(0, count("ts_ms")) * 1000;
   }
 
+  default boolean isIncremental() {
+    return text("snapshot").equals("incremental");
+  }
+
   /** What a read says of its snapshot, or null unless that is a full one. */
   default SourceStamp.@Nullable Snapshot snapshot(boolean startUp) {
     String marker = text("snapshot");
-    if (marker.isEmpty() || marker.equals("incremental") || marker.equals("false")) {
+    if (marker.isEmpty() || isIncremental() || marker.equals("false")) {
       return null;
     }
     return new SourceStamp.Snapshot(

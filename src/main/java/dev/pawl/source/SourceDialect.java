@@ -47,4 +47,13 @@ public interface SourceDialect extends SourceTraits {
 
   /** Returns null if the block lacks a position. {@code offset} is the record's in Kafka. */
   @Nullable SourceStamp stamp(SourceBlock block, Operation operation, long offset);
+
+  /**
+   * Returns null if nothing shows a repeat. {@code order} is the change's number in its
+   * transaction, or -1.
+   */
+  default @Nullable EventIdentity identity(
+      SourceBlock block, SourceStamp stamp, Operation operation, long order, long handledAt) {
+    return null;
+  }
 }

@@ -48,6 +48,11 @@ public interface SourceTraits {
     return false;
   }
 
+  /** Whether the rows that a foreign key's action deletes or changes have events of their own. */
+  default boolean sendsCascades() {
+    return false;
+  }
+
   /** Whether the type TIME is a duration, which can be negative or longer than a day. */
   default boolean timeIsDuration() {
     return false;

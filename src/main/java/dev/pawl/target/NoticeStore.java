@@ -1,6 +1,7 @@
 package dev.pawl.target;
 
 import dev.pawl.model.Partition;
+import dev.pawl.model.Stop;
 import java.util.Collection;
 import java.util.List;
 
@@ -15,6 +16,14 @@ public interface NoticeStore {
   record Letter(Partition partition, long offset, String message) {}
 
   void recordFailure(RuntimeException failure);
+
+  /** Makes these the only pauses of some partitions. */
+  void replacePauses(Collection<Partition> partitions, List<Stop> pauses);
+
+  /** Shows the rows that a mirror refuses for good. They hold up no partition. */
+  void replaceRefusals(List<Stop> refusals);
+
+  PauseList pauses();
 
   void replaceWaits(int task, List<Wait> waits);
 

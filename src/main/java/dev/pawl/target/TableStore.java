@@ -3,6 +3,7 @@ package dev.pawl.target;
 import dev.pawl.checkpoint.Checkpoint;
 import dev.pawl.checkpoint.CheckpointProgress;
 import dev.pawl.model.Partition;
+import dev.pawl.model.Stop;
 import dev.pawl.model.TableName;
 import dev.pawl.plan.Decision;
 import dev.pawl.plan.TableChange;
@@ -18,6 +19,12 @@ import java.util.function.Supplier;
 
 /** Reads and writes a connector's tables. Each call is for all the tables of a batch. */
 public interface TableStore {
+  /** Where the changes of a requested table go, and whether it is a partition of that. */
+  record Destination(TableName table, boolean isRoot) {}
+
+  /** Leaves out the names that are their own destinations. */
+  Map<TableName, Destination> destinations(Set<TableName> requested);
+
   /** The tables that each topic has fed so far. */
   Map<String, Set<TableName>> tablesFedBy(Set<String> topics);
 
@@ -31,10 +38,10 @@ public interface TableStore {
   <T> T attempt(Supplier<T> work, Predicate<T> keep);
 
   /**
-   * Locks tables and describes them. Other writers are kept out of those that are {@code toChange}.
-   * A second call undoes all that the attempt has done so far, and gives up its locks first.
+   * Locks tables and describes them. Other writers are kept out of those that are {@code alone}. A
+   * second call undoes all that the attempt has done so far, and gives up its locks first.
    */
-  Map<TableName, TableSchema> open(Set<TableName> names, Set<TableName> toChange);
+  Map<TableName, TableSchema> open(Set<TableName> names, Set<TableName> alone);
 
   /** Changes tables. One that cannot be changed is left as it was. */
   List<TableChange.Result> alter(List<TableChange> changes);
@@ -56,8 +63,11 @@ public interface TableStore {
   /** Prepares for a replay of some offsets, and returns those of them that were rejected. */
   Set<Long> startReplay(Partition partition, Checkpoint checkpoint, long first, long last);
 
-  /** Writes what is recorded once for each transaction, such as its audit row. */
-  void finish(Map<Partition, CheckpointProgress> progress);
+  /**
+   * Writes what is recorded once for each transaction, such as its audit row. Returns the rows that
+   * it had to set aside.
+   */
+  List<Stop> finish(Map<Partition, CheckpointProgress> progress);
 
   /** Starts or stops history at once, for the tables of these topics that have it the other way. */
   void switchHistory(Collection<String> topics);

@@ -26,6 +26,8 @@ public interface TargetConnection extends AutoCloseable {
 
   SnapshotStore snapshots();
 
+  PendingRowStore pendingRows();
+
   NoticeStore notices();
 
   /** Drops the connection, from any thread. The server rolls back what was open. */

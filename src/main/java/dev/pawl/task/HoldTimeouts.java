@@ -7,6 +7,7 @@ import dev.pawl.checkpoint.Checkpoint;
 import dev.pawl.kafka.EndOffsets;
 import dev.pawl.model.DecodedRecord;
 import dev.pawl.model.Partition;
+import dev.pawl.model.Stop;
 import dev.pawl.plan.Decision;
 import dev.pawl.source.Position;
 import dev.pawl.target.TargetConnection;
@@ -18,7 +19,10 @@ import java.util.Map;
 import java.util.Set;
 import java.util.function.Function;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * Decides when a held record has waited in vain: when each other partition has reached the end that
@@ -26,16 +30,21 @@ import org.jspecify.annotations.Nullable;
  */
 final class HoldTimeouts {
 
+  private static final Logger LOG = LoggerFactory.getLogger(HoldTimeouts.class);
   private static final long RETRY_MILLIS = 100;
 
   /** Each try at a lock makes the table's readers wait for a moment. */
   private static final long LOCK_RETRY_MILLIS = 1_000;
+
+  /** How often a record that has paused its table is tried again. */
+  static final long PAUSE_RETRY_MILLIS = 30_000;
 
   private final TargetConnection target;
   private final WriterContext context;
   private @Nullable EndOffsets endOffsets;
   private long retryAt;
   private long lockRetryAt;
+  private final Map<Partition, Long> pauseRetryAt = new HashMap<>();
 
   /**
    * For each partition, the offset of a record that is settled, and a time before which all are.
@@ -76,22 +85,43 @@ final class HoldTimeouts {
         .replace(
             "hold",
             holds.stream()
+                .filter(hold -> !hold.isPause())
                 .collect(Collectors.toMap(hold -> hold.record().site(), HoldTimeouts::cause)));
+    pauseRetryAt.keySet().retainAll(PartitionBuffer.partitionsOf(held));
     if (held.isEmpty()) {
       return List.of();
     }
     // Long buffers are slow to try, and no reason to keep the other partitions waiting.
-    retryAt = now + RETRY_MILLIS + held.stream().mapToLong(PartitionBuffer::size).sum() / 10;
+    retryAt =
+        now
+            + RETRY_MILLIS
+            + held.stream()
+                    .filter(partitionBuffer -> !requireNonNull(partitionBuffer.hold()).isPause())
+                    .mapToLong(PartitionBuffer::size)
+                    .sum()
+                / 10;
     context.buffer().bound(held);
     // A lock is waited for without end, and whatever needs the records behind it waits too.
-    settleFirst(holds.stream().filter(hold -> !hold.isForLock()).toList(), gated);
-    if (now < lockRetryAt) {
-      return held.stream()
-          .filter(partitionBuffer -> !requireNonNull(partitionBuffer.hold()).isForLock())
-          .toList();
+    settleFirst(holds.stream().filter(hold -> !hold.isOpenEnded()).toList(), gated);
+    boolean triesLocks = now >= lockRetryAt;
+    lockRetryAt = triesLocks ? now + LOCK_RETRY_MILLIS : lockRetryAt;
+    return held.stream()
+        .filter(partitionBuffer -> isDue(requireNonNull(partitionBuffer.hold()), triesLocks, now))
+        .toList();
+  }
+
+  private boolean isDue(Decision.Hold hold, boolean triesLocks, long now) {
+    if (hold.reason().awaits() != Stop.Awaits.A_REMEDY) {
+      return triesLocks || !hold.isOpenEnded();
     }
-    lockRetryAt = now + LOCK_RETRY_MILLIS;
-    return held;
+    Long due = pauseRetryAt.get(hold.record().partition());
+    if (due == null) {
+      LOG.warn("Paused: {}", hold.reason().message());
+    }
+    if (due == null || now >= due) {
+      pauseRetryAt.put(hold.record().partition(), now + PAUSE_RETRY_MILLIS);
+    }
+    return due != null && now >= due;
   }
 
   private void settleFirst(
@@ -109,6 +139,7 @@ final class HoldTimeouts {
                         Collectors.toMap(
                             hold -> hold.record().partition(), Decision.Hold::position)));
     Map<Partition, Checkpoint> checkpoints = target.checkpoints().read();
+    Set<Partition> paused = context.pausedPartitions(target);
     target.commit();
     settle(
         Collections.min(
@@ -117,13 +148,13 @@ final class HoldTimeouts {
                 .thenComparing(hold -> hold.record().partition())),
         checkpoints,
         all,
-        gated);
+        record -> Stream.concat(gated.apply(record).stream(), paused.stream()).toList());
   }
 
   private static String cause(Decision.Hold hold) {
     return "%s at %s offset %s: %s"
         .formatted(
-            hold.isForLock() ? "a lock" : "the other partitions",
+            hold.isOpenEnded() ? "a lock" : "the other partitions",
             hold.record().partition(),
             hold.record().offset(),
             hold.reason().problem());

@@ -23,6 +23,7 @@ final class PeriodicChecks {
   private final WriterContext context;
   private final CheckpointOwnership ownership;
   private final SweepScheduler sweeps;
+  private final PendingRowReviewer pendingRows;
   private long notedCompleteAt;
   private long ranAt;
   private int runs;
@@ -31,7 +32,9 @@ final class PeriodicChecks {
       TargetConnection target,
       WriterContext context,
       CheckpointOwnership ownership,
-      SweepScheduler sweeps) {
+      SweepScheduler sweeps,
+      PendingRowReviewer pendingRows) {
+    this.pendingRows = pendingRows;
     this.target = target;
     this.context = context;
     this.ownership = ownership;
@@ -59,6 +62,7 @@ final class PeriodicChecks {
         return;
       }
       sweeps.review();
+      pendingRows.reviewIfDue();
     }
     if (++runs % RUNS_PER_LOG_CHECK == 0) {
       checkLogs(owned, inTransaction);

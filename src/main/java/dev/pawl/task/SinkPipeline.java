@@ -155,7 +155,7 @@ public final class SinkPipeline implements AutoCloseable {
                   buffer.wakeWriter();
                 } else if (partitionBuffer != null) {
                   partitionBuffer
-                      .consumedTo(position.offset())
+                      .consumedTo(position.offset(), buffer.withholdsLatestOffsets())
                       .ifPresent(offset -> durable.put(name, new OffsetAndMetadata(offset)));
                 }
               });

@@ -56,6 +56,7 @@ final class SweepScheduler {
     Set<Partition> unproven = Set.of();
     Duration quiet = Duration.ZERO;
     boolean blocked;
+    boolean paused;
     String cause = "every partition to reach its end";
 
     Pending(long now) {
@@ -122,7 +123,8 @@ final class SweepScheduler {
         causes.put(
             Id.of(sweep.snapshot()),
             state.cause + ", before a sweep of " + sweep.snapshot().table());
-        dueSoon |= !state.blocked && state.quiet.compareTo(QUIET_WITHOUT_READS) < 0;
+        dueSoon |=
+            !state.blocked && !state.paused && state.quiet.compareTo(QUIET_WITHOUT_READS) < 0;
       }
     }
     context.waits().replace("sweep", causes);
@@ -139,13 +141,20 @@ final class SweepScheduler {
     }
     EndOffsets latest = requireNonNull(endOffsets);
     Map<Partition, Checkpoint> checkpoints = target.checkpoints().read();
-    if (!latest.behind(checkpoints).isEmpty()) {
+    Set<Partition> behind = latest.behind(checkpoints);
+    Set<Partition> paused = context.pausedPartitions(target);
+    if (!paused.containsAll(behind)) {
       return Set.of();
     }
     Set<Id> ready = new HashSet<>();
     for (SweepPolicy.Sweep sweep : waiting) {
       TableSnapshot snapshot = sweep.snapshot();
       Pending state = pendingOf(snapshot);
+      state.paused =
+          behind.stream().anyMatch(partition -> snapshot.topics().contains(partition.topic()));
+      if (state.paused) {
+        continue;
+      }
       if (!state.blocked) {
         awaitUnproven(sweep, latest, checkpoints);
       }

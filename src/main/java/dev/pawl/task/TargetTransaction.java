@@ -90,18 +90,18 @@ final class TargetTransaction {
     apply(records, record -> false, false);
     while (!holds.isEmpty()) {
       for (Decision.Hold hold : holds.values()) {
-        if (hold.isForLock()) {
+        if (hold.isOpenEnded()) {
           throw new StopException(hold.reason());
         }
       }
       List<DecodedRecord> rest = records.stream().filter(this::isHeld).toList();
-      apply(rest, rest.get(0)::equals, false);
+      apply(rest, rest.get(0)::isSameAs, false);
     }
   }
 
   private boolean isHeld(DecodedRecord record) {
-    Decision.Hold hold = holds.get(record.partition());
-    return hold != null && record.offset() >= hold.record().offset();
+    Decision.Hold hold = holds.isEmpty() ? null : holds.get(record.partition());
+    return hold != null && hold.holdsBack(record);
   }
 
   /** Moves the empty partitions over the offsets that a transform dropped. */

@@ -101,6 +101,10 @@ final class TaskMetrics implements AutoCloseable {
     }
   }
 
+  void rejected(int records) {
+    rejected.add(records);
+  }
+
   void waited(long nanos) {
     waitedNanos.add(nanos);
   }

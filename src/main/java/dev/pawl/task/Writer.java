@@ -9,6 +9,7 @@ import dev.pawl.source.StepBack;
 import dev.pawl.target.TargetConnection;
 import dev.pawl.target.TargetException;
 import dev.pawl.target.WriteConflictException;
+import java.util.List;
 import java.util.Random;
 import org.apache.kafka.common.errors.RetriableException;
 import org.apache.kafka.connect.errors.ConnectException;
@@ -143,8 +144,23 @@ public final class Writer implements AutoCloseable {
       backOff("another try: " + failure.getMessage(), began);
     } else if (stopped.stop().awaits() == Stop.Awaits.A_LOCK) {
       backOff("a lock: " + stopped.stop().problem(), began);
+    } else if (stopped.stop().awaits() == Stop.Awaits.A_REMEDY) {
+      pauseAll(stopped.stop(), began);
     } else {
       goOnIfTrusted(stopped, began);
+    }
+  }
+
+  /** Whole transactions bind every table to the one that is paused. */
+  private void pauseAll(Stop stop, long began) {
+    LOG.warn("Paused: {}", stop.message());
+    try (TargetConnection notices = environment.target().connectForNotices()) {
+      notices.begin();
+      notices.notices().replacePauses(List.of(), List.of(stop));
+      notices.commit();
+      retryAt = clock.elapsedMillis() + HoldTimeouts.PAUSE_RETRY_MILLIS;
+    } catch (TargetException e) {
+      recover(e, began);
     }
   }
 

@@ -4,6 +4,9 @@ import dev.pawl.buffer.TaskBuffer;
 import dev.pawl.kafka.EndOffsets;
 import dev.pawl.kafka.KafkaMetadata;
 import dev.pawl.model.Clock;
+import dev.pawl.model.Partition;
+import dev.pawl.target.TargetConnection;
+import java.util.Set;
 
 /** What the parts of a writer share, for as long as the task runs. */
 record WriterContext(
@@ -12,6 +15,13 @@ record WriterContext(
     KafkaMetadata kafka,
     Clock clock,
     WaitReporter waits) {
+  /**
+   * The partitions that are held until someone mends a fault, which nothing else should wait for.
+   */
+  Set<Partition> pausedPartitions(TargetConnection target) {
+    return settings.writing().pauses() ? target.notices().pauses().partitions() : Set.of();
+  }
+
   EndOffsets readEndOffsets() {
     return EndOffsets.read(kafka, settings.subscribes(), clock);
   }

@@ -33,6 +33,7 @@ final class WriterSession implements AutoCloseable {
   private final CheckpointOwnership ownership;
   private final HoldTimeouts holds;
   private final SweepScheduler sweeps;
+  private final PendingRowReviewer pendingRows;
   private final PeriodicChecks checks;
 
   private @Nullable SourceTransactionGate gate;
@@ -56,7 +57,15 @@ final class WriterSession implements AutoCloseable {
     ownership = new CheckpointOwnership(target, context);
     holds = new HoldTimeouts(target, context);
     sweeps = new SweepScheduler(target, context, ownership);
-    checks = new PeriodicChecks(target, context, ownership, sweeps);
+    pendingRows =
+        new PendingRowReviewer(
+            target,
+            context,
+            rejections -> {
+              metrics.rejected(rejections.size());
+              announce(rejections);
+            });
+    checks = new PeriodicChecks(target, context, ownership, sweeps, pendingRows);
   }
 
   void evictLockHolders() {
@@ -101,6 +110,7 @@ final class WriterSession implements AutoCloseable {
     target.commit();
     hasCommitted = true;
     sweeps.review();
+    pendingRows.reviewIfDue();
     handOver.run();
     if (deadLetters != null) {
       deadLetters.expect();
@@ -144,6 +154,9 @@ final class WriterSession implements AutoCloseable {
                                 .isPresent()))
             .toList();
     if (members.isEmpty() && (gate == null || !gate.isCursorStale())) {
+      if (target.pendingRows().anyUntried()) {
+        pendingRows.reviewIfDue();
+      }
       return idle ? IDLE_MILLIS : GATE_MILLIS;
     }
     // The gate's cursor, too, is written only behind a locked checkpoint.
@@ -251,6 +264,7 @@ final class WriterSession implements AutoCloseable {
     if (transaction.metrics().hadReads() || sweeps.isWaiting()) {
       sweeps.review();
     }
+    pendingRows.afterWork();
     tellPartitions.run();
     open = null;
   }

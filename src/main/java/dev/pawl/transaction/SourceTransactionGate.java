@@ -365,7 +365,7 @@ public final class SourceTransactionGate implements AutoCloseable {
 
   private boolean isHeldForOthers(DecodedRecord first) {
     Decision.Hold hold = requireNonNull(byPartition.get(first.partition())).hold();
-    return hold != null && !hold.isForLock();
+    return hold != null && !hold.isOpenEnded();
   }
 
   private Stream<DecodedRecord> heads() {

@@ -37,14 +37,38 @@ UPDATE pawl.checkpoints c SET
     FROM pawl.checkpoints, cardinality(epochs) AS n
     WHERE connector = c.connector AND n > 0 ORDER BY epochs[n] DESC, epochs[n - 1] DESC LIMIT 1), '[]');
 
-ALTER TABLE pawl.stops DROP source_time, ADD step_back text;
+-- `pause` is null for a task that has stopped. Otherwise StopTable.Pause names it.
+ALTER TABLE pawl.stops DROP source_time, ADD kafka_offset bigint, ADD step_back text, ADD pause text;
 
-ALTER TABLE pawl.rejected ADD source_time bigint, ADD letter_due boolean NOT NULL DEFAULT false;
+-- `waits` marks a row that a foreign key keeps out of its mirror, and that is still tried now and then.
+ALTER TABLE pawl.rejected
+  ADD source_time bigint, ADD letter_due boolean NOT NULL DEFAULT false, ADD waits boolean NOT NULL DEFAULT false;
+CREATE INDEX ON pawl.rejected (schema_name, table_name) WHERE waits;
 CREATE INDEX ON pawl.rejected (connector) WHERE letter_due;
 
 -- `last_read` is the latest source time of a read, `opened_at` is when the first marker was sent,
 -- and `ended_on` is the origin of the partition that brought the table's end marker.
 ALTER TABLE pawl.snapshots ADD last_read bigint, ADD opened_at bigint, ADD ended_on integer;
+
+-- `source` numbers the source table among those of its target, and `log` names that table's log. A
+-- table without a key counts from the snapshot that is its `baseline`. Its markers' source times
+-- tell two snapshots apart that an idle source took at one position.
+ALTER TABLE pawl.snapshots
+  ADD source integer NOT NULL DEFAULT 0, ADD log text NOT NULL DEFAULT '',
+  ADD baseline boolean NOT NULL DEFAULT false, ADD first_sent bigint, ADD opened_time bigint, ADD ended_time bigint,
+  DROP CONSTRAINT snapshots_pkey, ADD PRIMARY KEY (table_id, source, position);
+UPDATE pawl.snapshots SET log = coalesce(state->'feed'->>0, '') FROM pawl.tables WHERE id = table_id;
+
+-- The mirrors that have rows waiting for a foreign key, and the order in which those rows came.
+CREATE TABLE pawl.pending (table_id integer PRIMARY KEY);
+CREATE SEQUENCE pawl.pending_seq;
+
+-- What each connector reads, so that a command can tell whether it has caught up.
+CREATE TABLE pawl.connectors (
+  connector text PRIMARY KEY,
+  topics_regex text NOT NULL,
+  consumer_group text NOT NULL
+);
 
 -- Offsets that a checkpoint has passed without applying them, and that `pawl.rejected` cannot place.
 CREATE TABLE pawl.unapplied (
@@ -80,7 +104,7 @@ CREATE TABLE pawl.waits (
   seen_at timestamptz NOT NULL DEFAULT clock_timestamp()
 );
 
--- Why a table may differ from its source. This release writes no row here.
+-- Why a table may differ from its source.
 CREATE TABLE pawl.doubts (
   schema_name text NOT NULL,
   table_name text NOT NULL,
@@ -100,6 +124,7 @@ CREATE TABLE pawl.pruned_marks (
 );
 
 GRANT EXECUTE ON FUNCTION pawl.sortable, pawl.sortable_part TO PUBLIC;
+GRANT USAGE ON SEQUENCE pawl.pending_seq TO PUBLIC;
 
 -- Whoever could use Pawl's tables can use the new ones.
 DO $$
@@ -107,7 +132,7 @@ DECLARE
   statement text;
 BEGIN
   FOR statement IN
-    SELECT format('GRANT %s ON pawl.unapplied, pawl.early_nulls, pawl.waits, pawl.doubts, pawl.pruned_marks TO %s', privilege_type,
+    SELECT format('GRANT %s ON pawl.unapplied, pawl.early_nulls, pawl.waits, pawl.doubts, pawl.pruned_marks, pawl.pending, pawl.connectors TO %s', privilege_type,
       CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
     FROM pg_class, aclexplode(coalesce(relacl, acldefault('r', relowner))) WHERE oid = 'pawl.checkpoints'::regclass
   LOOP

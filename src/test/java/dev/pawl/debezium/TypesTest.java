@@ -7,6 +7,7 @@ import dev.pawl.simulation.ScriptedTest;
 import dev.pawl.stack.Events;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
+import java.util.HexFormat;
 import java.util.List;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -122,5 +123,18 @@ class TypesTest extends ScriptedTest {
     task.addUnconverted(event);
     task.drain();
     assertThat(target.rows("SELECT pg_typeof(v), v::text FROM t")).containsExactly(stored);
+  }
+
+  @Test
+  void sixteenBytesGoIntoAUuidColumn() {
+    target.run("CREATE TABLE t (id uuid PRIMARY KEY, v uuid)");
+    byte[] id = HexFormat.of().parseHex("00ff0000000000000000000000000001");
+    Events binary =
+        new Events("t", "id", Schema.OPTIONAL_BYTES_SCHEMA, "v", Schema.OPTIONAL_BYTES_SCHEMA);
+    task.applyEach(binary.create(1, id, null), binary.update(2, id, id).schemaless());
+    assertThat(task.rows("t"))
+        .containsExactly(
+            "00ff0000-0000-0000-0000-000000000001|00ff0000-0000-0000-0000-000000000001");
+    assertThat(task.stopOn(binary.update(3, id, new byte[] {1, 2}))).startsWith("unstorable_value");
   }
 }

@@ -229,4 +229,20 @@ class BadRecordTest extends ScriptedTest {
     task.assertReplayChangesNothing();
     assertThat(task.rows("t")).containsExactly("1|a");
   }
+
+  @Test
+  void skippingABadRecordKeepsTheGoodOnesOfItsBatch() {
+    task.apply(t.create(1, 1, "a"));
+    assertThat(task.stopOn(t.create(2, 2, "b"), t.create(3, 3, "\0"), t.create(4, 4, "d")))
+        .contains("offset 2");
+    task.skip(0, 3);
+    task.skip(0, 3);
+    task.drain();
+    assertThat(task.rows("t")).containsExactly("1|a", "2|b", "4|d");
+    assertThat(
+            target.rows(
+                "SELECT offsets->0->'from', offsets->0->'to' FROM pawl.batches WHERE kind = 'skip'"))
+        .containsExactly("2|3");
+    task.assertReplayChangesNothing();
+  }
 }

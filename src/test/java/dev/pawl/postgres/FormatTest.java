@@ -3,11 +3,11 @@ package dev.pawl.postgres;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.pawl.catalog.Identifiers;
 import dev.pawl.model.TableName;
 import dev.pawl.ops.StatusReport;
 import dev.pawl.ops.Verifier;
 import dev.pawl.postgres.jdbc.Db;
-import dev.pawl.schema.Identifiers;
 import dev.pawl.simulation.ScriptedTest;
 import dev.pawl.source.Position;
 import dev.pawl.stack.Database;
@@ -181,13 +181,13 @@ class FormatTest extends ScriptedTest {
   }
 
   @Test
-  void aVersionKnowsItsSourceTableAndWhenItWasWritten() {
+  void aVersionKnowsWhenItWasWritten() {
     task.applyEach(t.create(1, 1, "a"), t.create(2, 2, "b"), t.create(3, 3, "c"));
     assertThat(task.stopOn(t.update(4, 1, "moved").source("db", "other"))).contains("is fed by");
     task.accept();
     task.drain();
-    assertThat(target.rows("SELECT id, _pawl_source FROM t__versions ORDER BY _pawl_synced_at"))
-        .containsExactly("2|null", "3|null", "1|1");
+    assertThat(target.rows("SELECT id FROM t__versions ORDER BY _pawl_synced_at"))
+        .containsExactly("2", "3", "1");
     String written = target.value("SELECT max(_pawl_synced_at) FROM t__versions");
     task.apply(t.truncate(5).source("db", "other"));
     assertThat(target.count("t__versions WHERE _pawl_synced_at > '" + written + "'")).isEqualTo(3);

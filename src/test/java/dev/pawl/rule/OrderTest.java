@@ -176,10 +176,8 @@ class OrderTest extends ScriptedTest {
   }
 
   @Test
-  void aKeylessTableNeedsKeyFieldsAndFollowsAChangeOfThem() {
-    assertThat(task.stopOn(t.create(1, 1, "a").keyless()))
-        .startsWith("missing_key")
-        .contains("key.fields", "message.key.columns");
+  void keyFieldsStandForAKeyAndFollowAChangeOfThem() {
+    task.add(0, t.create(1, 1, "a").keyless());
     Struct before = t.create(1, 1, "a").value.getStruct("after");
     task.with("key.fields", "public.other:x,y; public.t:id")
         .apply(t.update(2, 2, "a").with("before", before).keyless(), t.nullValue(1).keyless());

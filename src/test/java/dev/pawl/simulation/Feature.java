@@ -26,6 +26,14 @@ enum Feature {
   IDLE_ACCEPTS,
   MIRRORS,
   FOREIGN_KEY,
+  /** The mirrors' foreign key rests. */
+  REPLICA,
+  /** The accounts are in two partitions, which are published under their own names. */
+  PARTITIONED,
+  /** A third table has no key, and many equal rows. */
+  KEYLESS,
+  /** A fault pauses its table, in place of stopping the task. */
+  TABLE_PAUSES,
   HISTORY,
   WHOLE_TRANSACTIONS,
   REBALANCES,

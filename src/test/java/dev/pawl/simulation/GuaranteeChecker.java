@@ -37,6 +37,14 @@ final class GuaranteeChecker {
   private final Map<String, Integer> truncatedAt = new HashMap<>();
   private final Map<String, Map<Integer, SourceModel.Row>> shown = new HashMap<>();
 
+  /**
+   * The rows of the table without a key, and whether any row waited for a foreign key, when last
+   * seen.
+   */
+  List<Integer> keyless = List.of();
+
+  boolean anyPending;
+
   GuaranteeChecker(Db db, SourceModel model, SimulatedDebezium debezium, SimulatedKafka kafka) {
     this.db = db;
     this.model = model;
@@ -52,6 +60,11 @@ final class GuaranteeChecker {
     Map<String, Map<Integer, SourceModel.Row>> now = new HashMap<>();
     try {
       SourceModel.TABLES.forEach(table -> now.put(table, read(table)));
+      keyless =
+          exists(KeylessModel.TABLE)
+              ? db.list("SELECT door FROM visit ORDER BY 1", row -> row.getInt(1))
+              : List.of();
+      anyPending = db.exists("SELECT FROM pawl.pending");
       readCheckpoints();
     } catch (SqlFailure e) {
       if (!e.isTransient()) {
@@ -66,11 +79,19 @@ final class GuaranteeChecker {
     return true;
   }
 
+  private boolean exists(String relation) {
+    return db.exists("SELECT WHERE to_regclass(?) IS NOT NULL", relation);
+  }
+
+  /** A row that waits for a foreign key counts in place of the mirror's. */
   private Map<Integer, SourceModel.Row> read(String table) {
+    String query =
+        !exists(table + "__pending")
+            ? "SELECT to_jsonb(t)::text FROM %s t"
+            : "SELECT to_jsonb(t)::text FROM %1$s t WHERE id NOT IN (SELECT id FROM %1$s__pending) UNION ALL SELECT to_jsonb(t)::text FROM %1$s__pending t WHERE NOT _pawl_deleted";
     Map<Integer, SourceModel.Row> rows = new TreeMap<>();
-    if (!shown.getOrDefault(table, Map.of()).isEmpty()
-        || db.exists("SELECT WHERE to_regclass(?) IS NOT NULL", table)) {
-      for (String text : db.texts("SELECT to_jsonb(t)::text FROM " + table + " t")) {
+    if (!shown.getOrDefault(table, Map.of()).isEmpty() || exists(table)) {
+      for (String text : db.texts(query.formatted(table))) {
         Map<?, ?> row = Json.read(text, Map.class);
         assertThat(row.get("title") != null ? row.get("title") : row.get("label"))
             .as("the label of %s %s", table, text)
@@ -114,11 +135,12 @@ FROM pawl.checkpoints c
         .isGreaterThanOrEqualTo(before.owner());
     assertThat(kafka.committed.getOrDefault(partition, 0L))
         .as("3: Connect's offset of %s", partition)
-        .isLessThanOrEqualTo(now.next());
+        .isLessThanOrEqualTo(
+            Math.max(now.next(), excused.stream().mapToLong(offset -> offset + 1).max().orElse(0)));
     for (long offset = before.next(); offset < now.next(); offset++) {
       SimulatedDebezium.Told told = debezium.told(partition, offset);
       if (told != null && told.id() == null && !excused.contains(offset)) {
-        truncatedAt.merge(told.table(), told.revision(), Math::max);
+        truncatedAt.merge(told.name(), told.revision(), Math::max);
       } else if (told != null && !excused.contains(offset)) {
         atLeast.get(told.table()).merge(told.id(), told.revision(), Math::max);
       }
@@ -131,6 +153,9 @@ FROM pawl.checkpoints c
       assertThat(row)
           .as("1 and 6: a row of %s is one that the source had", table)
           .isEqualTo(model.timeline(table, row.id()).get(row.revision()));
+      if (awaitsItsTwin(table, row)) {
+        continue;
+      }
       assertThat(row.revision())
           .as("2 and 3: the revision of %s %s", table, row.id())
           .isGreaterThanOrEqualTo(lowest.getOrDefault(row.id(), 0));
@@ -138,6 +163,11 @@ FROM pawl.checkpoints c
     }
     lowest.replaceAll(
         (id, revision) -> rows.containsKey(id) ? revision : deletionFrom(table, id, revision));
+  }
+
+  private boolean awaitsItsTwin(String table, SourceModel.Row row) {
+    return debezium.readUnderParent.contains(row)
+        && row.revision() < truncatedAt.getOrDefault(model.nameOf(table, row.id()), 0);
   }
 
   /** A key that is absent must have been deleted at the source since it was last known. */
@@ -159,12 +189,14 @@ FROM pawl.checkpoints c
   void checkTruncates() {
     shown.forEach(
         (table, rows) ->
-            rows.values()
+            rows.values().stream()
+                .filter(row -> !awaitsItsTwin(table, row))
                 .forEach(
                     row ->
                         assertThat(row.revision())
                             .as("2: %s %s after a truncate", table, row.id())
-                            .isGreaterThan(truncatedAt.getOrDefault(table, 0))));
+                            .isGreaterThan(
+                                truncatedAt.getOrDefault(model.nameOf(table, row.id()), 0))));
   }
 
   /** The revisions of the rows that were last seen. */
@@ -179,12 +211,20 @@ FROM pawl.checkpoints c
     return checkpoints.containsKey(partition) ? checkpoints.get(partition).resume() : 0;
   }
 
-  void checkEqualToSource() {
+  /**
+   * {@code mayDoubt} says whether a later snapshot may have put the table without a key in doubt.
+   */
+  void checkEqualToSource(boolean mayDoubt) {
     assertThat(check()).isTrue();
     for (String table : SourceModel.TABLES) {
       assertThat(shown.get(table)).as("1: %s in the end", table).isEqualTo(model.rows(table));
-      if (db.exists("SELECT WHERE to_regclass(?) IS NOT NULL", table + "__versions")) {
-        assertThat(new Verifier(db, new TableName("public", table)).faults()).isEmpty();
+    }
+    assertThat(keyless).as("8: the table without a key in the end").isEqualTo(model.keyless.rows());
+    assertThat(anyPending).as("a row still waits").isFalse();
+    for (String table : List.of(SourceModel.ACCOUNT, SourceModel.PAYMENT, KeylessModel.TABLE)) {
+      if (exists(table + "__versions")) {
+        assertThat(new Verifier(db, new TableName("public", table)).faults())
+            .allMatch(fault -> mayDoubt && fault.contains("_snapshot: "));
       }
     }
     db.rollback();

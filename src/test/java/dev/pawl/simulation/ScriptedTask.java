@@ -1,9 +1,13 @@
 package dev.pawl.simulation;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.catchThrowableOfType;
 
 import dev.pawl.model.Partition;
 import dev.pawl.model.StopException;
+import dev.pawl.model.TableName;
+import dev.pawl.ops.StatusReport;
+import dev.pawl.ops.Verifier;
 import dev.pawl.postgres.EpochStarter;
 import dev.pawl.postgres.PostgresSnapshotStore;
 import dev.pawl.postgres.jdbc.Db;
@@ -230,13 +234,45 @@ public final class ScriptedTask implements AutoCloseable {
   public String stopOn(Event... events) {
     add(0, events);
     List<String> before = target.has("pawl.tables") ? target.tuples() : null;
-    StopException stop =
-        org.assertj.core.api.Assertions.catchThrowableOfType(StopException.class, this::drain);
-    assertThat(stop).as("a stop").isNotNull();
+    String message = stopAfter();
     if (before != null) {
       assertThat(target.tuples()).isEqualTo(before);
     }
+    return message;
+  }
+
+  /** Applies records that must stop the task, perhaps after they have been committed to wait. */
+  public String stopAfter(Event... events) {
+    add(0, events);
+    StopException stop = catchThrowableOfType(StopException.class, this::drain);
+    assertThat(stop).as("a stop").isNotNull();
     return stop.getMessage();
+  }
+
+  /** Lets some time pass, with all that is waiting delivered. */
+  public void pass(long millis) {
+    run(partition -> Integer.MAX_VALUE, millis);
+  }
+
+  /** Adds records to partition 0 of a topic of their own. */
+  public ScriptedTask add(String topic, Event... events) {
+    Stream.of(events).forEach(event -> add(event.to(topic, 0)));
+    return this;
+  }
+
+  /** What `pawl verify` finds without a source. */
+  public List<String> faults(String table) {
+    operator.begin();
+    List<String> faults = new Verifier(operator, TableName.parse(table)).faults();
+    operator.commit();
+    return faults;
+  }
+
+  public StatusReport.Connector status() {
+    operator.begin();
+    StatusReport.Connector status = StatusReport.read(operator, topics -> Map.of()).get(0);
+    operator.commit();
+    return status;
   }
 
   public List<String> rows(String relation) {

@@ -10,11 +10,13 @@ import dev.pawl.stack.Events.Event;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.NavigableMap;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.function.Function;
+import java.util.stream.Stream;
 import org.apache.kafka.clients.producer.ProducerRecord;
 
 /**
@@ -23,8 +25,11 @@ import org.apache.kafka.clients.producer.ProducerRecord;
 final class SimulatedDebezium {
   static final String TRANSACTION_TOPIC = "src.transaction";
 
-  /** What a record tells of a key. A truncate has no {@code id}. */
-  record Told(String table, Integer id, int revision) {}
+  /**
+   * What a record tells of a key. A truncate has no {@code id}, and is of the table or partition
+   * {@code name}.
+   */
+  record Told(String table, String name, Integer id, int revision) {}
 
   /** An edit, with what only the wire knows of it. */
   record Statement(SourceModel.Edit edit, boolean keyChange, boolean omitsBig) {}
@@ -41,12 +46,24 @@ final class SimulatedDebezium {
   /** The transactions that a restart can publish again. */
   private final List<List<Message>> republishable = new ArrayList<>();
 
+  private final boolean hasKeyless;
+  private final Events keyless = new Events(KeylessModel.TABLE, "door", Events.INT);
+
+  /** Records without a key go to any partition, and a second copy to another. */
+  private int scatter;
+
+  /**
+   * Such a row outlasts a truncate of its partition until that partition's own read of it comes.
+   */
+  final Set<SourceModel.Row> readUnderParent = new HashSet<>();
+
   private int partitions;
   private long lsn = 100_000_000;
   private long lastCommit = lsn;
   private long lastDdl;
   private int binlog = 7;
   private long txId = 5_000;
+  private boolean hasStreamed;
   private boolean wide;
   private boolean renamed;
 
@@ -57,6 +74,7 @@ final class SimulatedDebezium {
     this.model = model;
     mysql = features.contains(Feature.MYSQL);
     withTransactions = features.contains(Feature.WHOLE_TRANSACTIONS);
+    hasKeyless = features.contains(Feature.KEYLESS);
     kafka.ensurePartitions(TRANSACTION_TOPIC, 1);
     growTo(partitions);
   }
@@ -71,7 +89,12 @@ final class SimulatedDebezium {
 
   void growTo(int count) {
     partitions = count;
-    SourceModel.TABLES.forEach(table -> kafka.ensurePartitions(topicOf(table), count));
+    Stream.of(
+            SourceModel.TABLES,
+            model.partitions,
+            hasKeyless ? List.of(KeylessModel.TABLE) : List.<String>of())
+        .flatMap(List::stream)
+        .forEach(table -> kafka.ensurePartitions(topicOf(table), count));
   }
 
   /** Returns null for a record that is a null value. */
@@ -97,8 +120,9 @@ final class SimulatedDebezium {
   }
 
   /** Publishes a transaction. One that {@code overlaps} wrote before earlier ones committed. */
-  void commit(List<Statement> statements, boolean overlaps) {
+  void commit(List<Statement> statements, List<KeylessModel.Edit> keylessEdits, boolean overlaps) {
     txId++;
+    hasStreamed = true;
     long back = overlaps && !mysql && lsn - 19_999 > lastDdl ? 19_999 : 0;
     List<Message> messages = new ArrayList<>();
     Map<String, Integer> counts = new TreeMap<>();
@@ -111,25 +135,32 @@ final class SimulatedDebezium {
       if (withTransactions) {
         event.inTransaction(txId, ++order);
       }
-      counts.merge(edit.table(), 1, Integer::sum);
+      counts.merge(edit.name(), 1, Integer::sum);
       SourceModel.Row row = edit.after() != null ? edit.after() : edit.before();
       int route = row == null ? edit.revision() : row.id();
       messages.add(
           new Message(
-              topicOf(edit.table()),
+              topicOf(edit.name()),
               route,
               event,
               null,
-              new Told(edit.table(), row == null ? null : row.id(), edit.revision())));
+              new Told(edit.table(), edit.name(), row == null ? null : row.id(), edit.revision())));
       if (edit.before() != null && edit.after() == null) {
         messages.add(
             new Message(
-                topicOf(edit.table()),
-                route,
-                events(edit.table()).nullValue(row.id()),
-                null,
-                null));
+                topicOf(edit.name()), route, events(edit.name()).nullValue(row.id()), null, null));
       }
+    }
+    for (KeylessModel.Edit edit : keylessEdits) {
+      lsn += edit.copied() ? 0 : 1_000;
+      counts.merge(KeylessModel.TABLE, 1, Integer::sum);
+      messages.add(
+          new Message(
+              topicOf(KeylessModel.TABLE),
+              0,
+              streamed(edit, lsn - back).inTransaction(txId, ++order),
+              null,
+              null));
     }
     if (withTransactions) {
       messages.add(0, boundary("BEGIN", Map.of()));
@@ -143,7 +174,7 @@ final class SimulatedDebezium {
 
   private Event streamed(Statement statement, long own) {
     SourceModel.Edit edit = statement.edit();
-    Events table = events(edit.table());
+    Events table = events(edit.name());
     Event event;
     if (edit.after() == null) {
       event = edit.before() == null ? table.truncate(own) : table.delete(own, edit.before().id());
@@ -154,6 +185,19 @@ final class SimulatedDebezium {
     return stamped(
             statement.keyChange() ? event.ofKeyChange() : event, "\"" + lastCommit + "\"", own)
         .source("txId", txId);
+  }
+
+  private Event streamed(KeylessModel.Edit edit, long own) {
+    Event event;
+    if (edit.after() == null) {
+      event = edit.before() == null ? keyless.truncate(own) : keyless.delete(own, edit.before());
+    } else {
+      event =
+          edit.before() == null
+              ? keyless.create(own, edit.after())
+              : keyless.update(own, edit.after()).from(edit.before());
+    }
+    return stamped(event.keyless(), "\"" + lastCommit + "\"", own);
   }
 
   private Message boundary(String status, Map<String, Integer> counts) {
@@ -188,22 +232,42 @@ final class SimulatedDebezium {
   /** Publishes a full snapshot, or only its first {@code maxRows} rows. */
   void snapshot(boolean startUp, int maxRows) {
     lsn += 1_000;
-    int left = SourceModel.TABLES.stream().mapToInt(table -> model.rows(table).size()).sum();
-    int sent = 0;
+    String previousCommit = startUp ? "null" : "\"" + lastCommit + "\"";
+    List<List<Function<String, Message>>> tables = new ArrayList<>();
     for (String table : SourceModel.TABLES) {
-      NavigableMap<Integer, SourceModel.Row> rows = model.rows(table);
-      for (SourceModel.Row row : rows.values()) {
-        String marker =
-            --left == 0
-                ? "last"
-                : row.id() == rows.lastKey()
-                    ? "last_in_data_collection"
-                    : sent == 0
-                        ? "first"
-                        : row.id() == rows.firstKey() ? "first_in_data_collection" : "true";
-        if (sent++ < maxRows) {
-          read(table, row, marker, startUp ? "null" : "\"" + lastCommit + "\"", lsn);
-        }
+      // A partitioned table is read under its own name too. Later on that would overtake its
+      // partitions' changes, and rows would step back, which is a stated limit.
+      Stream.concat(Stream.of(table).filter(parent -> !hasStreamed), model.namesOf(table).stream())
+          .distinct()
+          .forEach(
+              name ->
+                  tables.add(
+                      model.rowsUnder(table, name).stream()
+                          .<Function<String, Message>>map(
+                              row -> marker -> read(table, name, row, marker, previousCommit, lsn))
+                          .toList()));
+    }
+    tables.add(
+        model.keyless.rows().stream()
+            .<Function<String, Message>>map(
+                door ->
+                    marker ->
+                        new Message(
+                            topicOf(KeylessModel.TABLE),
+                            0,
+                            stamped(keyless.read(lsn, marker, door).keyless(), previousCommit, lsn),
+                            null,
+                            null))
+            .toList());
+    int all = tables.stream().mapToInt(List::size).sum();
+    int sent = 0;
+    for (List<Function<String, Message>> reads : tables) {
+      for (int i = 0; i < reads.size() && sent < maxRows; i++, sent++) {
+        String inTable =
+            i == reads.size() - 1
+                ? "last_in_data_collection"
+                : sent == 0 ? "first" : i == 0 ? "first_in_data_collection" : "true";
+        send(reads.get(i).apply(sent == all - 1 ? "last" : inTable));
       }
     }
     if (startUp) {
@@ -216,18 +280,34 @@ final class SimulatedDebezium {
     model
         .rows(table)
         .values()
-        .forEach(row -> read(table, row, "incremental", "\"" + lastCommit + "\"", lastCommit));
+        .forEach(
+            row ->
+                send(
+                    read(
+                        table,
+                        model.nameOf(table, row.id()),
+                        row,
+                        "incremental",
+                        "\"" + lastCommit + "\"",
+                        lastCommit)));
   }
 
-  private void read(
-      String table, SourceModel.Row row, String marker, String previousCommit, long at) {
-    send(
-        new Message(
-            topicOf(table),
-            row.id(),
-            stamped(events(table).read(at, marker, values(row, false)), previousCommit, at),
-            null,
-            new Told(table, row.id(), row.revision())));
+  private Message read(
+      String table,
+      String name,
+      SourceModel.Row row,
+      String marker,
+      String previousCommit,
+      long at) {
+    if (!name.equals(model.nameOf(table, row.id()))) {
+      readUnderParent.add(row);
+    }
+    return new Message(
+        topicOf(name),
+        row.id(),
+        stamped(events(name).read(at, marker, values(row, false)), previousCommit, at),
+        null,
+        new Told(table, name, row.id(), row.revision()));
   }
 
   /** The log starts again far below where it was, and uses its transaction ids again. */
@@ -289,7 +369,12 @@ final class SimulatedDebezium {
           new ProducerRecord<>(message.topic(), 0, null, message.boundary().getBytes(UTF_8)));
       return;
     }
-    Partition partition = new Partition(message.topic(), message.route() % partitions);
+    Partition partition =
+        new Partition(
+            message.topic(),
+            Math.floorMod(
+                message.topic().equals(topicOf(KeylessModel.TABLE)) ? scatter++ : message.route(),
+                partitions));
     told.computeIfAbsent(partition, absent -> new HashMap<>())
         .put(kafka.end(partition), message.told());
     kafka.send(message.event().to(partition.topic(), partition.number()));

@@ -1,5 +1,6 @@
 package dev.pawl.simulation;
 
+import com.fasterxml.jackson.databind.JsonNode;
 import dev.pawl.PawlConfig;
 import dev.pawl.checkpoint.LogRange;
 import dev.pawl.debezium.RecordDecoder;
@@ -9,6 +10,8 @@ import dev.pawl.model.Clock;
 import dev.pawl.model.Partition;
 import dev.pawl.postgres.SkipRecorder;
 import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.stack.Unchecked;
+import dev.pawl.stack.Worker;
 import dev.pawl.task.TaskSettings;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -89,6 +92,37 @@ final class SimulatedKafka implements KafkaMetadata {
             clock.millis());
     db.commit();
     committed.put(partition, to);
+  }
+
+  /**
+   * Every change, for whoever looks into a failure: its offset, operation, key and revision,
+   * position and source time.
+   */
+  String describe() {
+    StringBuilder text = new StringBuilder();
+    logs.forEach(
+        (partition, log) -> {
+          text.append("\n").append(partition).append(":");
+          for (ConsumerRecord<byte[], byte[]> record : log) {
+            JsonNode change =
+                record.value() == null
+                    ? null
+                    : Unchecked.get(() -> Worker.JSON.readTree(record.value())).get("payload");
+            if (change != null) {
+              JsonNode row = change.get(change.hasNonNull("after") ? "after" : "before");
+              text.append(
+                  " %s=%s%s/%s@%s,%s"
+                      .formatted(
+                          record.offset(),
+                          change.get("op").asText(),
+                          row.path(row.has("id") ? "id" : "door").asText(),
+                          row.path("revision").asText(),
+                          change.at("/source/lsn").asLong() / 1000 % 100_000,
+                          change.at("/source/ts_us").asLong() / 1000 % 10_000_000));
+            }
+          }
+        });
+    return text.toString();
   }
 
   long end(Partition partition) {

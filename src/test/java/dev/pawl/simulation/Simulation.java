@@ -66,7 +66,7 @@ final class Simulation implements AutoCloseable {
     if (has(Feature.FOREIGN_KEY)) {
       features.add(Feature.MIRRORS);
     }
-    SourceModel model = new SourceModel();
+    SourceModel model = new SourceModel(has(Feature.PARTITIONED));
     SimulatedDebezium debezium =
         new SimulatedDebezium(kafka, clock, model, features, 1 + random.nextInt(3));
     workload = new Workload(random, features, clock, model, debezium);
@@ -102,6 +102,11 @@ final class Simulation implements AutoCloseable {
             Boolean.toString(has(Feature.RECONCILE)),
             "errors.tolerance",
             has(Feature.TOLERANCE) ? "all" : "none"));
+    settings.put("mirror.role", has(Feature.REPLICA) ? "replica" : "origin");
+    settings.put("table.failure.handling", has(Feature.TABLE_PAUSES) ? "pause" : "stop");
+    if (has(Feature.PARTITIONED) && (!has(Feature.MIRRORS) || random.nextBoolean())) {
+      settings.put("table.name.map", "public\\.account_.*:account");
+    }
     if (has(Feature.WHOLE_TRANSACTIONS)) {
       settings.put("transaction.topic", SimulatedDebezium.TRANSACTION_TOPIC);
     }
@@ -111,11 +116,16 @@ final class Simulation implements AutoCloseable {
       String columns =
           "id int PRIMARY KEY, label text, revision bigint NOT NULL, big text NOT NULL, account int";
       db.execute(
-          "CREATE TABLE account (%1$s); CREATE TABLE payment (%1$s %2$s)"
+          "CREATE TABLE account (%1$s) %3$s; CREATE TABLE payment (%1$s %2$s); CREATE TABLE visit (door int)"
               .formatted(
                   columns,
                   has(Feature.FOREIGN_KEY)
                       ? "REFERENCES account" + (random.nextBoolean() ? " DEFERRABLE" : "")
+                      : "",
+                  has(Feature.PARTITIONED)
+                      ? "PARTITION BY RANGE (id); CREATE TABLE account_low PARTITION OF account FOR VALUES FROM (MINVALUE) TO ("
+                          + SourceModel.FIRST_HIGH_ID
+                          + "); CREATE TABLE account_high PARTITION OF account DEFAULT"
                       : ""));
     }
     db.commit();
@@ -170,11 +180,11 @@ final class Simulation implements AutoCloseable {
       catchUp();
       trace.add("mended");
     }
-    checker.checkEqualToSource();
+    checker.checkEqualToSource(workload.hadLaterSnapshot);
     if (lostRecords) {
       // Skipped and rejected records may apply now, and must leave the target as right as it was.
       replay();
-      checker.checkEqualToSource();
+      checker.checkEqualToSource(workload.hadLaterSnapshot);
     }
     List<String> before = checker.tuples();
     replay();
@@ -204,17 +214,24 @@ final class Simulation implements AutoCloseable {
     if (has(Feature.WHOLE_TRANSACTIONS)
         && wholeSoFar
         && !workload.firstSnapshot.containsAll(state)) {
-      assertThat(workload.states).as("readers see only whole transactions").contains(state);
+      assertThat(workload.states.get(state))
+          .as("readers see only whole transactions")
+          .contains(checker.keyless);
+      assertThat(checker.anyPending).as("a row of a whole transaction waits").isFalse();
     }
   }
 
   /** Lets the tasks work, and time pass, until every offset is committed and no sweep is left. */
   private void catchUp() {
     long wait = 100;
-    for (int turns = 0; turns < 1_000 && trace.size() < 600 && wait < 100_000_000; turns++) {
+    for (int turns = 0; turns < 2_000 && trace.size() < 1_500 && wait < 100_000_000; turns++) {
       Map<Partition, Long> before = Map.copyOf(kafka.committed);
       if (attending(cluster::work)) {
         wait = before.equals(kafka.committed) ? wait : 100;
+        continue;
+      }
+      if (attendToPause()) {
+        wait = 100;
         continue;
       }
       if (isCaughtUp()) {
@@ -223,14 +240,34 @@ final class Simulation implements AutoCloseable {
       clock.advance(wait);
       wait *= 4;
     }
-    throw new AssertionError("The tasks do not catch up: " + query("SELECT cause FROM pawl.waits"));
+    throw new AssertionError(
+        "The tasks do not catch up: "
+            + query("SELECT cause FROM pawl.waits UNION ALL SELECT message FROM pawl.stops")
+            + cluster.partitions().stream()
+                .filter(
+                    partition ->
+                        Math.min(
+                                checker.checkpointOf(partition),
+                                kafka.committed.getOrDefault(partition, 0L))
+                            < kafka.end(partition))
+                .map(
+                    partition ->
+                        "%s is at %s, and for Connect at %s"
+                            .formatted(
+                                partition,
+                                checker.checkpointOf(partition),
+                                kafka.committed.get(partition)))
+                .toList());
   }
 
   /** A sweep that a foreign key blocks waits for good, where the children's deletes were lost. */
   private boolean isCaughtUp() {
+    checker.check();
     if (!cluster.partitions().stream()
         .allMatch(
-            partition -> kafka.committed.getOrDefault(partition, 0L) == kafka.end(partition))) {
+            partition ->
+                kafka.committed.getOrDefault(partition, 0L) == kafka.end(partition)
+                    && checker.checkpointOf(partition) == kafka.end(partition))) {
       return false;
     }
     SweepPolicy sweeps =
@@ -248,19 +285,40 @@ final class Simulation implements AutoCloseable {
     try {
       return work.getAsBoolean();
     } catch (StopException stopped) {
-      Stop stop = stopped.stop();
-      trace.add(stop.message());
-      assertThat(isExplained(stop.code(), stop.problem()))
-          .as("7: nothing that happened explains " + stop.message())
-          .isTrue();
-      if (stop.code() == StopCode.SOURCE_POSITION_REGRESSED) {
-        accept();
-      } else if (stop.code().isBadRecord()) {
-        skip(stop.site());
-      } else if (stop.code() == StopCode.INVALID_TARGET_KEY_OR_STATE) {
-        dropForeignKey();
-      }
+      attend(stopped.stop().code(), stopped.stop().message(), stopped.stop().site());
       return true;
+    }
+  }
+
+  /** Returns whether `pawl status` showed a paused table. */
+  private boolean attendToPause() {
+    List<Runnable> pauses =
+        db.list(
+            "SELECT upper(code), message, topic, partition, substring(message FROM 'offset (\\d+)')::bigint FROM pawl.stops WHERE pause IN ('FAULT', 'REFUSAL') ORDER BY topic, partition",
+            row -> {
+              StopCode code = StopCode.valueOf(row.getString(1));
+              String message = row.getString(2);
+              Stop.RecordSite site =
+                  new Stop.RecordSite(
+                      new Partition(row.getString(3), row.getInt(4)), row.getLong(5), null);
+              return () -> attend(code, message, site);
+            });
+    db.rollback();
+    pauses.stream().findFirst().ifPresent(Runnable::run);
+    return !pauses.isEmpty();
+  }
+
+  private void attend(StopCode code, String message, Stop.RecordSite site) {
+    trace.add(message);
+    assertThat(isExplained(code, message))
+        .as("7: nothing that happened explains " + message)
+        .isTrue();
+    if (code == StopCode.SOURCE_POSITION_REGRESSED) {
+      accept();
+    } else if (code == StopCode.INVALID_TARGET_KEY_OR_STATE || message.contains("23503")) {
+      dropForeignKey();
+    } else if (code.isBadRecord()) {
+      skip(site);
     }
   }
 
@@ -286,18 +344,14 @@ final class Simulation implements AutoCloseable {
     };
   }
 
-  /**
-   * Outside whole transactions a parent's partition can run ahead, and delete what a child's record
-   * needs.
-   */
+  /** A row lacks its parent for good only where a change of either was lost. */
   private boolean mayBreakForeignKey() {
     return has(Feature.FOREIGN_KEY)
-        && (!has(Feature.WHOLE_TRANSACTIONS)
-            || lostRecords
-            || workload.hadLaterSnapshot
+        && !has(Feature.REPLICA)
+        && (lostRecords
+            || workload.changedUnseen
             || workload.sentBadRecord
-            || workload.wasRestored
-            || workload.hasGrown);
+            || workload.wasRestored);
   }
 
   /** Returns whether there are any. */
@@ -341,10 +395,7 @@ final class Simulation implements AutoCloseable {
     }
   }
 
-  /**
-   * Stops the connector and moves the offset past a record, and so past those of its batch before
-   * it too.
-   */
+  /** Stops the connector and moves the offset past a record. */
   private void skip(Stop.RecordSite site) {
     cluster.close();
     lostRecords = true;
@@ -360,6 +411,10 @@ final class Simulation implements AutoCloseable {
 
   Set<Feature> features() {
     return features;
+  }
+
+  String story() {
+    return String.join("\n", trace) + kafka.describe() + "\n";
   }
 
   List<String> trace() {

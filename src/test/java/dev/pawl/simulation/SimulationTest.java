@@ -4,7 +4,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.stack.Database;
+import dev.pawl.stack.Parts;
 import dev.pawl.stack.Postgres;
+import dev.pawl.stack.Unchecked;
+import java.nio.file.Files;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -23,8 +26,9 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /**
- * Runs {@link Simulation}s. `-Dpawl.seeds=1000-2999` or `-Dpawl.seeds=17` chooses others than the
- * build's, and `-Dpawl.without=TRUNCATES,MYSQL` leaves features out, as `-Dpawl.with` puts them in.
+ * Runs {@link Simulation}s. `-Dpawl.seeds=1000-2999` or `-Dpawl.seeds=17,40` chooses others than
+ * the build's, and `-Dpawl.without=TRUNCATES,MYSQL` leaves features out, as `-Dpawl.with` puts them
+ * in.
  */
 @Execution(ExecutionMode.CONCURRENT)
 class SimulationTest {
@@ -64,9 +68,13 @@ class SimulationTest {
 
   static LongStream seeds() {
 
-    String[] range = System.getProperty("pawl.seeds", "0-59").split("-", -1);
-    return LongStream.rangeClosed(
-        Long.parseLong(range[0]), Long.parseLong(range[range.length - 1]));
+    return Pattern.compile(",")
+        .splitAsStream(System.getProperty("pawl.seeds", "0-59"))
+        .map(range -> range.split("-", -1))
+        .flatMapToLong(
+            range ->
+                LongStream.rangeClosed(
+                    Long.parseLong(range[0]), Long.parseLong(range[range.length - 1])));
   }
 
   @ParameterizedTest
@@ -89,6 +97,7 @@ class SimulationTest {
       simulation.run();
     } catch (AssertionError | RuntimeException e) {
       List<String> trace = simulation.trace();
+      Unchecked.get(() -> Files.writeString(Parts.log("seed-" + seed), simulation.story()));
 
       throw new AssertionError(
           "Seed %s failed; -Dpawl.seeds=%1$s repeats it. It has %s.\n%s\nIt ended with:\n%s"

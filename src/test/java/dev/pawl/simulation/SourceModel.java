@@ -16,6 +16,7 @@ import java.util.stream.Collectors;
 final class SourceModel {
   static final String ACCOUNT = "account";
   static final String PAYMENT = "payment";
+  static final int FIRST_HIGH_ID = 4;
   static final List<String> TABLES = List.of(ACCOUNT, PAYMENT);
 
   /** {@code extra} is null until that column is added. */
@@ -23,9 +24,9 @@ final class SourceModel {
 
   /**
    * What one statement did to one key. {@code before} or {@code after} is null; both are for a
-   * truncate.
+   * truncate. {@code name} is the table's, or its partition's.
    */
-  record Edit(String table, int revision, Row before, Row after) {}
+  record Edit(String table, String name, int revision, Row before, Row after) {}
 
   private final Map<String, NavigableMap<Integer, Row>> live =
       Map.of(ACCOUNT, new TreeMap<>(), PAYMENT, new TreeMap<>());
@@ -34,8 +35,33 @@ final class SourceModel {
   private final Map<String, Map<Integer, NavigableMap<Integer, Row>>> timelines =
       Map.of(ACCOUNT, new HashMap<>(), PAYMENT, new HashMap<>());
 
+  final KeylessModel keyless = new KeylessModel();
+
+  /** The partitions of the accounts, or none. */
+  final List<String> partitions;
+
   private int revision;
   private boolean hasExtra;
+
+  SourceModel(boolean partitioned) {
+    partitions = partitioned ? List.of(ACCOUNT + "_low", ACCOUNT + "_high") : List.of();
+  }
+
+  /** The names under which a table's changes are published. */
+  List<String> namesOf(String table) {
+    return table.equals(ACCOUNT) && !partitions.isEmpty() ? partitions : List.of(table);
+  }
+
+  String nameOf(String table, int id) {
+    return namesOf(table).get(id < FIRST_HIGH_ID ? 0 : namesOf(table).size() - 1);
+  }
+
+  /** The rows that a table, or one of its partitions, has. */
+  List<Row> rowsUnder(String table, String name) {
+    return rows(table).values().stream()
+        .filter(row -> name.equals(table) || name.equals(nameOf(table, row.id())))
+        .toList();
+  }
 
   NavigableMap<Integer, Row> rows(String table) {
     return live.get(table);
@@ -77,16 +103,16 @@ final class SourceModel {
             account,
             hasExtra ? (Integer) revision : null);
     timeline(table, id).put(revision, row);
-    return new Edit(table, revision, rows(table).put(id, row), row);
+    return new Edit(table, nameOf(table, id), revision, rows(table).put(id, row), row);
   }
 
   Edit delete(String table, int id) {
     timeline(table, id).put(++revision, null);
-    return new Edit(table, revision, rows(table).remove(id), null);
+    return new Edit(table, nameOf(table, id), revision, rows(table).remove(id), null);
   }
 
-  Edit truncate(String table) {
-    List.copyOf(rows(table).keySet()).forEach(id -> delete(table, id));
-    return new Edit(table, ++revision, null, null);
+  Edit truncate(String table, String name) {
+    rowsUnder(table, name).forEach(row -> delete(table, row.id()));
+    return new Edit(table, name, ++revision, null, null);
   }
 }

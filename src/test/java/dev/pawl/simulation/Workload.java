@@ -1,11 +1,13 @@
 package dev.pawl.simulation;
 
 import java.util.ArrayList;
-import java.util.HashSet;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Random;
 import java.util.Set;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /** What happens at the source: transactions, snapshots, changes of schema, and its own mishaps. */
 final class Workload {
@@ -18,8 +20,11 @@ final class Workload {
   private final SourceModel model;
   private final SimulatedDebezium debezium;
 
-  /** The states that the source has had between its transactions. */
-  final Set<Set<Integer>> states = new HashSet<>();
+  /**
+   * The states that the source has had between its transactions, each with the rows that the table
+   * without a key had then.
+   */
+  final Map<Set<Integer>, List<List<Integer>>> states = new HashMap<>();
 
   /** What has happened so far that bears on what the task may do. */
   boolean sentBadRecord;
@@ -41,7 +46,7 @@ final class Workload {
     this.clock = clock;
     this.model = model;
     this.debezium = debezium;
-    states.add(Set.of());
+    noteState();
   }
 
   private boolean chance(Feature feature, int oneIn) {
@@ -67,7 +72,16 @@ final class Workload {
     }
     snapshot(true, Integer.MAX_VALUE);
     firstSnapshot = model.state();
-    states.add(firstSnapshot);
+    noteState();
+  }
+
+  private void noteState() {
+    states.put(
+        model.state(),
+        Stream.concat(
+                states.getOrDefault(model.state(), List.of()).stream(),
+                Stream.of(model.keyless.rows()))
+            .toList());
   }
 
   void act() {
@@ -123,6 +137,7 @@ final class Workload {
   private void changeUnseen(int statements) {
     for (int i = 0; i < statements; i++) {
       statement(false);
+      keylessEdits();
     }
     if (statements < FIRST_STATEMENTS) {
       closeAnAccount();
@@ -145,11 +160,19 @@ final class Workload {
     }
   }
 
-  private List<SimulatedDebezium.Statement> fillEmptyTables() {
-    return SourceModel.TABLES.stream()
-        .filter(table -> model.rows(table).isEmpty())
-        .map(table -> plain(model.put(table, 0, null, null)))
-        .toList();
+  private void fillEmptyTables() {
+    for (String table : SourceModel.TABLES) {
+      IntStream.of(0, SourceModel.FIRST_HIGH_ID)
+          .filter(id -> model.rowsUnder(table, model.nameOf(table, id)).isEmpty())
+          .forEach(id -> model.put(table, id, null, null));
+    }
+    if (features.contains(Feature.KEYLESS) && model.keyless.rows().isEmpty()) {
+      model.keyless.add(null, 0, false);
+    }
+  }
+
+  private List<KeylessModel.Edit> keylessEdits() {
+    return chance(Feature.KEYLESS, 2) ? model.keyless.edit(random) : List.of();
   }
 
   /** The restored source has lost a few inserts and updates, of which nothing is published. */
@@ -168,23 +191,31 @@ final class Workload {
 
   private void transact() {
     List<SimulatedDebezium.Statement> statements = new ArrayList<>();
+    List<KeylessModel.Edit> keyless = new ArrayList<>();
     boolean truncates = chance(Feature.TRUNCATES, 10);
     if (truncates) {
-      statements.add(plain(model.truncate(SourceModel.PAYMENT)));
-      if (random.nextBoolean()) {
-        statements.add(plain(model.truncate(SourceModel.ACCOUNT)));
+      statements.add(plain(model.truncate(SourceModel.PAYMENT, SourceModel.PAYMENT)));
+      model.namesOf(SourceModel.ACCOUNT).stream()
+          .filter(name -> random.nextBoolean())
+          .forEach(name -> statements.add(plain(model.truncate(SourceModel.ACCOUNT, name))));
+      if (chance(Feature.KEYLESS, 2)) {
+        keyless.add(model.keyless.truncate());
       }
     }
     for (int left = 1 + random.nextInt(random.nextInt(6) == 0 ? 12 : 3); left > 0; left--) {
       statements.addAll(statement(true));
+      keyless.addAll(keylessEdits());
     }
-    commit(statements, !truncates && random.nextInt(4) == 0);
+    commit(statements, keyless, !truncates && random.nextInt(4) == 0);
   }
 
-  private void commit(List<SimulatedDebezium.Statement> statements, boolean overlaps) {
+  private void commit(
+      List<SimulatedDebezium.Statement> statements,
+      List<KeylessModel.Edit> keyless,
+      boolean overlaps) {
     if (!statements.isEmpty()) {
-      debezium.commit(statements, overlaps);
-      states.add(model.state());
+      debezium.commit(statements, keyless, overlaps);
+      noteState();
     }
   }
 
@@ -210,10 +241,12 @@ final class Workload {
     }
     boolean omitsBig = features.contains(Feature.TOAST) && random.nextInt(3) > 0;
     if (mayGo && !model.rows(table).containsKey(otherId) && chance(Feature.KEY_CHANGES, 2)) {
+      // A row that moves to another partition is deleted and inserted whole.
+      boolean inPlace = model.nameOf(table, id).equals(model.nameOf(table, otherId));
       return List.of(
-          new SimulatedDebezium.Statement(model.delete(table, id), true, false),
+          new SimulatedDebezium.Statement(model.delete(table, id), inPlace, false),
           new SimulatedDebezium.Statement(
-              model.put(table, otherId, row.big(), row.account()), true, omitsBig));
+              model.put(table, otherId, row.big(), row.account()), inPlace, inPlace && omitsBig));
     }
     return List.of(
         new SimulatedDebezium.Statement(
@@ -238,10 +271,19 @@ final class Workload {
         }
       }
       IntStream.range(0, debezium.partitions())
-          .forEach(
-              partition -> statements.add(plain(model.put(table, 120 + partition, null, null))));
+          .flatMap(
+              partition ->
+                  model.namesOf(table).size() == 1
+                      ? IntStream.of(120 + partition)
+                      : IntStream.of(120 + partition, -1 - partition))
+          .forEach(id -> statements.add(plain(model.put(table, id, null, null))));
     }
-    commit(statements, false);
+    commit(
+        statements,
+        IntStream.range(0, features.contains(Feature.KEYLESS) ? debezium.partitions() : 0)
+            .mapToObj(partition -> model.keyless.add(null, 0, false))
+            .toList(),
+        false);
   }
 
   /** The snapshot that the runbook asks for after changes were lost. */

@@ -8,6 +8,7 @@ import java.util.Map;
 import java.util.stream.IntStream;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.connect.data.Decimal;
+import org.apache.kafka.connect.data.Field;
 import org.apache.kafka.connect.data.Schema;
 import org.apache.kafka.connect.data.SchemaBuilder;
 import org.apache.kafka.connect.data.Struct;
@@ -72,7 +73,18 @@ public final class Events {
     key = struct(columns[0], columns[1]);
     envelope =
         struct(
-            "before", row, "after", row, "source", SOURCE, "transaction", TRANSACTION, "op", TEXT);
+            "before",
+            row,
+            "after",
+            row,
+            "source",
+            SOURCE,
+            "transaction",
+            TRANSACTION,
+            "op",
+            TEXT,
+            "ts_us",
+            LONG);
   }
 
   public static Schema struct(Object... fields) {
@@ -210,6 +222,29 @@ public final class Events {
     /** Marks the delete or the create of a key change. */
     public Event ofKeyChange() {
       headers.put(value.get("op").equals("d") ? "__debezium.newkey" : "__debezium.oldkey", "{}");
+      return this;
+    }
+
+    /** Gives an update the row as it was, as REPLICA IDENTITY FULL does. */
+    public Event from(Object... values) {
+      Struct before = new Struct(value.schema().field("before").schema());
+      IntStream.range(0, values.length)
+          .forEach(i -> before.put(before.schema().fields().get(i), values[i]));
+      return with("before", before);
+    }
+
+    /** When Debezium handled it. */
+    public Event handledAt(long micros) {
+      return with("ts_us", micros);
+    }
+
+    /** Adds a field to the key, as ByLogicalTableRouter does. */
+    public Event routed(String field, String shard) {
+      Field id = key.schema().fields().get(0);
+      key =
+          new Struct(struct(id.name(), id.schema(), field, TEXT))
+              .put(id.name(), key.get(id))
+              .put(field, shard);
       return this;
     }
 

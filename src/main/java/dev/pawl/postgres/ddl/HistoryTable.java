@@ -1,11 +1,11 @@
 package dev.pawl.postgres.ddl;
 
+import dev.pawl.catalog.Column;
+import dev.pawl.catalog.Identifiers;
 import dev.pawl.model.ColumnType;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.meta.HistoryCounts;
 import dev.pawl.postgres.table.Table;
-import dev.pawl.schema.Column;
-import dev.pawl.schema.Identifiers;
 import java.util.List;
 import java.util.function.Function;
 
@@ -25,7 +25,7 @@ public final class HistoryTable {
               .formatted(
                   history,
                   Identifiers.join(
-                      table.columns,
+                      table.columnsAndKey(),
                       column -> column.sql() + " " + column.attribute().definition())));
       createIndex(db, table);
       functionReplacement(db, table).forEach(db::alter);
@@ -40,9 +40,10 @@ public final class HistoryTable {
             """
                 .formatted(
                     history,
-                    Identifiers.join(table.columns, Column::sql),
+                    Identifiers.join(table.columnsAndKey(), Column::sql),
                     Identifiers.join(
-                        table.columns, column -> (column.key() ? "v." : "d.") + column.sql()),
+                        table.columnsAndKey(),
+                        column -> (column.key() ? "v." : "d.") + column.sql()),
                     Db.instant("coalesce(v._pawl_time, 0)"),
                     outOfStep(table)),
             HistoryCounts::read,
@@ -67,7 +68,7 @@ public final class HistoryTable {
         """
         .formatted(
             table.sql(Identifiers.VERSIONS),
-            table.storage.sql(),
+            table.storage.latestSql(),
             table.sameKey("d", "v"),
             table.sql(Identifiers.HISTORY),
             table.sameKey("h", "v"),

@@ -1,10 +1,10 @@
 package dev.pawl.postgres.ddl;
 
+import dev.pawl.catalog.Column;
+import dev.pawl.catalog.Identifiers;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.table.Relation;
 import dev.pawl.postgres.table.Table;
-import dev.pawl.schema.Column;
-import dev.pawl.schema.Identifiers;
 import java.util.List;
 
 /** The view of a table's live rows. */

@@ -25,12 +25,13 @@ record SavedObjects(List<String> drops, List<String> creates) {
         FROM dependent JOIN pg_depend ON refclassid = class AND refobjid = dependent.oid AND refobjsubid = coalesce(attribute, refobjsubid)
         JOIN pg_rewrite r ON classid = 'pg_rewrite'::regclass AND r.oid = objid
         WHERE ev_type = '1' AND ev_class <> dependent.oid AND depth < 1000)
-      SELECT oid::bigint FROM dependent JOIN pg_class USING (oid) WHERE depth > 0 AND relkind = 'v' GROUP BY oid ORDER BY max(depth) DESC, oid
+      SELECT oid::bigint FROM dependent JOIN pg_class USING (oid) WHERE depth > 0 AND relkind IN ('v', 'm') GROUP BY oid ORDER BY max(depth) DESC, oid
       """;
 
   private static final String VIEW =
       """
-      SELECT format('%I.%I', nspname, relname), coalesce(' WITH (' || array_to_string(reloptions, ', ') || ')', ''), rtrim(pg_get_viewdef(c.oid), ';')
+      SELECT format('%I.%I', nspname, relname), coalesce(' WITH (' || array_to_string(reloptions, ', ') || ')', ''), rtrim(pg_get_viewdef(c.oid), ';'),
+        relkind = 'm', relispopulated, coalesce((SELECT ' TABLESPACE ' || quote_ident(spcname) FROM pg_tablespace WHERE oid = reltablespace), '')
       FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = ?::oid
       """;
 
@@ -56,7 +57,7 @@ record SavedObjects(List<String> drops, List<String> creates) {
 
   private static final String VIEW_PROPERTIES =
       """
-      WITH object AS (SELECT c.oid, 'VIEW' AS kind, 'TABLE' AS granted_as, format('%I.%I', nspname, relname) AS name, relowner AS owner, relacl
+      WITH object AS (SELECT c.oid, CASE relkind WHEN 'm' THEN 'MATERIALIZED VIEW' ELSE 'VIEW' END AS kind, 'TABLE' AS granted_as, format('%I.%I', nspname, relname) AS name, relowner AS owner, relacl
         FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = ?::oid),
       kept AS (SELECT a.* FROM pg_attribute a, object WHERE attrelid = object.oid AND attname = ANY (coalesce(?::text[], ARRAY[attname::text]))),
       granted(columns, acl) AS (SELECT '', coalesce(relacl, acldefault('r', owner)) FROM object UNION ALL SELECT format(' (%I)', attname), attacl FROM kept),
@@ -64,12 +65,13 @@ record SavedObjects(List<String> drops, List<String> creates) {
           + OWNER_AND_GRANTS
           + """
           SELECT statement FROM (TABLE statements
-            UNION ALL SELECT 0, format('COMMENT ON VIEW %s IS %L', name, comment) FROM object, obj_description(oid, 'pg_class') AS comment WHERE comment IS NOT NULL
+            UNION ALL SELECT 0, format('COMMENT ON %s %s IS %L', kind, name, comment) FROM object, obj_description(oid, 'pg_class') AS comment WHERE comment IS NOT NULL
             UNION ALL SELECT 0, format('COMMENT ON COLUMN %s.%I IS %L', name, attname, comment) FROM object, kept, col_description(attrelid, attnum) AS comment WHERE comment IS NOT NULL
             UNION ALL SELECT 0, format('ALTER VIEW %s ALTER COLUMN %I SET DEFAULT %s', name, attname, pg_get_expr(adbin, adrelid)) FROM object, kept JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+            UNION ALL SELECT 0, pg_get_indexdef(indexrelid) FROM object JOIN pg_index ON indrelid = object.oid
             UNION ALL SELECT 0, pg_get_triggerdef(t.oid) FROM object JOIN pg_trigger t ON tgrelid = object.oid
             UNION ALL SELECT 0, rtrim(pg_get_ruledef(r.oid), ';') FROM object JOIN pg_rewrite r ON ev_class = object.oid AND ev_type <> '1'
-            UNION ALL SELECT 0, format('SECURITY LABEL FOR %I ON VIEW %s IS %L', provider, name, label) FROM object JOIN pg_seclabel ON (classoid, objoid, objsubid) = ('pg_class'::regclass, oid, 0)
+            UNION ALL SELECT 0, format('SECURITY LABEL FOR %I ON %s %s IS %L', provider, kind, name, label) FROM object JOIN pg_seclabel ON (classoid, objoid, objsubid) = ('pg_class'::regclass, oid, 0)
           ) AS everything ORDER BY step
           """;
 
@@ -99,17 +101,35 @@ record SavedObjects(List<String> drops, List<String> creates) {
       """;
 
   /** A view's name, its WITH clause and its query. */
-  record ViewDefinition(String name, String options, String query) {
+  record ViewDefinition(
+      String name, String options, String query, boolean materialized, boolean populated) {
     static ViewDefinition read(Db db, long oid) {
       return db.list(
               VIEW,
-              row -> new ViewDefinition(row.getString(1), row.getString(2), row.getString(3)),
+              row ->
+                  new ViewDefinition(
+                      row.getString(1),
+                      row.getString(2) + row.getString(6),
+                      row.getString(3),
+                      row.getBoolean(4),
+                      row.getBoolean(5)),
               oid)
           .get(0);
     }
 
     String create(String newQuery) {
-      return "CREATE OR REPLACE VIEW " + name + options + " AS " + newQuery;
+      return materialized
+          ? "CREATE MATERIALIZED VIEW " + name + options + " AS " + newQuery + " WITH NO DATA"
+          : "CREATE OR REPLACE VIEW " + name + options + " AS " + newQuery;
+    }
+
+    /** A refresh runs as the view's owner, and so shows no row that its owner may not see. */
+    List<String> filling() {
+      return materialized && populated ? List.of("REFRESH MATERIALIZED VIEW " + name) : List.of();
+    }
+
+    String drop() {
+      return "DROP " + (materialized ? "MATERIALIZED VIEW " : "VIEW ") + name;
     }
   }
 
@@ -129,7 +149,7 @@ record SavedObjects(List<String> drops, List<String> creates) {
     ViewDefinition view = ViewDefinition.read(db, oid);
     return dependents(db, "pg_class", oid, null)
         .around(
-            "DROP VIEW " + view.name(),
+            view.drop(),
             view.create(newQuery),
             db.texts(VIEW_PROPERTIES, oid, columns.toArray(String[]::new)));
   }
@@ -146,9 +166,11 @@ record SavedObjects(List<String> drops, List<String> creates) {
       ViewDefinition view = ViewDefinition.read(db, dependent);
       saved =
           saved.around(
-              "DROP VIEW " + view.name(),
+              view.drop(),
               view.create(view.query()),
-              db.texts(VIEW_PROPERTIES, dependent, null));
+              Stream.concat(
+                      db.texts(VIEW_PROPERTIES, dependent, null).stream(), view.filling().stream())
+                  .toList());
     }
     return saved;
   }

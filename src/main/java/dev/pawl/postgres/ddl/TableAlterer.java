@@ -2,17 +2,22 @@ package dev.pawl.postgres.ddl;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.pawl.catalog.Column;
+import dev.pawl.catalog.Identifiers;
 import dev.pawl.model.Stop;
 import dev.pawl.model.StopCode;
 import dev.pawl.model.StopException;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.meta.HistoryCounts;
 import dev.pawl.postgres.meta.TableRegistry;
+import dev.pawl.postgres.mirror.PendingTable;
 import dev.pawl.postgres.table.MirrorStorage;
 import dev.pawl.postgres.table.Table;
-import dev.pawl.schema.Identifiers;
 import dev.pawl.schema.SchemaChange;
 import dev.pawl.schema.SchemaPlan;
+import dev.pawl.schema.TableState;
+import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -21,8 +26,10 @@ import org.jspecify.annotations.Nullable;
  *
  * @param connector null for `pawl sync`
  * @param keepsHistory whether the table is to have history
+ * @param asReplica whether a mirror's triggers and foreign keys are to rest
  */
-public record TableAlterer(Db db, @Nullable String connector, boolean keepsHistory) {
+public record TableAlterer(
+    Db db, @Nullable String connector, boolean keepsHistory, boolean asReplica) {
   /** A table after a change, and the history rows that it was given to start from. */
   public record Altered(Table table, HistoryCounts seeded) {}
 
@@ -30,7 +37,35 @@ public record TableAlterer(Db db, @Nullable String connector, boolean keepsHisto
    * Whether a table's view, version columns and history are as its columns and the setting want.
    */
   public boolean isAligned(Table table) {
-    return !table.isBuilt() || (hasHistoryAsWanted(table) && new TableDdl(db, table).isAligned());
+    return !table.isBuilt()
+        || (hasHistoryAsWanted(table)
+            && table.state.replica() == asReplica
+            && !needsPendingTable(table)
+            && missingIndexes(table).isEmpty()
+            && new TableDdl(db, table).isAligned());
+  }
+
+  private boolean needsPendingTable(Table table) {
+    return connector != null && table.pending == null && !table.foreignKeys.isEmpty();
+  }
+
+  /**
+   * A partitioned mirror's unique key can start with its partition column, and is then no way to
+   * find a key.
+   */
+  private static List<String> missingIndexes(Table table) {
+    List<String> indexes = new ArrayList<>();
+    if (table.pending != null) {
+      PendingTable.unindexed(table)
+          .forEach(columns -> indexes.add(table.sql(Identifiers.PENDING) + " (" + columns + ")"));
+    }
+    if (table.named != null
+        && table.named.isPartitioned()
+        && !table.state.lacksKey()
+        && Collections.disjoint(table.named.indexed(), table.state.key())) {
+      indexes.add(table.sql("") + " (" + Identifiers.join(table.key, Column::sql) + ")");
+    }
+    return indexes;
   }
 
   private boolean hasHistoryAsWanted(Table table) {
@@ -62,8 +97,15 @@ public record TableAlterer(Db db, @Nullable String connector, boolean keepsHisto
     ddl.align();
     boolean starts = keepsHistory && !hasHistoryAsWanted(table);
     HistoryCounts seeded = starts ? HistoryTable.start(db, table, batch) : HistoryCounts.NONE;
-    return new Altered(
-        table.withState(db, table.state.withHistory(keepsHistory, table.history != null)), seeded);
+    Table aligned =
+        table.withState(
+            db, table.state.withSettings(keepsHistory, table.history != null, asReplica));
+    if (needsPendingTable(aligned)) {
+      PendingTable.create(db, aligned);
+      aligned = Table.load(db, table.name);
+    }
+    missingIndexes(aligned).forEach(index -> db.update("CREATE INDEX ON " + index));
+    return new Altered(aligned, seeded);
   }
 
   private void carryOut(TableDdl ddl, Table table, SchemaChange change) {
@@ -73,6 +115,8 @@ public record TableAlterer(Db db, @Nullable String connector, boolean keepsHisto
       ddl.createVersions(create.columns(), create.key());
     } else if (change instanceof SchemaChange.AddColumn add) {
       ddl.add(add.name(), add.type(), add.fill());
+    } else if (change instanceof SchemaChange.FillColumn fill) {
+      ddl.fill(fill.name(), fill.fill(), fill.source());
     } else if (change instanceof SchemaChange.RenameColumn rename) {
       ddl.rename(rename.from(), rename.to());
     } else if (change instanceof SchemaChange.WidenColumn widen) {
@@ -98,7 +142,7 @@ public record TableAlterer(Db db, @Nullable String connector, boolean keepsHisto
               "a relation that Pawl did not make has a name that it needs for " + table.name,
               "drop or rename it, or change table.name.format"));
     }
-    if (isMirror) {
+    if (isMirror && !key.contains(TableState.ROW_ID)) {
       table.requireUnique(requireNonNull(table.named), "", key);
     }
   }

@@ -2,21 +2,25 @@ package dev.pawl.postgres.ddl;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.pawl.catalog.Attribute;
+import dev.pawl.catalog.Column;
+import dev.pawl.catalog.Identifiers;
 import dev.pawl.model.ColumnType;
 import dev.pawl.model.Stop;
 import dev.pawl.model.StopCode;
 import dev.pawl.model.StopException;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.jdbc.SqlFailure;
+import dev.pawl.postgres.keyless.Ledger;
 import dev.pawl.postgres.table.MirrorStorage;
 import dev.pawl.postgres.table.Relation;
+import dev.pawl.postgres.table.SourceScope;
 import dev.pawl.postgres.table.Table;
 import dev.pawl.postgres.table.VersionColumn;
 import dev.pawl.postgres.table.VersionsStorage;
-import dev.pawl.schema.Attribute;
-import dev.pawl.schema.Column;
-import dev.pawl.schema.Identifiers;
+import dev.pawl.schema.TableState;
 import java.util.ArrayList;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -47,7 +51,12 @@ public final class TableDdl {
   }
 
   /** The room left on each page lets most updates stay there and leave the index alone. */
-  void createVersions(Map<String, String> columns, List<String> key) {
+  void createVersions(Map<String, String> ofSource, List<String> key) {
+    Map<String, String> columns = new LinkedHashMap<>(ofSource);
+    boolean lacksKey = key.contains(TableState.ROW_ID);
+    if (lacksKey) {
+      columns.put(TableState.ROW_ID, "bytea");
+    }
     db.update(
         "CREATE TABLE %s (%s, %s, PRIMARY KEY (%s)) WITH (fillfactor = 85)"
             .formatted(
@@ -56,6 +65,9 @@ public final class TableDdl {
                     columns.keySet(), name -> Identifiers.quote(name) + " " + columns.get(name)),
                 Identifiers.join(List.of(VersionColumn.values()), VersionColumn::definition),
                 Identifiers.join(key, Identifiers::quote)));
+    if (lacksKey) {
+      Ledger.create(db, table);
+    }
   }
 
   /**
@@ -122,7 +134,7 @@ public final class TableDdl {
                 .formatted(
                     table.name, holders.isEmpty() ? "a reader" : String.join(" and ", holders)),
             "let that transaction end, or end it with pg_terminate_backend")
-        .awaitingLock();
+        .awaiting(Stop.Awaits.A_LOCK);
   }
 
   /** Runs statements that drop the user's views and make them again. */
@@ -147,14 +159,21 @@ public final class TableDdl {
 
   public void add(String column, ColumnType type, @Nullable String fill) {
     boolean hasView = table.storage instanceof VersionsStorage;
-    add(table.storage.sql(), column, type.name(), fill, hasView ? "_pawl_deleted" : null);
+    String valueless = table.state.lacksKey() ? "_pawl_standing = 'void'" : "_pawl_deleted";
+    add(table.storage.sql(), column, type.name(), fill, hasView ? valueless : null);
+    if (!hasView && table.state.lacksKey() && lacks(table.versions, column)) {
+      add(table.sql(Identifiers.VERSIONS), column, type.name(), fill, valueless);
+    }
+    if (lacks(table.pending, column)) {
+      add(table.sql(Identifiers.PENDING), column, type.name(), fill, null);
+    }
     // A name that the view or history has already is that of a column which the user set aside.
     viewIsStale |= hasView && table.named != null && table.named.typeOf(column) != null;
     if (table.history == null) {
       return;
     }
     if (table.history.typeOf(column) != null) {
-      if (table.state.historyKept() && !table.state.fieldsByColumn().containsKey(column)) {
+      if (table.state.historyKept() && !table.state.aliasesByColumn().containsKey(column)) {
         return;
       }
       renameIn(
@@ -163,6 +182,41 @@ public final class TableDdl {
           Identifiers.fit(column, "_" + table.history.columns().size()));
     }
     add(table.sql(Identifiers.HISTORY), column, type.name(), fill, "_pawl_op = 'D'");
+  }
+
+  private static boolean lacks(@Nullable Relation relation, String column) {
+    return relation != null && relation.typeOf(column) == null;
+  }
+
+  /** Gives one shard's rows a value in a column that they have none in. */
+  void fill(String column, String value, int source) {
+    String shard = Identifiers.join(table.state.shardColumns(), Identifiers::quote);
+    BiConsumer<String, String> fill =
+        (suffix, condition) ->
+            db.update(
+                "UPDATE %1$s SET %2$s = %3$s WHERE %2$s IS NULL AND %4$s AND (%5$s) IN (SELECT %5$s FROM %6$s v WHERE %7$s)"
+                    .formatted(
+                        table.sql(suffix),
+                        Identifiers.quote(column),
+                        db.literal(value),
+                        condition,
+                        shard,
+                        table.sql(Identifiers.VERSIONS),
+                        new SourceScope(db, table, source).versions()));
+    if (table.state.mirror()) {
+      fill.accept("", "true");
+    }
+    if (!table.state.mirror() || table.state.lacksKey()) {
+      fill.accept(
+          Identifiers.VERSIONS,
+          table.state.lacksKey() ? "_pawl_standing <> 'void'" : "NOT _pawl_deleted");
+    }
+    if (table.pending != null) {
+      fill.accept(Identifiers.PENDING, "NOT _pawl_deleted");
+    }
+    if (table.history != null) {
+      fill.accept(Identifiers.HISTORY, "_pawl_op = 'U'");
+    }
   }
 
   /**
@@ -195,6 +249,7 @@ public final class TableDdl {
         };
     rename.accept(table.versions, Identifiers.VERSIONS);
     rename.accept(table.named, "");
+    rename.accept(table.pending, Identifiers.PENDING);
     rename.accept(table.history, Identifiers.HISTORY);
     String renamed =
         "(SELECT jsonb_object_agg(CASE key WHEN ? THEN ? ELSE key END, value) FROM jsonb_each(%s))";
@@ -269,7 +324,8 @@ public final class TableDdl {
   public boolean isAligned() {
     return missingVersionColumns().isEmpty()
         && (table.storage instanceof MirrorStorage
-            ? follows(table.versions, table.key)
+            ? follows(table.versions, table.storage.columnsInVersions())
+                && (table.pending == null || follows(table.pending, table.columns))
             : LiveView.isCurrent(table))
         && (table.history == null
             || (follows(table.history, table.columns)
@@ -280,7 +336,11 @@ public final class TableDdl {
   public void align() {
     migrate();
     if (table.storage instanceof MirrorStorage) {
-      follow(requireNonNull(table.versions), Identifiers.VERSIONS, table.key);
+      follow(
+          requireNonNull(table.versions), Identifiers.VERSIONS, table.storage.columnsInVersions());
+      if (table.pending != null) {
+        follow(table.pending, Identifiers.PENDING, table.columns);
+      }
     } else if (viewIsStale || !LiveView.isCurrent(table)) {
       carry(LiveView.replacement(db, table));
     }
@@ -329,7 +389,7 @@ public final class TableDdl {
         add(table.sql(suffix), column.name(), column.attribute().definition(), null, null);
       } else if (!holds(stored, column)) {
         String collation = column.attribute().collation();
-        if (suffix.equals(Identifiers.VERSIONS) && collation != null) {
+        if (suffix.equals(Identifiers.VERSIONS) && collation != null && column.key()) {
           mergeSpellings();
         }
         // Without a length, a value that no longer fits is kept and not cut.

@@ -320,6 +320,11 @@ public final class Db implements AutoCloseable {
     }
   }
 
+  /** Lets ordinary triggers and foreign keys rest, until the transaction ends. */
+  public void actAsReplica() {
+    update("SELECT set_config('session_replication_role', 'replica', true)");
+  }
+
   /** Keeps an open transaction from timing out as idle. */
   public void ping() {
     update("SELECT 1");
@@ -387,6 +392,11 @@ public final class Db implements AutoCloseable {
 
   public List<String> texts(String sql, @Nullable Object... parameters) {
     return list(sql, row -> row.getString(1), parameters);
+  }
+
+  /** Reads an array of text from a row. */
+  public static List<String> strings(ResultSet row, int column) throws SQLException {
+    return List.of((String[]) row.getArray(column).getArray());
   }
 
   public long number(String sql, @Nullable Object... parameters) {

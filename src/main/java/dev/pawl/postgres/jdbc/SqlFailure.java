@@ -1,8 +1,10 @@
 package dev.pawl.postgres.jdbc;
 
+import dev.pawl.model.TableName;
 import dev.pawl.target.TargetException;
 import java.sql.SQLException;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
@@ -127,5 +129,15 @@ public final class SqlFailure extends TargetException {
         && server != null
         && table.equals(server.getTable())
         && String.valueOf(server.getConstraint()).matches(".*_pkey\\d*");
+  }
+
+  /** The partitioned table that has no partition for a row, if that is the failure. */
+  public Optional<TableName> tableWithoutPartition() {
+    return server != null
+            && "ExecFindPartition".equals(server.getRoutine())
+            && server.getSchema() != null
+            && server.getTable() != null
+        ? Optional.of(new TableName(server.getSchema(), server.getTable()))
+        : Optional.empty();
   }
 }

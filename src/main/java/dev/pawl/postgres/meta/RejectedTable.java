@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.pawl.checkpoint.PlacedChange;
 import dev.pawl.model.DecodedRecord;
 import dev.pawl.model.Partition;
+import dev.pawl.model.Stop;
 import dev.pawl.model.TableName;
 import dev.pawl.plan.Decision;
 import dev.pawl.postgres.jdbc.Db;
@@ -25,7 +26,7 @@ public final class RejectedTable {
       Db db, String connector, Partition partition, long from, long to) {
     return new HashSet<>(
         db.list(
-            "SELECT kafka_offset FROM pawl.rejected WHERE connector = ? AND topic = ? AND partition = ? AND kafka_offset BETWEEN ? AND ?",
+            "SELECT kafka_offset FROM pawl.rejected WHERE connector = ? AND topic = ? AND partition = ? AND kafka_offset BETWEEN ? AND ? AND NOT waits",
             row -> row.getLong(1),
             connector,
             partition.topic(),
@@ -68,6 +69,24 @@ public final class RejectedTable {
         record.changes().isEmpty() ? null : record.keyHash(),
         rejection.position().bytes(),
         record.time(),
+        letterDue);
+  }
+
+  /** Lists a row that a mirror refuses, whose key has its version all the same. */
+  public static void addWaiting(Db db, String connector, Stop stop, String row, boolean letterDue) {
+    Stop.RecordSite site = requireNonNull(stop.site());
+    TableName table = requireNonNull(site.table());
+    db.update(
+        "INSERT INTO pawl.rejected (connector, topic, partition, kafka_offset, code, message, record, schema_name, table_name, letter_due, waits) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, true) ON CONFLICT DO NOTHING",
+        connector,
+        site.partition().topic(),
+        site.partition().number(),
+        site.offset(),
+        stop.code().toString(),
+        stop.message(),
+        row,
+        table.schema(),
+        table.table(),
         letterDue);
   }
 

@@ -6,6 +6,7 @@ import dev.pawl.checkpoint.PlacedChange;
 import dev.pawl.model.Partition;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.rule.TableSnapshot;
+import dev.pawl.schema.TableSchema;
 import dev.pawl.source.Position;
 import dev.pawl.source.SourceStamp;
 import java.util.ArrayList;
@@ -17,6 +18,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /** `pawl.snapshots`: the full snapshots that each table has seen, noted as their records pass. */
 public final class SnapshotTable {
@@ -57,13 +59,19 @@ public final class SnapshotTable {
     }
   }
 
-  public static void noteReads(Db db, int tableId, List<PlacedChange> changes) {
-    Map<Position, List<PlacedChange>> snapshots =
+  public static void noteReads(Db db, TableSchema table, List<PlacedChange> changes) {
+    record Part(int source, Position position) {}
+    Map<Part, List<PlacedChange>> snapshots =
         changes.stream()
             .filter(placed -> placed.change().stamp().snapshot() != null && !placed.isReplay())
-            .collect(Collectors.groupingBy(placed -> placed.position().withOrdinal(0)));
+            .collect(
+                Collectors.groupingBy(
+                    placed ->
+                        new Part(
+                            table.mapperOf(requireNonNull(placed.change().source())).number(),
+                            placed.position().withOrdinal(0))));
     snapshots.forEach(
-        (position, reads) -> {
+        (part, reads) -> {
           List<SourceStamp.Snapshot> markers =
               reads.stream().map(read -> requireNonNull(read.change().stamp().snapshot())).toList();
           Optional<PlacedChange> first = marked(reads, SourceStamp.Snapshot::opensTable);
@@ -73,17 +81,18 @@ public final class SnapshotTable {
           // Only news is worth waiting for another task's lock on the row.
           db.update(
               """
-              WITH new(table_id, position, began, in_commit_order, start_up, ends_table, ends_snapshot, last_read, opened_at, ended_on)
-                AS (SELECT ?::integer, ?::bytea, ?::bigint, ?::boolean, ?::boolean, ?::boolean, ?::boolean, ?::bigint, ?::bigint, ?::integer)
-              INSERT INTO pawl.snapshots AS s (table_id, position, began, in_commit_order, start_up, ends_table, ends_snapshot, last_read, opened_at, ended_on)
+              WITH new(table_id, position, began, in_commit_order, start_up, ends_table, ends_snapshot, last_read, opened_at, ended_on, source, log, opened_time, ended_time, first_sent)
+                AS (SELECT ?::integer, ?::bytea, ?::bigint, ?::boolean, ?::boolean, ?::boolean, ?::boolean, ?::bigint, ?::bigint, ?::integer, ?::integer, ?::text, ?::bigint, ?::bigint, ?::bigint)
+              INSERT INTO pawl.snapshots AS s (table_id, position, began, in_commit_order, start_up, ends_table, ends_snapshot, last_read, opened_at, ended_on, source, log, opened_time, ended_time, first_sent)
               SELECT * FROM new WHERE ends_table OR opened_at IS NOT NULL OR NOT EXISTS (
-                SELECT FROM pawl.snapshots old WHERE (old.table_id, old.position) = (new.table_id, new.position) AND old.last_read >= new.last_read)
-              ON CONFLICT (table_id, position) DO UPDATE SET began = least(s.began, excluded.began), last_read = greatest(s.last_read, excluded.last_read),
+                SELECT FROM pawl.snapshots old WHERE (old.table_id, old.source, old.position) = (new.table_id, new.source, new.position) AND old.last_read >= new.last_read)
+              ON CONFLICT (table_id, source, position) DO UPDATE SET began = least(s.began, excluded.began), last_read = greatest(s.last_read, excluded.last_read),
                 ends_table = s.ends_table OR excluded.ends_table, ends_snapshot = s.ends_snapshot OR excluded.ends_snapshot,
-                opened_at = least(s.opened_at, excluded.opened_at), ended_on = coalesce(excluded.ended_on, s.ended_on)
+                opened_at = least(s.opened_at, excluded.opened_at), ended_on = coalesce(excluded.ended_on, s.ended_on),
+                first_sent = least(s.first_sent, excluded.first_sent), opened_time = greatest(s.opened_time, excluded.opened_time), ended_time = greatest(s.ended_time, excluded.ended_time)
               """,
-              tableId,
-              position.bytes(),
+              table.registration().id(),
+              part.position().bytes(),
               times.getMin(),
               reads.get(0).traits().ordersPositionsByCommit(),
               markers.get(0).startUp(),
@@ -91,8 +100,22 @@ public final class SnapshotTable {
               markers.stream().anyMatch(SourceStamp.Snapshot::endsSnapshot),
               times.getMax(),
               first.map(read -> 1000 * read.record().sentAt()).orElse(null),
-              last.map(read -> read.checkpoint().origin()).orElse(null));
+              last.map(read -> read.checkpoint().origin()).orElse(null),
+              part.source(),
+              reads.get(0).feed().name(),
+              latest(reads, SourceStamp.Snapshot::opensTable),
+              latest(reads, SourceStamp.Snapshot::endsTable),
+              1000 * reads.stream().mapToLong(read -> read.record().sentAt()).min().orElseThrow());
         });
+  }
+
+  private static @Nullable Long latest(
+      List<PlacedChange> reads, Predicate<SourceStamp.Snapshot> marker) {
+    return reads.stream()
+        .filter(read -> marker.test(requireNonNull(read.change().stamp().snapshot())))
+        .map(PlacedChange::time)
+        .max(Long::compare)
+        .orElse(null);
   }
 
   private static Optional<PlacedChange> marked(
@@ -107,15 +130,19 @@ public final class SnapshotTable {
     return db.list(
         """
             SELECT schema_name, table_name, position, began, in_commit_order, start_up, ends_table,
-              bool_or(ends_snapshot) OVER (PARTITION BY position), next_change, next_change_time, drained, reconciled,
+              bool_or(ends_snapshot) OVER (PARTITION BY log, position), next_change, next_change_time, drained, reconciled,
               EXISTS (SELECT FROM pawl.rejected r WHERE (r.schema_name, r.table_name) = (t.schema_name, t.table_name)
-                AND r.position BETWEEN s.position AND overlay(s.position PLACING '\\xff' FROM greatest(1, length(s.position)))) OR %s, ended_on, topics
+                AND r.position BETWEEN s.position AND overlay(s.position PLACING '\\xff' FROM greatest(1, length(s.position)))) OR %s, ended_on, topics,
+          source, log, state->'key' = '["_pawl_row"]'
             FROM pawl.snapshots s JOIN pawl.tables t ON t.id = table_id WHERE connector = ? ORDER BY position
             """
             .formatted(UnappliedTable.LACKS_READS),
         row ->
             new TableSnapshot(
                 TableRegistry.name(row),
+                row.getInt(16),
+                row.getString(17),
+                row.getBoolean(18),
                 Position.read(row.getBytes(3)),
                 row.getLong(4),
                 row.getBoolean(5),
@@ -134,10 +161,11 @@ public final class SnapshotTable {
 
   public static void tickOff(Db db, TableSnapshot snapshot, boolean reconciled) {
     db.update(
-        "UPDATE pawl.snapshots s SET drained = true, reconciled = reconciled OR ? FROM pawl.tables t WHERE t.id = table_id AND schema_name = ? AND table_name = ? AND position = ?",
+        "UPDATE pawl.snapshots s SET drained = true, reconciled = reconciled OR ? FROM pawl.tables t WHERE t.id = table_id AND schema_name = ? AND table_name = ? AND source = ? AND position = ?",
         reconciled,
         snapshot.table().schema(),
         snapshot.table().table(),
+        snapshot.source(),
         snapshot.position().bytes());
   }
 }

@@ -1,12 +1,13 @@
 package dev.pawl.postgres.meta;
 
+import dev.pawl.catalog.Identifiers;
 import dev.pawl.json.Json;
 import dev.pawl.model.Stop;
 import dev.pawl.model.StopCode;
 import dev.pawl.model.StopException;
 import dev.pawl.model.TableName;
 import dev.pawl.postgres.jdbc.Db;
-import dev.pawl.schema.Identifiers;
+import dev.pawl.schema.SourceTable;
 import dev.pawl.schema.TableSchema;
 import dev.pawl.schema.TableState;
 import dev.pawl.source.Feed;
@@ -36,6 +37,17 @@ public final class TableRegistry {
   private static final String BUILT = " AND state->'key' <> '[]'";
   private static final String OF_TOPICS = " AND topics && ?::text[]";
 
+  /**
+   * Format 1 had one source table, whose fields were the state's own. It stays so until it is saved
+   * again.
+   */
+  private static final String STATE =
+      """
+      CASE WHEN state->'sources' IS NOT NULL THEN state ELSE state - '{feed,feedEpoch,floor,keyOnly,shapes}'::text[] || jsonb_build_object(
+        'shardColumns', '[]'::jsonb, 'layouts', '{"all": [], "digested": ""}'::jsonb, 'sources', jsonb_build_array(
+          state - '{key,mirror,history,historyKept,handedOver}'::text[] || '{"grouping": "ALONE"}')) END::text
+      """;
+
   private TableRegistry() {}
 
   /** Locks tables, and keeps other writers out of those that are {@code alone}. */
@@ -59,7 +71,9 @@ FROM unnest(?::text[], ?::integer[]) AS t(name, alone)
   public static TableSchema.Registration read(Db db, TableName name) {
     return db
         .list(
-            "SELECT id, connector, topics, state::text FROM pawl.tables WHERE schema_name = ? AND table_name = ?",
+            "SELECT id, connector, topics, "
+                + STATE
+                + " FROM pawl.tables WHERE schema_name = ? AND table_name = ?",
             row ->
                 new TableSchema.Registration(
                     row.getInt(1),
@@ -89,6 +103,19 @@ WHERE (tables.connector, tables.topics, tables.state) IS DISTINCT FROM (excluded
         Json.write(state));
   }
 
+  /** Forgets a table whose own relations have been dropped. */
+  public static void remove(Db db, int id, TableName name) {
+    Stream.of("snapshots", "parked", "pending", "pruned_marks")
+        .forEach(state -> db.update("DELETE FROM pawl." + state + " WHERE table_id = ?", id));
+    Stream.of("doubts", "rejected", "tables")
+        .forEach(
+            state ->
+                db.update(
+                    "DELETE FROM pawl." + state + " WHERE schema_name = ? AND table_name = ?",
+                    name.schema(),
+                    name.table()));
+  }
+
   /** The tables of every connector, and of `pawl sync`. */
   public static List<TableName> all(Db db) {
     return db.list(
@@ -97,6 +124,14 @@ WHERE (tables.connector, tables.topics, tables.state) IS DISTINCT FROM (excluded
 
   public static List<TableName> of(Db db, String connector) {
     return db.list(OF_CONNECTOR, TableRegistry::name, connector);
+  }
+
+  /** The mirrors that have rows waiting for a foreign key. */
+  public static List<TableName> withPendingRows(Db db, String connector) {
+    return db.list(
+        "SELECT schema_name, table_name FROM pawl.pending JOIN pawl.tables ON id = table_id WHERE connector = ? ORDER BY id",
+        TableRegistry::name,
+        connector);
   }
 
   /** The tables that a topic has fed. */
@@ -142,11 +177,12 @@ WHERE (tables.connector, tables.topics, tables.state) IS DISTINCT FROM (excluded
   public static Set<String> collections(Db db, String connector) {
     return db
         .list(
-            "SELECT state::text FROM pawl.tables WHERE connector = ?",
+            "SELECT " + STATE + " FROM pawl.tables WHERE connector = ?",
             row -> Json.read(row.getString(1), TableState.class),
             connector)
         .stream()
-        .map(TableState::feed)
+        .flatMap(state -> state.sources().stream())
+        .map(SourceTable::feed)
         .filter(Objects::nonNull)
         .map(Feed::dataCollection)
         .collect(Collectors.toSet());
@@ -186,7 +222,7 @@ WHERE (tables.connector, tables.topics, tables.state) IS DISTINCT FROM (excluded
   }
 
   private static List<String> relations(String table) {
-    return Stream.of("", Identifiers.VERSIONS, Identifiers.HISTORY)
+    return Stream.of("", Identifiers.VERSIONS, Identifiers.HISTORY, Identifiers.PENDING)
         .map(suffix -> Identifiers.fit(table, suffix))
         .toList();
   }

@@ -1,11 +1,12 @@
 package dev.pawl.postgres.table;
 
+import dev.pawl.catalog.Column;
+import dev.pawl.catalog.Identifiers;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.meta.HistoryCounts;
-import dev.pawl.schema.Column;
-import dev.pawl.schema.Identifiers;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
@@ -21,6 +22,17 @@ public final class BulkDelete {
    */
   public static HistoryCounts markDeleted(
       Db db, Table table, @Nullable Logged logged, String condition, Object... values) {
+    return markDeleted(db, table, table.storage::alsoRemove, logged, condition, values);
+  }
+
+  /** Takes what stands in for {@link Storage#alsoRemove}. */
+  public static HistoryCounts markDeleted(
+      Db db,
+      Table table,
+      UnaryOperator<String> alsoRemove,
+      @Nullable Logged logged,
+      String condition,
+      Object... values) {
     List<Object> parameters = new ArrayList<>(List.of(values));
     String cleared =
         table.storage.columnsInVersions().stream()
@@ -38,7 +50,7 @@ public final class BulkDelete {
                 cleared,
                 condition,
                 Identifiers.join(table.key, Column::sql));
-    sql += table.storage.alsoRemove("gone");
+    sql += alsoRemove.apply("gone");
     if (logged != null) {
       sql += ", history AS (" + history(table) + ")";
       parameters.addAll(List.of(logged.time(), logged.batch()));

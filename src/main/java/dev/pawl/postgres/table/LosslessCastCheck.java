@@ -1,13 +1,15 @@
 package dev.pawl.postgres.table;
 
+import dev.pawl.catalog.Column;
 import dev.pawl.model.ColumnType;
 import dev.pawl.model.StopException;
 import dev.pawl.postgres.jdbc.Db;
-import dev.pawl.schema.Column;
 import dev.pawl.schema.RowMapping;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -68,6 +70,15 @@ public record LosslessCastCheck(Column column, String loses) {
       return Optional.of("x ~ '\\d-\\d+-\\d' OR %1$s::%2$s <> x::%2$s".formatted(stored, zoned));
     }
     return Optional.empty();
+  }
+
+  /** Checks each column that gets values of another type than its own. */
+  public static void checkAll(
+      Db db, Table table, Set<RowMapping.Cast> casts, Function<Column, @Nullable String[]> values) {
+    casts.stream()
+        .flatMap(cast -> of(cast.column(), cast.sent()).stream())
+        .distinct()
+        .forEach(check -> check.check(db, table, values.apply(check.column())));
   }
 
   /** The check that finds which column a failed cast was about. */

@@ -1,21 +1,18 @@
 package dev.pawl.postgres.table;
 
-import static java.util.Objects.requireNonNull;
-
+import dev.pawl.catalog.Attribute;
+import dev.pawl.catalog.Column;
+import dev.pawl.catalog.Identifiers;
 import dev.pawl.model.Stop;
 import dev.pawl.model.StopException;
 import dev.pawl.postgres.jdbc.Db;
-import dev.pawl.schema.Attribute;
-import dev.pawl.schema.Column;
-import dev.pawl.schema.Identifiers;
 import java.util.List;
-import java.util.Map;
 import java.util.function.UnaryOperator;
-import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The values are in a table of the user's, which has the live rows only. The versions have the key.
+ * The values are in a table of the user's, which has the live rows only. The versions have the key,
+ * or every column where there is none.
  */
 public record MirrorStorage(Table table) implements Storage {
   @Override
@@ -30,7 +27,25 @@ public record MirrorStorage(Table table) implements Storage {
 
   @Override
   public List<Column> columnsInVersions() {
-    return table.key;
+    return table.state.lacksKey() ? table.columns : table.key;
+  }
+
+  @Override
+  public String latestSql() {
+    if (table.state.lacksKey()) {
+      return table.sql(Identifiers.VERSIONS);
+    }
+    if (table.pending == null) {
+      return "(SELECT ctid, * FROM " + sql() + ")";
+    }
+    return "(SELECT ctid, %1$s FROM %2$s WHERE NOT _pawl_deleted UNION ALL SELECT ctid, %1$s FROM %3$s m WHERE NOT EXISTS (SELECT FROM %2$s p WHERE %4$s))"
+        .formatted(
+            Identifiers.join(
+                table.columns,
+                column -> column.sql() + "::" + column.type() + " AS " + column.sql()),
+            table.sql(Identifiers.PENDING),
+            sql(),
+            table.sameKey("p", "m"));
   }
 
   @Override
@@ -40,7 +55,7 @@ public record MirrorStorage(Table table) implements Storage {
 
   @Override
   public String joinValues(UnaryOperator<String> join) {
-    return join.apply(sql());
+    return join.apply(latestSql());
   }
 
   @Override
@@ -60,13 +75,17 @@ public record MirrorStorage(Table table) implements Storage {
 
   @Override
   public String alsoRemove(String gone) {
-    return ", mirrored AS (DELETE FROM %s m USING %s WHERE %s)"
-        .formatted(sql(), gone, table.sameKey("m", gone));
+    String removal = ", %s AS (DELETE FROM %s m USING " + gone + " WHERE %s)";
+    return removal.formatted("mirrored", sql(), table.sameKey("m", gone))
+        + (table.pending == null
+            ? ""
+            : removal.formatted(
+                "waiting", table.sql(Identifiers.PENDING), table.sameKey("m", gone)));
   }
 
   @Override
-  public void clear(Db db) {
-    db.update("DELETE FROM " + sql());
+  public void clear(Db db, SourceScope source) {
+    db.update("DELETE FROM " + sql() + " m WHERE " + source.mirrorRows());
   }
 
   @Override
@@ -81,15 +100,26 @@ public record MirrorStorage(Table table) implements Storage {
 
   @Override
   public Invariant invariant() {
+    if (table.state.lacksKey()) {
+      return new Invariant(
+          "rows more or fewer than its versions have are",
+          "generate_series(1, abs((SELECT count(*) FROM %s WHERE NOT _pawl_deleted) - (SELECT count(*) FROM %s) - %s))"
+              .formatted(
+                  table.sql(Identifiers.VERSIONS),
+                  sql(),
+                  table.pending == null
+                      ? "0"
+                      : "(SELECT count(*) FROM " + table.sql(Identifiers.PENDING) + ")"));
+    }
     return new Invariant(
         "keys are live in only one of the mirror and its versions",
         "%s v WHERE _pawl_deleted = EXISTS (SELECT FROM %s m WHERE %s)"
-            .formatted(table.sql(Identifiers.VERSIONS), sql(), table.sameKey("m", "v")));
+            .formatted(table.sql(Identifiers.VERSIONS), latestSql(), table.sameKey("m", "v")));
   }
 
   /** Whether a foreign key refers to it. */
-  boolean isReferenced() {
-    return table.named != null && table.named.referenced();
+  public boolean isReferenced() {
+    return !table.referrers().isEmpty();
   }
 
   /**
@@ -97,11 +127,8 @@ public record MirrorStorage(Table table) implements Storage {
    * sent.
    */
   public void upsert(Db db, RowSource rows) {
-    Map<Boolean, List<Column>> byIdentity =
-        table.updatable(table.columns).stream()
-            .collect(Collectors.partitioningBy(column -> column.attribute().identity()));
-    List<Column> assigned = requireNonNull(byIdentity.get(false));
-    requireNonNull(byIdentity.get(true)).forEach(column -> setIdentity(db, rows, column));
+    List<Column> assigned = assignable();
+    setIdentities(db, rows);
     String assignments =
         Identifiers.join(assigned, column -> column.sql() + " = " + rows.value(column, "m"));
     db.update(
@@ -114,6 +141,20 @@ public record MirrorStorage(Table table) implements Storage {
                 Identifiers.join(table.columns, Column::sql),
                 Identifiers.join(table.columns, column -> "s." + column.staged())),
         rows.parameters().toArray());
+  }
+
+  /** The columns that an UPDATE sets. */
+  public List<Column> assignable() {
+    return table.updatable(table.columns).stream()
+        .filter(column -> !column.attribute().identity())
+        .toList();
+  }
+
+  /** Gives the stored rows the values of the other columns. */
+  public void setIdentities(Db db, RowSource rows) {
+    table.updatable(table.columns).stream()
+        .filter(column -> column.attribute().identity())
+        .forEach(column -> setIdentity(db, rows, column));
   }
 
   /** Only an INSERT can set an identity column, so a row whose value differs is inserted again. */
@@ -167,13 +208,18 @@ public record MirrorStorage(Table table) implements Storage {
 
   @Override
   public boolean hasRowsWithoutVersions(Db db) {
-    return db.exists(
-        "SELECT FROM %s m WHERE NOT EXISTS (SELECT FROM %s v WHERE %s)"
-            .formatted(sql(), table.sql(Identifiers.VERSIONS), table.sameKey("v", "m")));
+    return !table.state.lacksKey()
+        && db.exists(
+            "SELECT FROM %s m WHERE NOT EXISTS (SELECT FROM %s v WHERE %s)"
+                .formatted(sql(), table.sql(Identifiers.VERSIONS), table.sameKey("v", "m")));
   }
 
   @Override
   public void adoptRows(Db db) {
+    // A table without a key adopts them with its first entry.
+    if (table.state.lacksKey()) {
+      return;
+    }
     String keys = Identifiers.join(table.key, Column::sql);
     db.update(
         "INSERT INTO %1$s (%2$s, _pawl_seen, _pawl_time) SELECT %2$s, '', 0 FROM %3$s m WHERE ROW(%2$s) IS NOT NULL AND NOT EXISTS (SELECT FROM %1$s v WHERE %4$s)"

@@ -1,8 +1,8 @@
 package dev.pawl.postgres.table;
 
+import dev.pawl.catalog.Attribute;
 import dev.pawl.model.ColumnType;
 import dev.pawl.postgres.jdbc.Db;
-import dev.pawl.schema.Attribute;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
@@ -15,9 +15,9 @@ import org.jspecify.annotations.Nullable;
  * A table or view as PostgreSQL's catalog shows it.
  *
  * @param kind `pg_class.relkind`
- * @param parents the oids of the other tables that its foreign keys refer to
- * @param referenced whether any foreign key refers to it
- * @param runsUserCode whether a write can run a trigger of the user's, here or through a cascade
+ * @param indexed the columns that some index starts with
+ * @param partitionColumns those that it is partitioned by, at any level
+ * @param hasTriggers whether it, or a partition of it, has a trigger of the user's
  * @param rowsHidden whether row security may keep this role from reading or writing any row
  */
 public record Relation(
@@ -25,18 +25,17 @@ public record Relation(
     String kind,
     Map<String, Attribute> columns,
     List<Set<String>> uniqueKeys,
-    List<Long> parents,
-    boolean referenced,
-    boolean runsUserCode,
+    List<String> indexed,
+    List<String> partitionColumns,
+    boolean hasTriggers,
     boolean rowsHidden) {
   /** Row security is safe only if each command has a policy that lets every row through. */
   private static final String RELATION =
       """
       SELECT c.oid::bigint, relkind::text,
-        ARRAY(SELECT confrelid::bigint FROM pg_constraint WHERE conrelid = c.oid AND contype = 'f' AND confrelid <> c.oid),
-        EXISTS (SELECT FROM pg_constraint WHERE confrelid = c.oid),
-        EXISTS (SELECT FROM pg_constraint WHERE confrelid = c.oid AND (confdeltype NOT IN ('a', 'r') OR confupdtype NOT IN ('a', 'r')))
-          OR EXISTS (SELECT FROM pg_trigger WHERE NOT tgisinternal AND tgrelid = ANY (c.oid || ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid)))),
+        ARRAY(SELECT attname::text FROM pg_index JOIN pg_attribute ON (attrelid, attnum) = (indrelid, indkey[0]) WHERE indrelid = c.oid AND indisvalid AND indpred IS NULL),
+        ARRAY(SELECT attname::text FROM pg_partition_tree(c.oid) JOIN pg_partitioned_table ON partrelid = relid JOIN pg_attribute ON attrelid = relid AND attnum = ANY (partattrs)),
+        EXISTS (SELECT FROM pg_trigger WHERE NOT tgisinternal AND tgrelid = ANY (c.oid || ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid)))),
         row_security_active(c.oid) AND EXISTS (SELECT FROM unnest('{r,a,w,d}'::"char"[]) AS command WHERE NOT coalesce((
           SELECT bool_or(polpermissive AND is_open) AND bool_and(polpermissive OR is_open) FROM pg_policy,
             LATERAL (SELECT num_nonnulls(polqual, polwithcheck) > 0 AND coalesce(pg_get_expr(polqual, polrelid), 'true') = 'true'
@@ -84,8 +83,8 @@ public record Relation(
                     row.getString(2),
                     new LinkedHashMap<>(),
                     new ArrayList<>(),
-                    List.of((Long[]) row.getArray(3).getArray()),
-                    row.getBoolean(4),
+                    Db.strings(row, 3),
+                    Db.strings(row, 4),
                     row.getBoolean(5),
                     row.getBoolean(6)),
             qualifiedName);
@@ -109,14 +108,29 @@ public record Relation(
         relation.oid);
     db.each(
         UNIQUE_KEYS,
-        row ->
-            relation.uniqueKeys.add(
-                new LinkedHashSet<>(List.of((String[]) row.getArray(1).getArray()))),
+        row -> relation.uniqueKeys.add(new LinkedHashSet<>(Db.strings(row, 1))),
         relation.oid);
     return relation;
   }
 
-  boolean isTable() {
+  public boolean isPartitioned() {
+    return kind.equals("p");
+  }
+
+  /**
+   * A partitioned table's unique keys must have its partition columns too, so those do not count.
+   */
+  boolean isUniqueOn(List<String> key) {
+    return uniqueKeys.stream()
+        .anyMatch(
+            unique ->
+                unique.containsAll(key)
+                    && unique.stream()
+                        .allMatch(
+                            column -> key.contains(column) || partitionColumns.contains(column)));
+  }
+
+  public boolean isTable() {
     return kind.equals("r") || kind.equals("p");
   }
 

@@ -1,6 +1,6 @@
 package dev.pawl.postgres.table;
 
-import dev.pawl.schema.Column;
+import dev.pawl.catalog.Column;
 import java.util.List;
 import java.util.Set;
 
@@ -23,7 +23,7 @@ public record RowSource(
   }
 
   /** The value that a column of row {@code s} ends up with, given the stored row. */
-  String value(Column column, String stored) {
+  public String value(Column column, String stored) {
     String staged = "s." + column.staged();
     return kept.contains(column.index())
         ? "CASE WHEN substr(s.kept, %d, 1) = 'k' THEN %s.%s::%s ELSE %s END"

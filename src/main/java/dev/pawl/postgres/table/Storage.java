@@ -1,7 +1,7 @@
 package dev.pawl.postgres.table;
 
+import dev.pawl.catalog.Column;
 import dev.pawl.postgres.jdbc.Db;
-import dev.pawl.schema.Column;
 import java.util.List;
 import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
@@ -25,6 +25,12 @@ public sealed interface Storage permits VersionsStorage, MirrorStorage {
   default String sql() {
     return table().sql(suffix());
   }
+
+  /**
+   * What has each key's latest values, with rows that wait for a foreign key in place of the
+   * mirror's.
+   */
+  String latestSql();
 
   /** The source's columns that the versions have. */
   List<Column> columnsInVersions();
@@ -57,8 +63,8 @@ public sealed interface Storage permits VersionsStorage, MirrorStorage {
   /** Gives each such row a version, below every position. */
   void adoptRows(Db db);
 
-  /** Removes every row of a table that has no versions yet. */
-  void clear(Db db);
+  /** Removes a source table's rows from a table that has no versions yet. */
+  void clear(Db db, SourceScope source);
 
   /** Stops unless the relation with the table's own name is of the right kind. */
   void requireIntact();

@@ -2,13 +2,13 @@ package dev.pawl.postgres.table;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.pawl.catalog.Column;
+import dev.pawl.catalog.Identifiers;
 import dev.pawl.model.Stop;
 import dev.pawl.model.StopException;
 import dev.pawl.model.TableName;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.meta.TableRegistry;
-import dev.pawl.schema.Column;
-import dev.pawl.schema.Identifiers;
 import dev.pawl.schema.TableSchema;
 import dev.pawl.schema.TableState;
 import java.util.List;
@@ -24,6 +24,9 @@ import org.jspecify.annotations.Nullable;
  * changes.
  */
 public final class Table {
+  /** A column by which a table of waiting rows is told from one of the user's. */
+  private static final String PENDING_MARK = "_pawl_trouble";
+
   public final TableSchema schema;
 
   /** These repeat the parts of {@link #schema} that most statements need. */
@@ -41,6 +44,13 @@ public final class Table {
 
   public final @Nullable Relation versions;
   public final @Nullable Relation history;
+
+  /** The rows that wait for a foreign key. Only a connector's mirror that has had one has this. */
+  public final @Nullable Relation pending;
+
+  /** Those in force that the mirror has, or that refer to it. */
+  public final List<ForeignKey> foreignKeys;
+
   public final Storage storage;
 
   public static Table load(Db db, TableName name) {
@@ -72,8 +82,14 @@ public final class Table {
         new TableSchema(
             name,
             new TableSchema.Registration(id, connector, topics, state),
-            values == null ? Map.of() : values.columns(),
-            false);
+            values == null ? Map.of() : values.columns());
+    Relation waiting =
+        state.mirror() ? Relation.find(db, Identifiers.qualified(name, Identifiers.PENDING)) : null;
+    pending = waiting != null && waiting.typeOf(PENDING_MARK) != null ? waiting : null;
+    foreignKeys =
+        state.mirror() && named != null && !state.replica()
+            ? ForeignKey.touching(db, named.oid())
+            : List.of();
     columns = schema.columns();
     key = schema.key();
     storage = state.mirror() ? new MirrorStorage(this) : new VersionsStorage(this);
@@ -87,6 +103,9 @@ public final class Table {
 
   /** Forgets the key, shapes and floor of a table whose versions were dropped. History stays. */
   public Table startAgain(Db db, boolean fromPart) {
+    if (pending != null) {
+      db.update("DROP TABLE " + sql(Identifiers.PENDING));
+    }
     return withState(db, state.startedAgain(history != null, fromPart));
   }
 
@@ -97,11 +116,32 @@ public final class Table {
   /** Whether a write to any of the table's relations can run a trigger of the user's. */
   public boolean runsUserCode() {
     return Stream.of(storage.relation(), versions, history)
-        .anyMatch(relation -> relation != null && relation.runsUserCode());
+            .anyMatch(relation -> relation != null && relation.hasTriggers())
+        || referrers().stream().anyMatch(key -> key.actsOnDelete() || key.actsOnUpdate());
+  }
+
+  /** The table's name as the catalog has it. */
+  public TableName catalogName() {
+    return new TableName(Identifiers.fit(name.schema(), ""), Identifiers.fit(name.table(), ""));
+  }
+
+  /** The foreign keys that the mirror has. */
+  public List<ForeignKey> references() {
+    return foreignKeys.stream().filter(key -> key.child().equals(catalogName())).toList();
+  }
+
+  /** The foreign keys that refer to the mirror. */
+  public List<ForeignKey> referrers() {
+    return foreignKeys.stream().filter(key -> key.parent().equals(catalogName())).toList();
+  }
+
+  /** The columns, with the one that stands for a key where the rows have none. */
+  public List<Column> columnsAndKey() {
+    return state.lacksKey() ? Stream.concat(columns.stream(), key.stream()).toList() : columns;
   }
 
   /** The columns that an update sets: a key too, if its spelling can change while it stays. */
-  List<Column> updatable(List<Column> among) {
+  public List<Column> updatable(List<Column> among) {
     return among.stream()
         .filter(column -> !column.key() || column.attribute().hasSpellings())
         .toList();
@@ -155,7 +195,7 @@ public final class Table {
       throw new StopException(versionsGone(name));
     }
     storage.requireIntact();
-    if (key.size() == state.key().size()) {
+    if (key.size() == state.key().size() && !state.lacksKey()) {
       requireUnique(versions, Identifiers.VERSIONS, state.key());
       requireUnique(requireNonNull(storage.relation()), storage.suffix(), state.key());
     }
@@ -175,14 +215,18 @@ public final class Table {
   }
 
   public void requireUnique(Relation relation, String suffix, List<String> keyColumns) {
-    if (!relation.uniqueKeys().contains(Set.copyOf(keyColumns))) {
+    if (!relation.isUniqueOn(keyColumns)) {
       throw new StopException(
           Stop.invalidTarget(
               sql(suffix) + " has no unique key on " + keyColumns,
               "run CREATE UNIQUE INDEX ON "
                   + sql(suffix)
                   + " ("
-                  + Identifiers.join(keyColumns, Identifiers::quote)
+                  + Identifiers.join(
+                      Stream.concat(keyColumns.stream(), relation.partitionColumns().stream())
+                          .distinct()
+                          .toList(),
+                      Identifiers::quote)
                   + ")"));
     }
   }

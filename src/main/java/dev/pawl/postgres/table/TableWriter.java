@@ -17,13 +17,18 @@ public record TableWriter(Table table, TableWrite write) {
   public HistoryCounts writeVersions(Db db, @Nullable Long batch) {
     List<KeyPlan> keys = write.keys();
     ParkedTable.write(db, table.schema, write.keyChanges());
-    UnnestEncoder steps = new UnnestEncoder(table, keys, batch != null);
-    write.casts().stream()
-        .flatMap(cast -> LosslessCastCheck.of(cast.column(), cast.sent()).stream())
-        .distinct()
-        .forEach(check -> check.check(db, table, steps.values(check.column())));
+
+    LosslessCastCheck.checkAll(
+        db,
+        table,
+        write.casts(),
+        column -> new UnnestEncoder(table, keys, batch != null).values(column));
     if (batch != null || keys.size() < WORTH_A_COPY) {
-      return VersionWriter.versions(db, table, steps.asVersions(batch != null), batch);
+      return VersionWriter.versions(
+          db,
+          table,
+          new UnnestEncoder(table, keys, batch != null).asVersions(batch != null),
+          batch);
     }
     VersionWriter.newVersions(db, table, keys.stream().filter(key -> key.tuple() == null).toList());
     List<KeyPlan> known = keys.stream().filter(key -> key.tuple() != null).toList();
@@ -31,24 +36,5 @@ public record TableWriter(Table table, TableWrite write) {
         ? HistoryCounts.NONE
         : VersionWriter.versions(
             db, table, new UnnestEncoder(table, known, false).asVersions(false), null);
-  }
-
-  void upsertInto(Db db, MirrorStorage mirror) {
-    List<KeyPlan> live = write.keys().stream().filter(key -> key.latest().isLive()).toList();
-    if (!live.isEmpty()) {
-      mirror.upsert(db, new UnnestEncoder(table, live, false).asValues(table.columns));
-    }
-  }
-
-  void deleteFrom(Db db, MirrorStorage mirror) {
-    List<KeyPlan> gone =
-        write.keys().stream()
-            .filter(key -> !key.latest().isLive() && key.stored().isLive())
-            .toList();
-    if (!gone.isEmpty()) {
-      RowSource rows = new UnnestEncoder(table, gone, false).asValues(table.key);
-      CascadeGuard.beforeDeletes(db, table, rows, write.changes());
-      mirror.delete(db, rows);
-    }
   }
 }

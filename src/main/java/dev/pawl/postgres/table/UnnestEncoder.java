@@ -1,18 +1,16 @@
 package dev.pawl.postgres.table;
 
+import dev.pawl.catalog.Column;
 import dev.pawl.model.RowImage;
 import dev.pawl.plan.KeyPlan;
-import dev.pawl.schema.Column;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 import java.util.TreeSet;
-import java.util.function.Function;
-import java.util.function.IntFunction;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
-/** Sends versions to PostgreSQL as one array per column, which needs no staging table. */
+/** Makes a {@link RowSource} of the versions that some keys get. */
 public final class UnnestEncoder {
   private record Item(KeyPlan key, KeyPlan.Step step, boolean last) {
 
@@ -23,8 +21,7 @@ public final class UnnestEncoder {
 
   private final Table table;
   private final List<Item> items = new ArrayList<>();
-  private final List<String> selected = new ArrayList<>();
-  private final List<Object> arrays = new ArrayList<>();
+  private final ArrayRows<Item> rows = new ArrayRows<>(items);
   private final Set<Integer> kept = new TreeSet<>();
 
   public UnnestEncoder(Table table, List<KeyPlan> keys, boolean everyStep) {
@@ -51,23 +48,25 @@ public final class UnnestEncoder {
   }
 
   public RowSource asVersions(boolean history) {
-    texts("tuple", "tid", item -> item.key().tuple() == null ? null : item.key().tuple().place());
-    texts("writer", "xid", item -> item.key().tuple() == null ? null : item.key().tuple().writer());
+    rows.add(
+        "tuple", "tid", item -> item.key().tuple() == null ? null : item.key().tuple().place());
+    rows.add(
+        "writer", "xid", item -> item.key().tuple() == null ? null : item.key().tuple().writer());
     for (VersionColumn column : VersionColumn.SUPPLIED) {
-      typed(column.staged(), column.type(), item -> column.encode(table.schema, item.step()));
+      rows.add(column.staged(), column.type(), item -> column.encode(table.schema, item.step()));
     }
     if (history) {
-      typed("is_last", "boolean", Item::last);
-      typed("effect", "integer", item -> item.step().effect().code);
-      typed("step_time", "bigint", item -> item.step().time());
+      rows.add("is_last", "boolean", Item::last);
+      rows.add("effect", "integer", item -> item.step().effect().code);
+      rows.add("step_time", "bigint", item -> item.step().time());
     }
     return asValues(history ? table.columns : table.storage.columnsInVersions());
   }
 
   public RowSource asValues(List<Column> columns) {
-    columns.forEach(column -> add(column.staged(), "text", column.type().name(), values(column)));
+    columns.forEach(column -> rows.addTexts(column.staged(), column.type().name(), values(column)));
     if (!kept.isEmpty()) {
-      texts(
+      rows.add(
           "kept",
           "text",
           item ->
@@ -75,32 +74,6 @@ public final class UnnestEncoder {
                   .map(column -> RowImage.UNCHANGED.equals(item.value(column)) ? "k" : "-")
                   .collect(Collectors.joining()));
     }
-    return new RowSource("SELECT " + String.join(", ", selected), arrays, kept, true);
-  }
-
-  /** The driver sends an array in binary only if its Java type says what the elements are. */
-  private void typed(String name, String type, Function<Item, @Nullable Object> value) {
-    IntFunction<Object[]> array =
-        switch (type) {
-          case "bigint" -> Long[]::new;
-          case "integer", "smallint" -> Integer[]::new;
-          case "boolean" -> Boolean[]::new;
-          case "bytea" -> byte[][]::new;
-          default -> String[]::new;
-        };
-    add(
-        name,
-        type.equals("smallint") ? "integer" : type,
-        type,
-        items.stream().map(value).toArray(array));
-  }
-
-  private void texts(String name, String type, Function<Item, @Nullable String> value) {
-    add(name, "text", type, items.stream().map(value).toArray(String[]::new));
-  }
-
-  private void add(String name, String sentAs, String type, Object array) {
-    selected.add("unnest(?::" + sentAs + "[])::" + type + " AS " + name);
-    arrays.add(array);
+    return new RowSource(rows.sql(), rows.parameters(), kept, true);
   }
 }

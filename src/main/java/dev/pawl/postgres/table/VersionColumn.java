@@ -2,6 +2,7 @@ package dev.pawl.postgres.table;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.pawl.catalog.Identifiers;
 import dev.pawl.json.Json;
 import dev.pawl.plan.KeyPlan;
 import dev.pawl.rule.Version;
@@ -29,11 +30,12 @@ public enum VersionColumn {
   ORIGIN("integer", "", (table, step) -> step.version().origin()),
   TX("integer", "", (table, step) -> unlessZero(step.version().txId())),
   HASH("integer", "", (table, step) -> unlessZero(step.version().hash())),
-  SOURCE("integer", "", (table, step) -> unlessZero(step.source())),
+
   NULLS("smallint", "", (table, step) -> unlessZero(step.version().loneNulls())),
   DELETED("boolean", " NOT NULL DEFAULT false", (table, step) -> !step.version().isLive()),
   SEEN("bytea", "", (table, step) -> step.version().highest().bytes()),
   MARK("bytea", "", (table, step) -> mark(step.version())),
+  SOURCES("integer[]", "", (table, step) -> sourcesText(step.version().sources())),
   DISPLACED("text", "", (table, step) -> displacedJson(table, step.version().displaced()));
 
   /** {@link Version#highest} and {@link Version#lastStreamed} of {@code v}, as bytes that sort. */
@@ -107,6 +109,7 @@ public enum VersionColumn {
         result.getLong(TIME.placeFrom(first)),
         (int) result.getLong(ORIGIN.placeFrom(first)),
         result.getLong(OFFSET.placeFrom(first)),
+        sources(result.getArray(SOURCES.placeFrom(first))),
         result.getInt(NULLS.placeFrom(first)),
         row,
         displaced(table, result.getString(DISPLACED.placeFrom(first))));
@@ -114,6 +117,16 @@ public enum VersionColumn {
 
   private int placeFrom(int first) {
     return first + SUPPLIED.indexOf(this);
+  }
+
+  public static @Nullable String sourcesText(List<Integer> sources) {
+    return sources.equals(Version.FIRST_SOURCE)
+        ? null
+        : "{" + Identifiers.join(sources, Object::toString) + "}";
+  }
+
+  private static List<Integer> sources(java.sql.@Nullable Array stored) throws SQLException {
+    return stored == null ? Version.FIRST_SOURCE : List.of((Integer[]) stored.getArray());
   }
 
   private static @Nullable Integer unlessZero(int value) {

@@ -1,5 +1,7 @@
 package dev.pawl.postgres.table;
 
+import dev.pawl.catalog.Column;
+import dev.pawl.catalog.Identifiers;
 import dev.pawl.model.RowImage;
 import dev.pawl.model.Stop;
 import dev.pawl.model.StopException;
@@ -11,8 +13,6 @@ import dev.pawl.postgres.meta.ParkedTable;
 import dev.pawl.postgres.meta.RejectedTable;
 import dev.pawl.postgres.meta.UnappliedTable;
 import dev.pawl.rule.Spellings;
-import dev.pawl.schema.Column;
-import dev.pawl.schema.Identifiers;
 import dev.pawl.target.WriteConflictException;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -43,7 +43,8 @@ public record VersionReader(Db db, Table table) {
                 Stream.of(versions)
                     .filter(Objects::nonNull)
                     .mapToInt(found -> found.version().origin()))
-            : List.of());
+            : List.of(),
+        List.of());
   }
 
   /** Values stay in the database, and stand as {@link RowImage#UNCHANGED}. */
@@ -62,7 +63,7 @@ public record VersionReader(Db db, Table table) {
                     read.doubtfulColumns().stream().map(table.columns::get).toList()),
                 VERSION_COLUMNS,
                 keys(),
-                probe(table.sql(Identifiers.VERSIONS), "v"),
+                probe("(SELECT ctid, xmin, * FROM " + table.sql(Identifiers.VERSIONS) + ")", "v"),
                 storage.joinValues(relation -> probe(relation, storage.alias()))),
         row -> {
           if (row.getBoolean(5)) {
@@ -99,7 +100,7 @@ public record VersionReader(Db db, Table table) {
                 table.storage.live("d"),
                 Identifiers.join(table.columns, column -> "d." + column.sql() + "::text"),
                 keys(),
-                probe(table.storage.sql(), "d")),
+                probe(table.storage.latestSql(), "d")),
         row -> {
           if (!row.getBoolean(1)) {
             throw new WriteConflictException(
@@ -145,7 +146,7 @@ public record VersionReader(Db db, Table table) {
 
   /** The cast has no length, or a key that is too long would be cut and find another's row. */
   private String probe(String relation, String alias) {
-    return "LEFT JOIN LATERAL (SELECT ctid, xmin, * FROM %1$s %2$s WHERE %3$s OFFSET 0) %2$s ON true"
+    return "LEFT JOIN LATERAL (SELECT * FROM %1$s %2$s WHERE %3$s OFFSET 0) %2$s ON true"
         .formatted(
             relation,
             alias,

@@ -1,13 +1,13 @@
 package dev.pawl.postgres.table;
 
+import dev.pawl.catalog.Column;
+import dev.pawl.catalog.Identifiers;
 import dev.pawl.plan.KeyPlan;
 import dev.pawl.postgres.jdbc.CopyWriter;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.jdbc.SqlFailure;
 import dev.pawl.postgres.meta.HistoryCounts;
 import dev.pawl.rule.HistoryEffect;
-import dev.pawl.schema.Column;
-import dev.pawl.schema.Identifiers;
 import dev.pawl.target.WriteConflictException;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -100,7 +100,7 @@ public final class VersionWriter {
         WHERE (s.effect <> %2$s OR ROW(%5$s)::record *<> ROW(%6$s)::record)
         """
         .formatted(
-            table.storage.sql(),
+            table.storage.latestSql(),
             HistoryEffect.CHANGES_IF_DIFFERENT.code,
             rows.kept().isEmpty() ? "" : " OR strpos(s.kept, 'k') > 0",
             table.storage.isReplaced("o"),

@@ -1,10 +1,10 @@
 package dev.pawl.postgres.table;
 
+import dev.pawl.catalog.Column;
+import dev.pawl.catalog.Identifiers;
 import dev.pawl.model.Stop;
 import dev.pawl.model.StopException;
 import dev.pawl.postgres.jdbc.Db;
-import dev.pawl.schema.Column;
-import dev.pawl.schema.Identifiers;
 import java.util.List;
 import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
@@ -48,7 +48,7 @@ public record VersionsStorage(Table table) implements Storage {
 
   @Override
   public String isTombstoneWithValues() {
-    return "v._pawl_deleted AND "
+    return (table.state.lacksKey() ? "v._pawl_standing = 'void' AND " : "v._pawl_deleted AND ")
         + Table.anySet("v", table.columns.stream().filter(column -> !column.key()).toList());
   }
 
@@ -66,7 +66,12 @@ public record VersionsStorage(Table table) implements Storage {
   public void adoptRows(Db db) {}
 
   @Override
-  public void clear(Db db) {}
+  public void clear(Db db, SourceScope source) {}
+
+  @Override
+  public String latestSql() {
+    return sql();
+  }
 
   @Override
   public void requireIntact() {

@@ -102,11 +102,12 @@ class ViewTest extends ScriptedTest {
 
   @Test
   void whatCannotBeCarriedIsNamedAndNothingChanges() {
-    target.run("CREATE MATERIALIZED VIEW frozen AS SELECT n FROM report");
+    target.run(
+        "CREATE FUNCTION twice(int) RETURNS int RETURN 2 * $1; CREATE VIEW doubled AS SELECT twice(n) FROM report");
     assertThat(task.stopOn(new Events("t", "id", Events.INT, "n", Events.LONG).create(3, 3, 30L)))
         .startsWith("incompatible_column_type")
-        .contains("frozen");
-    target.run("DROP MATERIALIZED VIEW frozen");
+        .contains("doubled");
+    target.run("DROP VIEW doubled");
     task.drain();
     assertThat(target.count("report")).isEqualTo(3);
   }
@@ -131,5 +132,19 @@ class ViewTest extends ScriptedTest {
       assertThat(Database.table(connection, "EXPLAIN SELECT * FROM t WHERE id = 1").toString())
           .contains("Index Cond");
     }
+  }
+
+  @Test
+  void aMaterializedViewIsCarriedWithItsRowsIndexesAndGrants() {
+    target.run(
+        "CREATE MATERIALIZED VIEW frozen WITH (fillfactor = 70) AS SELECT n FROM report; CREATE UNIQUE INDEX by_n ON frozen (n);"
+            + " GRANT SELECT ON frozen TO PUBLIC; COMMENT ON MATERIALIZED VIEW frozen IS 'daily'; CREATE VIEW thawed AS TABLE frozen;"
+            + " CREATE MATERIALIZED VIEW unfilled AS TABLE thawed WITH NO DATA");
+    String properties =
+        "SELECT relname, relacl, reloptions, relispopulated, obj_description(oid) FROM pg_class WHERE relname IN ('frozen', 'by_n', 'unfilled') ORDER BY 1";
+    List<String> before = target.rows(properties);
+    task.apply(new Events("t", "id", Events.INT, "n", Events.LONG).create(3, 3, 30L));
+    assertThat(target.rows("SELECT pg_typeof(n) FROM thawed")).containsExactly("bigint", "bigint");
+    assertThat(target.rows(properties)).isEqualTo(before);
   }
 }

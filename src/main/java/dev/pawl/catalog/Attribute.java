@@ -1,4 +1,4 @@
-package dev.pawl.schema;
+package dev.pawl.catalog;
 
 import dev.pawl.model.ColumnType;
 import org.jspecify.annotations.Nullable;

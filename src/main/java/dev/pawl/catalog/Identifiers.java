@@ -1,4 +1,4 @@
-package dev.pawl.schema;
+package dev.pawl.catalog;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
@@ -13,6 +13,7 @@ import java.util.stream.Collectors;
 public final class Identifiers {
   public static final String VERSIONS = "__versions";
   public static final String HISTORY = "__history";
+  public static final String PENDING = "__pending";
   public static final String AS_OF = "__as_of";
 
   private static final int MAX_BYTES = 63;

@@ -1,4 +1,4 @@
-package dev.pawl.postgres.table;
+package dev.pawl.postgres.mirror;
 
 import static dev.pawl.stack.Events.INT;
 import static dev.pawl.stack.Events.TEXT;
@@ -82,12 +82,13 @@ class MirrorTest extends ScriptedTest {
   void aChildWaitsForItsParentAndThenNamesTheRemedy() {
     createFamily();
     task.add(1, child.create(2, 1, 1));
-    assertThat(task.drainOnly(1)).as("held").isTrue();
+    task.drainOnly(1);
+    assertThat(task.rows("a_child")).isEmpty();
     task.apply(parent.create(1, 1));
     assertThat(task.rows("a_child")).containsExactly("1|1");
-    assertThat(task.stopOn(child.create(3, 2, 99)))
-        .startsWith("unstorable_value")
-        .contains("transaction.topic", "a_child_parent_fkey")
+    assertThat(task.stopAfter(child.create(3, 2, 99)))
+        .startsWith("unstorable_value at topic t partition 0 offset 1")
+        .contains("mirror.role", "a_child_parent_fkey")
         .doesNotContain("99");
   }
 
@@ -102,7 +103,8 @@ class MirrorTest extends ScriptedTest {
         child.create(4, 2, 1),
         grandchild.create(5, 1, 1));
     task.add(1, child.update(6, 1, 2)).add(0, parent.delete(7, 1));
-    assertThat(task.drainOnly(0)).as("held").isTrue();
+    task.drainOnly(0);
+    assertThat(target.count("pawl.pending")).isOne();
     // No event comes for the second child, as from MySQL; the target's own cascade removes it.
     task.drain();
     assertThat(task.rows("a_child")).containsExactly("1|2");
@@ -114,9 +116,9 @@ class MirrorTest extends ScriptedTest {
     createCascade();
     task.apply(parent.create(1, 1));
     task.add(1, child.create(4, 1, 1)).drain();
-    assertThat(task.stopOn(parent.delete(2, 1)))
+    assertThat(task.stopAfter(parent.delete(2, 1)))
         .startsWith("unstorable_value")
-        .contains("transaction.topic");
+        .contains("newer rows of public.a_child");
     task.apply(parent.create(3, 1));
     assertThat(task.rows("a_child")).containsExactly("1|1");
   }
@@ -132,24 +134,39 @@ class MirrorTest extends ScriptedTest {
         tree.create(3, 3, 1),
         tree.create(4, 4, 3));
     task.add(1, tree.update(5, 3, 2)).add(0, tree.delete(6, 1));
-    assertThat(task.drainOnly(0)).as("held").isTrue();
+    task.drainOnly(0);
+    assertThat(target.count("pawl.pending")).isOne();
     task.drain();
     assertThat(task.rows("tree")).containsExactly("2|null", "3|2", "4|3");
 
     task.add(0, tree.delete(7, 3), tree.delete(8, 4));
-    assertThat(task.drainOnly(0)).as("held").isFalse();
+    task.drainOnly(0);
     assertThat(task.rows("tree")).containsExactly("2|null");
   }
 
   @Test
   void aTruncateNeverCascadesToALaterChild() {
     createCascade();
-    task.apply(parent.create(1, 1), child.create(2, 1, 1), parent.truncate(3), parent.create(4, 1));
+    task.apply(
+        parent.create(1, 1),
+        child.create(2, 1, 1),
+        parent.truncate(3),
+        child.truncate(3),
+        parent.create(4, 1));
     assertThat(task.rows("a_child")).isEmpty();
     task.add(1, child.create(7, 2, 1)).drain();
-    assertThat(task.stopOn(parent.truncate(5)))
+    assertThat(task.stopAfter(parent.truncate(5)))
         .startsWith("unstorable_value")
-        .contains("transaction.topic");
+        .contains("newer rows of public.a_child");
+  }
+
+  @Test
+  void aCascadeThatTheSourceDoesNotSendRunsBeforeItsKeyReturns() {
+    createCascade();
+    task.apply(parent.create(1, 1).fromMySql(), child.create(2, 1, 1).fromMySql());
+    task.add(0, parent.delete(3, 1).fromMySql()).drainOnly(0);
+    task.apply(parent.create(4, 1).fromMySql());
+    assertThat(task.rows("a_child")).isEmpty();
   }
 
   private void createCascade() {
@@ -333,7 +350,7 @@ class MirrorTest extends ScriptedTest {
     Events grandchild = new Events("grandchild", "id", INT, "child", INT);
     task.apply(parent.create(1, 1), child.create(2, 1, 1));
     task.add(1, grandchild.create(9, 1, 1)).drain();
-    assertThat(task.stopOn(parent.delete(4, 1)))
+    assertThat(task.stopAfter(parent.delete(4, 1)))
         .startsWith("unstorable_value")
         .contains("newer rows of public.grandchild");
   }

@@ -1,7 +1,8 @@
-package dev.pawl.postgres.table;
+package dev.pawl.postgres.mirror;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.pawl.catalog.Identifiers;
 import dev.pawl.checkpoint.PlacedChange;
 import dev.pawl.model.Stop;
 import dev.pawl.model.StopCode;
@@ -9,7 +10,10 @@ import dev.pawl.model.StopException;
 import dev.pawl.model.TableName;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.meta.TableRegistry;
-import dev.pawl.schema.Identifiers;
+import dev.pawl.postgres.table.MirrorStorage;
+import dev.pawl.postgres.table.RowSource;
+import dev.pawl.postgres.table.Table;
+import dev.pawl.postgres.table.VersionColumn;
 import dev.pawl.source.Position;
 import java.util.ArrayList;
 import java.util.List;
@@ -63,7 +67,7 @@ public final class CascadeGuard {
     // MySQL does not send what a cascade does, so in the end older rows are left to the cascade.
     Position harmless =
         deletes.stream().allMatch(PlacedChange::settled)
-            ? deletes.stream().map(PlacedChange::position).min(Position::compareTo).orElseThrow()
+            ? deletes.stream().map(PlacedChange::position).min(Position::compareTo).orElse(null)
             : null;
     require(db, parent, keys, harmless);
   }
@@ -84,7 +88,7 @@ public final class CascadeGuard {
    * Stops if a cascade would reach a live row, at any depth: any such row, or one that was seen
    * above {@code harmless}. The rows that are being deleted themselves do not count.
    */
-  private static void require(Db db, Table parent, RowSource keys, @Nullable Position harmless) {
+  static void require(Db db, Table parent, RowSource keys, @Nullable Position harmless) {
     if (!(parent.storage instanceof MirrorStorage mirror && mirror.isReferenced())) {
       return;
     }

@@ -1,0 +1,94 @@
+package dev.pawl.debezium;
+
+import dev.pawl.model.ChangeSource;
+import dev.pawl.model.ChangeSource.Grouping;
+import dev.pawl.model.ChangeSource.Keying;
+import dev.pawl.model.LruCache;
+import dev.pawl.model.TableName;
+import dev.pawl.source.Feed;
+import dev.pawl.source.SourceBlock;
+import dev.pawl.source.SourceDialect;
+import dev.pawl.source.SourceTraits;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import org.apache.kafka.connect.data.Schema;
+import org.apache.kafka.connect.sink.SinkRecord;
+import org.jspecify.annotations.Nullable;
+
+/** Says which table a record comes from and goes to. Records of one table share the answer. */
+final class SourceResolver {
+  private static final int MAX_SOURCES = 20_000;
+  private static final String ROUTERS_FIELD = "__dbz__physicalTableIdentifier";
+
+  private record Spec(
+      String topic, SourceDialect dialect, Feed feed, boolean hasKey, boolean routed) {}
+
+  private record Resolved(Spec spec, @Nullable Schema keySchema, ChangeSource source) {}
+
+  private final RecordDecoder.Options options;
+  private final Map<String, Resolved> lastOfTopic = new HashMap<>();
+  private final LruCache<Spec, ChangeSource> sources = new LruCache<>(MAX_SOURCES);
+
+  SourceResolver(RecordDecoder.Options options) {
+    this.options = options;
+  }
+
+  @SuppressWarnings("ReferenceEquality") // Comparing schemas costs more than reading a key.
+  ChangeSource of(
+      SinkRecord record, SourceDialect dialect, SourceBlock block, @Nullable Object row) {
+    Feed feed = dialect.feed(block);
+    boolean hasKey = KeyReader.hasKey(record);
+    Resolved last = lastOfTopic.get(record.topic());
+    if (last == null
+        || last.keySchema() != record.keySchema()
+        || last.spec().hasKey() != hasKey
+        || last.spec().dialect() != dialect
+        || !last.spec().feed().equals(feed)) {
+      Spec spec =
+          new Spec(record.topic(), dialect, feed, hasKey, hasRoutersField(record, feed, row));
+      last = new Resolved(spec, record.keySchema(), sources.computeIfAbsent(spec, this::resolve));
+      lastOfTopic.put(record.topic(), last);
+    }
+    return last.source();
+  }
+
+  /** For a record that does not name its source. */
+  SourceTraits traitsOf(String topic) {
+    Resolved last = lastOfTopic.get(topic);
+    return last == null ? SourceDialect.unknown() : last.source().traits();
+  }
+
+  private ChangeSource resolve(Spec spec) {
+    Optional<TableName> mapped = options.map().target(spec.feed());
+    TableName target = mapped.orElseGet(() -> options.names().target(spec.feed(), spec.topic()));
+    Grouping unsharded = mapped.isPresent() ? Grouping.MERGED : Grouping.ALONE;
+    Keying keyless =
+        options.keyFields().find(spec.feed(), target).isPresent() ? Keying.DECLARED : Keying.NONE;
+    return new ChangeSource(
+        spec.dialect(),
+        spec.feed(),
+        target,
+        target,
+        options.hasShardColumn() || spec.routed() ? Grouping.SHARDED : unsharded,
+        spec.hasKey() ? Keying.RECORD_KEY : keyless);
+  }
+
+  /**
+   * ByLogicalTableRouter adds a text field to the end of the key. If the user has renamed that, it
+   * shows by being no column, on a topic that is not the table's own.
+   */
+  private static boolean hasRoutersField(SinkRecord record, Feed feed, @Nullable Object row) {
+    List<String> names = FieldAccess.names(record.key());
+    if (names.size() < 2) {
+      return false;
+    }
+    String added = names.get(names.size() - 1);
+    return added.equals(ROUTERS_FIELD)
+        || (row != null
+            && !FieldAccess.has(row, added)
+            && FieldAccess.get(record.key(), added) instanceof String
+            && !record.topic().endsWith("." + feed.dataCollection()));
+  }
+}

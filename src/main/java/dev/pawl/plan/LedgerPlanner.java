@@ -1,0 +1,92 @@
+package dev.pawl.plan;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.pawl.checkpoint.PlacedChange;
+import dev.pawl.model.Doubt;
+import dev.pawl.model.OrStop;
+import dev.pawl.model.Stop;
+import dev.pawl.rule.RepeatFilter;
+import dev.pawl.rule.Verdict;
+import dev.pawl.rule.Version;
+import dev.pawl.schema.RowMapping;
+import dev.pawl.schema.TableSchema;
+import dev.pawl.source.EventIdentity;
+import dev.pawl.source.Operation;
+import java.util.ArrayList;
+import java.util.EnumSet;
+import java.util.IdentityHashMap;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One pass over the changes of a table without a key. They have no versions to be judged against,
+ * so each becomes an entry unless it is a replay, a repeat or below a truncate.
+ */
+final class LedgerPlanner {
+  private final TableSchema schema;
+  private final RepeatFilter repeats = new RepeatFilter();
+  private final IdentityHashMap<RowMapping, List<String>> layouts = new IdentityHashMap<>();
+  final List<LedgerEntry> entries = new ArrayList<>();
+  final Set<Doubt> doubts = EnumSet.noneOf(Doubt.class);
+
+  LedgerPlanner(TableSchema schema, List<RepeatFilter.Seen> stored) {
+    this.schema = schema;
+    stored.forEach(repeats::add);
+  }
+
+  /** Returns null if the change has no identity by which a repeat would show. */
+  static RepeatFilter.@Nullable Seen seen(PlacedChange placed, int source) {
+    EventIdentity identity = placed.change().identity();
+    return identity == null ? null : RepeatFilter.Seen.of(placed, source, identity);
+  }
+
+  /** Returns null unless the change is refused. */
+  @Nullable Stop decide(PlacedChange placed, TablePlanner.Source source, RowMapping mapping) {
+    Verdict verdict =
+        placed.isReplay() ? Verdict.IGNORED : source.rule().judge(Version.UNKNOWN, placed, true);
+    if (verdict instanceof Verdict.Refused refused) {
+      return refused.stop();
+    }
+    if (verdict instanceof Verdict.Ignored) {
+      return null;
+    }
+    if (placed.op() == Operation.READ && placed.change().stamp().snapshot() == null) {
+      doubts.add(Doubt.UNPLACED_SNAPSHOT);
+      return null;
+    }
+    RepeatFilter.Seen seen = seen(placed, source.mapper().number());
+    RepeatFilter.Answer answer =
+        seen == null
+            ? RepeatFilter.Answer.NEW
+            : repeats.judge(
+                seen, source.mapper().mayDifferFromItsFirstCopy(placed, mapping.shape()));
+    if (answer.isGuess()) {
+      doubts.add(Doubt.AMBIGUOUS_REPEAT);
+    }
+    if (answer.isRepeat()) {
+      return null;
+    }
+    Stop valueError = placed.change().valueError();
+    OrStop<@Nullable String[]> row =
+        valueError != null
+            ? OrStop.stopped(valueError)
+            : mapping.row(requireNonNull(placed.change().row()));
+    if (row.isStopped()) {
+      return row.stop();
+    }
+    Optional.ofNullable(seen).ifPresent(repeats::add);
+    entries.add(
+        new LedgerEntry(
+            placed,
+            source.mapper().number(),
+            row.value(),
+            layouts.computeIfAbsent(
+                mapping, absent -> mapping.layout(schema.state().shardColumns())),
+            seen == null ? null : seen.identity(),
+            verdict instanceof Verdict.Erases));
+    return null;
+  }
+}

@@ -1,0 +1,83 @@
+package dev.pawl.postgres;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.pawl.plan.TableWrite;
+import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.postgres.keyless.LedgerPublisher;
+import dev.pawl.postgres.keyless.LedgerWriter;
+import dev.pawl.postgres.meta.HistoryCounts;
+import dev.pawl.postgres.mirror.KeyedMirrorChanges;
+import dev.pawl.postgres.mirror.MirrorChanges;
+import dev.pawl.postgres.mirror.MirrorOrder;
+import dev.pawl.postgres.mirror.PendingRows;
+import dev.pawl.postgres.table.MirrorStorage;
+import dev.pawl.postgres.table.Table;
+import dev.pawl.postgres.table.TableWriter;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.function.LongSupplier;
+import java.util.function.Supplier;
+
+/** Carries out one decided write: versions and history, and then the mirrors in their order. */
+final class BatchWriter {
+  private final Db db;
+  private final PendingRows pending;
+  private final LongSupplier batch;
+  private final List<MirrorChanges> mirrors = new ArrayList<>();
+  private final List<Supplier<HistoryCounts>> afterMirrors = new ArrayList<>();
+
+  /** Takes the transaction's batch, which is asked for only by a table that keeps history. */
+  BatchWriter(Db db, PendingRows pending, LongSupplier batch) {
+    this.db = db;
+    this.pending = pending;
+    this.batch = batch;
+  }
+
+  /** See {@link TableStore#write}. */
+  HistoryCounts write(Map<Table, TableWrite> parts, boolean checkDeferred) {
+    boolean hasConstraints = parts.keySet().stream().anyMatch(table -> table.state.mirror());
+    boolean hasForeignKeys = parts.keySet().stream().anyMatch(table -> table.pending != null);
+    if (hasConstraints) {
+      db.update("SET CONSTRAINTS ALL DEFERRED");
+    }
+    if (hasForeignKeys) {
+      pending.beginWrite(
+          parts.values().stream().mapToInt(TableWrite::applied).sum(), !checkDeferred);
+    }
+    HistoryCounts written = HistoryCounts.NONE;
+    for (Table table : MirrorOrder.parentsFirst(parts.keySet())) {
+      written = written.plus(writeVersions(table, requireNonNull(parts.get(table))));
+    }
+    MirrorOrder.write(mirrors);
+    for (Supplier<HistoryCounts> step : afterMirrors) {
+      written = written.plus(step.get());
+    }
+    if (hasForeignKeys) {
+      pending.endWrite();
+    }
+    if (hasConstraints && checkDeferred) {
+      db.update("SET CONSTRAINTS ALL IMMEDIATE");
+    }
+    return written;
+  }
+
+  private HistoryCounts writeVersions(Table table, TableWrite write) {
+    Long historyBatch = table.state.history() ? batch.getAsLong() : null;
+    if (write.truncate() != null) {
+      return new TruncateWriter(db, pending).apply(table, write.truncate(), historyBatch);
+    }
+    if (table.state.lacksKey()) {
+      LedgerWriter ledger = new LedgerWriter(db, table, write.entries(), historyBatch);
+      LedgerPublisher publisher = ledger.publisher(pending);
+      mirrors.add(publisher);
+      afterMirrors.add(() -> publisher.finish(historyBatch));
+      return ledger.write(write);
+    }
+    if (table.storage instanceof MirrorStorage mirror) {
+      mirrors.add(new KeyedMirrorChanges(db, mirror, write, pending));
+    }
+    return new TableWriter(table, write).writeVersions(db, historyBatch);
+  }
+}

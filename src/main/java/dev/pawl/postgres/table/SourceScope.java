@@ -1,0 +1,72 @@
+package dev.pawl.postgres.table;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.pawl.catalog.Identifiers;
+import dev.pawl.model.ChangeSource.Grouping;
+import dev.pawl.model.TableName;
+import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.schema.SourceTable;
+import dev.pawl.source.Feed;
+import java.util.List;
+import java.util.Objects;
+
+/** The rows of one source table, in a target that may have several. */
+public record SourceScope(Db db, Table table, int number) {
+  /**
+   * The condition that version {@code v} is one of them. A row that no record wrote goes by where
+   * it is.
+   */
+  public String versions() {
+    if (isWholeTable()) {
+      return "true";
+    }
+    String adopted =
+        table.state.mirror() && !table.state.lacksKey()
+            ? "EXISTS (SELECT FROM %s m WHERE %s AND %s)"
+                .formatted(table.storage.sql(), table.sameKey("m", "v"), mirrorRows())
+            : table.state.grouping() == Grouping.SHARDED ? inShard("v") : "false";
+    return "CASE WHEN v._pawl_origin IS NULL THEN %s ELSE %s = ANY (coalesce(v._pawl_sources, '{0}')) END"
+        .formatted(adopted, number);
+  }
+
+  /** The condition that the mirror's row {@code m} is known to be one of them. */
+  public String mirrorRows() {
+    SourceTable source = table.state.source(number);
+    Feed feed = source.feed();
+    if (feed == null
+        || isWholeTable()
+        || (source.grouping() == Grouping.ALONE && table.state.grouping() == Grouping.MERGED)) {
+      return "true";
+    }
+    if (table.state.grouping() == Grouping.SHARDED) {
+      return inShard("m");
+    }
+    TableName partition =
+        Objects.requireNonNullElse(
+            source.requested(), new TableName(feed.namespace(), feed.table()));
+    return "m.tableoid IN (SELECT relid FROM pg_partition_tree(to_regclass(%s)))"
+        .formatted(db.literal(Identifiers.qualified(partition, "")));
+  }
+
+  private String inShard(String alias) {
+    List<String> columns = table.state.shardColumns();
+    return columns.isEmpty()
+        ? "false"
+        : "%s.%s = %s"
+            .formatted(
+                alias,
+                Identifiers.quote(columns.get(0)),
+                db.literal(requireNonNull(table.state.source(number).feed()).path()));
+  }
+
+  /** The root of a partitioned mirror has the rows of all its partitions. */
+  private boolean isWholeTable() {
+    Grouping grouping = table.state.grouping();
+    return grouping == Grouping.ALONE
+        || (grouping == Grouping.MERGED
+            && table.named != null
+            && table.named.isPartitioned()
+            && table.state.source(number).grouping() == Grouping.ALONE);
+  }
+}
