@@ -4,14 +4,23 @@ import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.core.JsonToken;
 import com.fasterxml.jackson.core.io.SerializedString;
 import java.io.IOException;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
 import java.util.stream.Stream;
 import org.apache.kafka.connect.data.Field;
 import org.apache.kafka.connect.data.Schema;
 import org.apache.kafka.connect.data.Struct;
 import org.apache.kafka.connect.errors.DataException;
+import org.jspecify.annotations.Nullable;
 
 /** Reads a struct. It is fastest when the fields come in the schema's order, as they always do. */
 final class StructReader implements PayloadReader {
+  /**
+   * {@link Struct#put} checks each value again, and a nested struct once more for each level, which
+   * takes a sixth of a task's time. The readers have checked them already.
+   */
+  private static final VarHandle VALUES = values();
+
   private final Schema schema;
   private final Field[] fields;
   private final SerializedString[] names;
@@ -33,17 +42,25 @@ final class StructReader implements PayloadReader {
             .toArray(PayloadReader[]::new);
   }
 
+  private static VarHandle values() {
+    try {
+      return MethodHandles.privateLookupIn(Struct.class, MethodHandles.lookup())
+          .findVarHandle(Struct.class, "values", Object[].class);
+    } catch (ReflectiveOperationException e) {
+      throw new IllegalStateException(
+          "This version of Kafka Connect is too new for PawlJsonConverter", e);
+    }
+  }
+
   @Override
   public Struct read(JsonParser in) throws IOException {
     PayloadReader.expect(in, JsonToken.START_OBJECT, "an object");
     Struct struct = new Struct(schema);
+    @Nullable Object[] values = (Object[]) VALUES.get(struct);
     int next = 0;
     while (next < fields.length && in.nextFieldName(names[next])) {
       in.nextToken();
-      Object value = readers[next].read(in);
-      if (value != null) {
-        struct.put(fields[next], value);
-      }
+      values[next] = readers[next].read(in);
       next++;
     }
     if (next == fields.length) {
@@ -55,12 +72,11 @@ final class StructReader implements PayloadReader {
       if (field == null) {
         in.skipChildren();
       } else {
-        struct.put(field, readers[field.index()].read(in));
+        values[field.index()] = readers[field.index()].read(in);
       }
     }
     for (; next < fields.length; next++) {
-      if (!fields[next].schema().isOptional()
-          && struct.getWithoutDefault(fields[next].name()) == null) {
+      if (!fields[next].schema().isOptional() && values[next] == null) {
         throw new DataException("The record lacks its required field " + fields[next].name());
       }
     }

@@ -37,7 +37,7 @@ public final class SourceTableReader implements FullRowSource {
     db.begin();
     // With row security on, a policy would hide rows and they would count as deleted.
     db.update("SET TRANSACTION READ ONLY; SET LOCAL row_security = off");
-    Relation found = Relation.find(db, Identifiers.qualified(name, ""));
+    Relation found = Relation.find(db, name);
     if (found == null) {
       throw new InputException("the source has no table " + name + ". Name it with --source-table");
     }

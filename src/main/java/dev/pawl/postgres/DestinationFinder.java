@@ -1,33 +1,41 @@
 package dev.pawl.postgres;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.pawl.catalog.Identifiers;
-import dev.pawl.json.Json;
 import dev.pawl.model.TableName;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.meta.TableRegistry;
 import dev.pawl.target.TableStore;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.Set;
+import java.util.function.UnaryOperator;
+import java.util.stream.Stream;
 
 /** Finds the table that a requested name stands for. The answer lasts as long as the connection. */
 final class DestinationFinder {
   /**
-   * In this order: a table that Pawl has, the one that the name has gone to before, and a table of
-   * the user's with its root.
+   * Each name with a table that Pawl has, or else with a table of the user's or that one's root.
    */
-  private static final String FIND =
+  private static final String EXISTING =
       """
-      SELECT schema_name, table_name, is_root FROM (
-        SELECT 1, schema_name, table_name, false FROM pawl.tables WHERE schema_name = ? AND table_name = ?
-          AND (state->'key' <> '[]' OR NOT EXISTS (SELECT FROM pg_class WHERE oid = to_regclass(?) AND relispartition))
-        UNION ALL
-        SELECT 2, schema_name, table_name, false FROM pawl.tables WHERE connector = ? AND state->'sources' @> jsonb_build_array(jsonb_build_object('requested', ?::jsonb))
-        UNION ALL
-        SELECT 3, nspname::text, root.relname::text, c.relispartition FROM pg_class c JOIN pg_class root ON root.oid = coalesce(pg_partition_root(c.oid), c.oid)
-        JOIN pg_namespace n ON n.oid = root.relnamespace WHERE c.oid = to_regclass(?) AND c.relkind IN ('r', 'p') AND (c.relispartition OR c.relname::text = ?)
-      ) AS found(rank, schema_name, table_name, is_root) ORDER BY rank LIMIT 1
+      SELECT t.schema_name, t.table_name, coalesce(own.schema_name, nspname::text), coalesce(own.table_name, root.relname::text), own.id IS NULL AND c.relispartition
+      FROM unnest(?::text[], ?::text[], ?::text[]) AS t(schema_name, table_name, qualified)
+      LEFT JOIN pg_class c ON c.oid = to_regclass(qualified) AND relkind IN ('r', 'p') AND (relispartition OR relname::text = t.table_name)
+      LEFT JOIN pawl.tables own ON (own.schema_name, own.table_name) = (t.schema_name, t.table_name) AND (state->'key' <> '[]' OR c.relispartition IS NOT true)
+      LEFT JOIN pg_class root ON root.oid = coalesce(pg_partition_root(c.oid), c.oid) LEFT JOIN pg_namespace n ON n.oid = root.relnamespace
+      WHERE own.id IS NOT NULL OR c.oid IS NOT NULL
+      """;
+
+  /**
+   * Each name with the table that it has gone to before, as that of a partition which is gone now.
+   */
+  private static final String EARLIER =
+      """
+      SELECT requested->>'schema', requested->>'table', schema_name, table_name, false
+      FROM pawl.tables, jsonb_path_query(state, '$.sources[*].requested') AS requested WHERE connector = ? AND requested <> 'null'
       """;
 
   private final Db db;
@@ -40,36 +48,47 @@ final class DestinationFinder {
   }
 
   Map<TableName, TableStore.Destination> of(Set<TableName> requested) {
-    Map<TableName, TableStore.Destination> found = new HashMap<>();
-    for (TableName name : requested) {
-      TableStore.Destination destination = known.computeIfAbsent(name, this::resolve);
-      if (!destination.table().equals(name)) {
-        found.put(name, destination);
-      }
+    List<TableName> unknown = requested.stream().filter(name -> !known.containsKey(name)).toList();
+    if (!unknown.isEmpty()) {
+      resolve(unknown);
     }
+    Map<TableName, TableStore.Destination> found = new HashMap<>();
+    requested.forEach(name -> found.put(name, requireNonNull(known.get(name))));
+    found.entrySet().removeIf(entry -> entry.getValue().table().equals(entry.getKey()));
     return found;
   }
 
-  private TableStore.Destination resolve(TableName name) {
-    TableName made = target.lowerCase() ? name.inLowerCase() : name;
-    return find(name)
-        .or(() -> made.equals(name) ? Optional.empty() : find(made))
-        .orElse(new TableStore.Destination(made, false));
+  private void resolve(List<TableName> names) {
+    UnaryOperator<TableName> made = name -> target.lowerCase() ? name.inLowerCase() : name;
+    List<TableName> both =
+        names.stream().flatMap(name -> Stream.of(name, made.apply(name))).distinct().toList();
+    Map<TableName, TableStore.Destination> found =
+        find(
+            EXISTING,
+            both.stream().map(TableName::schema).toArray(String[]::new),
+            both.stream().map(TableName::table).toArray(String[]::new),
+            both.stream().map(name -> Identifiers.qualified(name, "")).toArray(String[]::new));
+    found.putAll(find(EARLIER, target.connector()));
+    names.forEach(
+        name ->
+            known.put(
+                name,
+                found.getOrDefault(
+                    name,
+                    found.getOrDefault(
+                        made.apply(name), new TableStore.Destination(made.apply(name), false)))));
   }
 
-  private Optional<TableStore.Destination> find(TableName name) {
-    return db
-        .list(
-            FIND,
-            row -> new TableStore.Destination(TableRegistry.name(row), row.getBoolean(3)),
-            name.schema(),
-            name.table(),
-            Identifiers.qualified(name, ""),
-            target.connector(),
-            Json.write(name),
-            Identifiers.qualified(name, ""),
-            name.table())
-        .stream()
-        .findFirst();
+  private Map<TableName, TableStore.Destination> find(String sql, Object... parameters) {
+    Map<TableName, TableStore.Destination> found = new HashMap<>();
+    db.each(
+        sql,
+        row ->
+            found.put(
+                TableRegistry.name(row),
+                new TableStore.Destination(
+                    new TableName(row.getString(3), row.getString(4)), row.getBoolean(5))),
+        parameters);
+    return found;
   }
 }

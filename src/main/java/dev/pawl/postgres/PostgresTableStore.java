@@ -185,6 +185,12 @@ final class PostgresTableStore implements TableStore {
   @Override
   public List<TableChange.Result> alter(List<TableChange> changes) {
     List<TableChange.Result> results = new ArrayList<>();
+    List<TableName> fresh =
+        changes.stream()
+            .map(change -> table(change.plan().table()))
+            .filter(table -> table.id == 0 && !table.state.mirror())
+            .map(table -> table.name)
+            .toList();
     for (TableChange change : changes) {
       try {
         results.add(alterPastPendingChecks(change));
@@ -192,6 +198,7 @@ final class PostgresTableStore implements TableStore {
         results.add(new TableChange.Result(OrStop.stopped(e.stop()), List.of()));
       }
     }
+    cache.keep(db, fresh.stream().map(this::table).filter(Table::isBuilt).toList());
     return results;
   }
 

@@ -39,17 +39,7 @@ final class TableCache {
    * @param isAligned tells the tables whose other relations follow their columns
    */
   List<Cached> get(Db db, List<TableName> names, Predicate<Table> isAligned) {
-    Function<Function<TableName, String>, String[]> each =
-        part -> names.stream().map(part).toArray(String[]::new);
-    List<String> fingerprints =
-        db.texts(
-            FINGERPRINTS,
-            each.apply(TableName::schema),
-            each.apply(TableName::table),
-            each.apply(name -> Identifiers.qualified(name, "")),
-            each.apply(name -> Identifiers.qualified(name, Identifiers.VERSIONS)),
-            each.apply(name -> Identifiers.qualified(name, Identifiers.HISTORY)),
-            each.apply(name -> Identifiers.qualified(name, Identifiers.PENDING)));
+    List<String> fingerprints = fingerprints(db, names);
     List<Cached> tables = new ArrayList<>();
     for (int i = 0; i < names.size(); i++) {
       Cached cached = cache.get(names.get(i));
@@ -65,6 +55,30 @@ final class TableCache {
       tables.add(cached);
     }
     return tables;
+  }
+
+  /** Keeps tables that have just been made. If that is rolled back, their fingerprints show it. */
+  void keep(Db db, List<Table> made) {
+    List<String> fingerprints =
+        made.isEmpty()
+            ? List.of()
+            : fingerprints(db, made.stream().map(table -> table.name).toList());
+    for (int i = 0; i < made.size(); i++) {
+      cache.put(made.get(i).name, new Cached(fingerprints.get(i), made.get(i), made.get(i).schema));
+    }
+  }
+
+  private static List<String> fingerprints(Db db, List<TableName> names) {
+    Function<Function<TableName, String>, String[]> each =
+        part -> names.stream().map(part).toArray(String[]::new);
+    return db.texts(
+        FINGERPRINTS,
+        each.apply(TableName::schema),
+        each.apply(TableName::table),
+        each.apply(name -> Identifiers.qualified(name, "")),
+        each.apply(name -> Identifiers.qualified(name, Identifiers.VERSIONS)),
+        each.apply(name -> Identifiers.qualified(name, Identifiers.HISTORY)),
+        each.apply(name -> Identifiers.qualified(name, Identifiers.PENDING)));
   }
 
   /** For a table that is being changed in a way that its fingerprint may not show. */

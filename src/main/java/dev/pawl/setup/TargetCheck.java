@@ -33,7 +33,7 @@ record TargetCheck(
     missing.ifPresent(
         grant -> obstacles.add("The target's role lacks a right. Run there: " + grant));
     for (CatalogTable table : missing.isPresent() ? List.<CatalogTable>of() : tables) {
-      Relation mirror = Relation.find(target, table.sql());
+      Relation mirror = Relation.find(target, table.name());
       if (mirror != null && mirror.isTable()) {
         mirrors.add(table.name());
         hasTriggers |= mirror.hasTriggers();

@@ -1,9 +1,12 @@
 package dev.pawl.postgres.table;
 
 import dev.pawl.catalog.Attribute;
+import dev.pawl.catalog.Identifiers;
 import dev.pawl.model.ColumnType;
+import dev.pawl.model.TableName;
 import dev.pawl.postgres.jdbc.Db;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -43,7 +46,7 @@ public record Relation(
               AND (command IN ('r', 'd') OR coalesce(pg_get_expr(polwithcheck, polrelid), 'true') = 'true')) AS policy(is_open)
           WHERE polrelid = c.oid AND polcmd IN ('*', command)
             AND EXISTS (SELECT FROM unnest(polroles) AS role WHERE CASE role WHEN 0 THEN true ELSE pg_has_role(role, 'USAGE') END)), false))
-      FROM pg_class c WHERE c.oid = to_regclass(?)
+      FROM pg_class c WHERE c.oid = ?::oid
       """;
 
   private static final String ATTRIBUTES =
@@ -73,7 +76,31 @@ public record Relation(
       ORDER BY indisprimary DESC
       """;
 
-  public static @Nullable Relation find(Db db, String qualifiedName) {
+  /** Those of a table's relations that exist, by the suffixes of their names. */
+  static Map<String, Relation> findAll(Db db, TableName table, List<String> suffixes) {
+    List<Long> oids =
+        db.list(
+            "SELECT to_regclass(unnest(?::text[]))::oid::bigint",
+            row -> row.getLong(1),
+            (Object)
+                suffixes.stream()
+                    .map(suffix -> Identifiers.qualified(table, suffix))
+                    .toArray(String[]::new));
+    Map<String, Relation> found = new HashMap<>();
+    for (int i = 0; i < oids.size(); i++) {
+      Relation relation = oids.get(i) == 0 ? null : read(db, oids.get(i));
+      if (relation != null) {
+        found.put(suffixes.get(i), relation);
+      }
+    }
+    return found;
+  }
+
+  public static @Nullable Relation find(Db db, TableName table) {
+    return findAll(db, table, List.of("")).get("");
+  }
+
+  private static @Nullable Relation read(Db db, long oid) {
     List<Relation> found =
         db.list(
             RELATION,
@@ -87,7 +114,7 @@ public record Relation(
                     Db.strings(row, 4),
                     row.getBoolean(5),
                     row.getBoolean(6)),
-            qualifiedName);
+            oid);
     if (found.isEmpty()) {
       return null;
     }
@@ -106,6 +133,9 @@ public record Relation(
                     row.getBoolean(6),
                     row.getString(7))),
         relation.oid);
+    if (relation.indexed.isEmpty()) {
+      return relation;
+    }
     db.each(
         UNIQUE_KEYS,
         row -> relation.uniqueKeys.add(new LinkedHashSet<>(Db.strings(row, 1))),

@@ -55,7 +55,26 @@ public final class Table {
 
   public static Table load(Db db, TableName name) {
     // Planned freely, the catalog queries take thirty times as long.
-    return db.withKeyPlanner(() -> new Table(db, name));
+    return db.withKeyPlanner(() -> read(db, name));
+  }
+
+  private static Table read(Db db, TableName name) {
+    TableSchema.Registration stored = TableRegistry.read(db, name);
+    Map<String, Relation> relations =
+        Relation.findAll(
+            db, name, List.of("", Identifiers.VERSIONS, Identifiers.HISTORY, Identifiers.PENDING));
+    Relation named = relations.get("");
+    TableState state =
+        stored.state().key().isEmpty()
+            ? stored.state().asMirror(named != null && named.isTable())
+            : stored.state();
+    return new Table(
+        name,
+        new TableSchema.Registration(stored.id(), stored.connector(), stored.topics(), state),
+        relations,
+        state.mirror() && named != null && !state.replica()
+            ? ForeignKey.touching(db, named.oid())
+            : List.of());
   }
 
   /** Waits until it has a table to itself, and reads it. */
@@ -64,32 +83,25 @@ public final class Table {
     return load(db, name);
   }
 
-  private Table(Db db, TableName name) {
+  private Table(
+      TableName name,
+      TableSchema.Registration stored,
+      Map<String, Relation> relations,
+      List<ForeignKey> foreignKeys) {
     this.name = name;
-    TableSchema.Registration stored = TableRegistry.read(db, name);
+    this.foreignKeys = foreignKeys;
     id = stored.id();
     connector = stored.connector();
     topics = stored.topics();
-    named = Relation.find(db, Identifiers.qualified(name, ""));
-    versions = Relation.find(db, Identifiers.qualified(name, Identifiers.VERSIONS));
-    history = Relation.find(db, Identifiers.qualified(name, Identifiers.HISTORY));
-    state =
-        stored.state().key().isEmpty()
-            ? stored.state().asMirror(named != null && named.isTable())
-            : stored.state();
+    state = stored.state();
+    named = relations.get("");
+    versions = relations.get(Identifiers.VERSIONS);
+    history = relations.get(Identifiers.HISTORY);
+    Relation waiting = relations.get(Identifiers.PENDING);
+    pending =
+        state.mirror() && waiting != null && waiting.typeOf(PENDING_MARK) != null ? waiting : null;
     Relation values = state.mirror() ? named : versions;
-    schema =
-        new TableSchema(
-            name,
-            new TableSchema.Registration(id, connector, topics, state),
-            values == null ? Map.of() : values.columns());
-    Relation waiting =
-        state.mirror() ? Relation.find(db, Identifiers.qualified(name, Identifiers.PENDING)) : null;
-    pending = waiting != null && waiting.typeOf(PENDING_MARK) != null ? waiting : null;
-    foreignKeys =
-        state.mirror() && named != null && !state.replica()
-            ? ForeignKey.touching(db, named.oid())
-            : List.of();
+    schema = new TableSchema(name, stored, values == null ? Map.of() : values.columns());
     columns = schema.columns();
     key = schema.key();
     storage = state.mirror() ? new MirrorStorage(this) : new VersionsStorage(this);
