@@ -262,27 +262,22 @@ class OffsetsIT extends SinkIT {
   }
 
   @Test
-  void aChildOnAnotherTaskIsHeldForItsParentAndAnOrphanStops() {
+  void aChildOnAnotherTaskWaitsForItsParentAndAnOrphanStops() {
     target.run("CREATE TABLE t (id int PRIMARY KEY, parent int REFERENCES t)");
     Events family = new Events("t", "id", Events.INT, "parent", Events.INT);
     broker.createTopic(topic, 2);
     send(0, family.create(2, 2, 1), family.create(4, 4, 3));
     sink.with("tasks.max", "2", "hold.grace.ms", "60000").deploy();
-    Wait.until(
-        "the child is held",
-        () ->
-            target.has("pawl.checkpoints")
-                && target.count("pawl.checkpoints WHERE held IS NOT NULL") == 1);
-    awaitWaitFor("the other partitions", "partition 0 offset 0", "SQLSTATE 23503");
+    awaitWaitFor("the rows that a foreign key needs", "public.t");
+    assertThat(target.rows("SELECT id FROM t__pending ORDER BY 1")).containsExactly("2", "4");
     send(1, family.create(1, 1, null), family.create(3, 3, 2));
     awaitRows("1|null", "2|1", "3|2", "4|3");
 
-    send(0, family.create(6, 6, 98));
     send(1, family.create(5, 5, 99));
     sink.with("hold.grace.ms", "0").restart();
     assertThat(sink.awaitStop())
         .startsWith("unstorable_value at topic " + topic + " partition 1 offset 2")
-        .contains("transaction.topic");
+        .contains("SQLSTATE 23503", "mirror.role=replica");
   }
 
   @Test
