@@ -4,6 +4,7 @@ import dev.pawl.checkpoint.PlacedChange;
 import dev.pawl.model.Stop;
 import dev.pawl.plan.Decision;
 import dev.pawl.plan.TableWrite;
+import dev.pawl.source.SourceStamp;
 import java.util.ArrayList;
 import java.util.List;
 
@@ -15,13 +16,16 @@ public final class BatchMetrics {
   private long replayed;
   private long sourceTime;
   private boolean hadReads;
+  private boolean endedSnapshot;
 
   void add(TableWrite table) {
     applied += table.applied();
     decided += table.changes().size();
     for (PlacedChange placed : table.changes()) {
       replayed += placed.isReplay() ? 1 : 0;
-      hadReads |= placed.change().stamp().snapshot() != null;
+      SourceStamp.Snapshot marker = placed.change().stamp().snapshot();
+      hadReads |= marker != null;
+      endedSnapshot |= marker != null && marker.endsSnapshot();
       sourceTime = Math.max(sourceTime, placed.time());
     }
   }
@@ -61,5 +65,10 @@ public final class BatchMetrics {
   /** Whether any change was a read of a full snapshot. */
   public boolean hadReads() {
     return hadReads;
+  }
+
+  /** Whether any was the last read of one. */
+  public boolean endedSnapshot() {
+    return endedSnapshot;
   }
 }

@@ -14,6 +14,7 @@ import dev.pawl.postgres.mirror.PendingRows;
 import dev.pawl.postgres.table.MirrorStorage;
 import dev.pawl.postgres.table.Table;
 import dev.pawl.postgres.table.TableWriter;
+import dev.pawl.source.Operation;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -44,7 +45,13 @@ final class BatchWriter {
     }
     if (hasForeignKeys) {
       pending.beginWrite(
-          parts.values().stream().mapToInt(TableWrite::applied).sum(), !checkDeferred);
+          parts.values().stream().mapToInt(TableWrite::applied).sum(),
+          (int)
+              parts.values().stream()
+                  .flatMap(part -> part.changes().stream())
+                  .filter(placed -> placed.op() == Operation.READ)
+                  .count(),
+          !checkDeferred);
     }
     HistoryCounts written = HistoryCounts.NONE;
     for (Table table : MirrorOrder.parentsFirst(parts.keySet())) {

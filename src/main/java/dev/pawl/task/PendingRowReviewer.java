@@ -1,5 +1,6 @@
 package dev.pawl.task;
 
+import dev.pawl.apply.BatchMetrics;
 import dev.pawl.checkpoint.Checkpoint;
 import dev.pawl.kafka.EndOffsets;
 import dev.pawl.model.Partition;
@@ -25,7 +26,7 @@ final class PendingRowReviewer {
   private static final long RETRY_REJECTED_MILLIS = 30_000;
 
   /** Many waiting rows are slow to try, and must leave most of the time to the batches. */
-  private static final int REST_PER_WORK = 4;
+  private static final int REST_PER_WORK = 9;
 
   private final TargetConnection target;
   private final WriterContext context;
@@ -38,6 +39,9 @@ final class PendingRowReviewer {
   private boolean showsRefusals = true;
   private boolean waitsForSnapshot;
 
+  /** Whether a snapshot has ended, and only its late reads have come since. */
+  private boolean isAtEndOfSnapshot;
+
   PendingRowReviewer(
       TargetConnection target, WriterContext context, Consumer<List<Stop>> announceRejections) {
     this.target = target;
@@ -49,7 +53,7 @@ final class PendingRowReviewer {
    * The last offsets reach Connect only once the target is what they imply, or must wait for a
    * snapshot's rest.
    */
-  void afterWork() {
+  private void afterWork() {
     PendingRowStore rows = target.pendingRows();
     context
         .buffer()
@@ -58,6 +62,19 @@ final class PendingRowReviewer {
                 || (rows.anyWaited()
                     && !waitsForSnapshot
                     && !(showsRefusals && context.settings().writing().pauses())));
+  }
+
+  void afterBatch(BatchMetrics batch) {
+    isAtEndOfSnapshot = batch.endedSnapshot() || (isAtEndOfSnapshot && batch.hadReads());
+    afterWork();
+  }
+
+  /** The end of a snapshot lets most rows in, so they need not wait for their turn. */
+  void reviewWhileIdle() {
+    if (target.pendingRows().anyUntried()) {
+      restUntil = isAtEndOfSnapshot ? Long.MIN_VALUE : restUntil;
+      reviewIfDue();
+    }
   }
 
   /** Works in a transaction of its own. */

@@ -154,9 +154,7 @@ final class WriterSession implements AutoCloseable {
                                 .isPresent()))
             .toList();
     if (members.isEmpty() && (gate == null || !gate.isCursorStale())) {
-      if (target.pendingRows().anyUntried()) {
-        pendingRows.reviewIfDue();
-      }
+      pendingRows.reviewWhileIdle();
       return idle ? IDLE_MILLIS : GATE_MILLIS;
     }
     // The gate's cursor, too, is written only behind a locked checkpoint.
@@ -264,7 +262,7 @@ final class WriterSession implements AutoCloseable {
     if (transaction.metrics().hadReads() || sweeps.isWaiting()) {
       sweeps.review();
     }
-    pendingRows.afterWork();
+    pendingRows.afterBatch(transaction.metrics());
     tellPartitions.run();
     open = null;
   }

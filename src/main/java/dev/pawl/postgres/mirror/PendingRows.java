@@ -44,7 +44,8 @@ public final class PendingRows implements PendingRowStore {
   private final Options options;
   private final Function<List<TableName>, List<Table>> loader;
   private boolean anyWaited;
-  private long writtenSinceDrain;
+  private boolean hasWrittenSinceDrain;
+  private long streamedSinceDrain;
 
   /** These belong to one transaction. */
   private boolean isWriting;
@@ -53,6 +54,8 @@ public final class PendingRows implements PendingRowStore {
 
   /** These belong to one write. */
   private long firstAdded;
+
+  private boolean isOfLargeSnapshot;
 
   private boolean ignoresDeferrable;
 
@@ -78,16 +81,19 @@ public final class PendingRows implements PendingRowStore {
   /**
    * Starts a write of some rows to mirrors that have foreign keys.
    *
+   * @param reads how many of them are a snapshot's
    * @param isPart whether the rest of their source transaction follows before the commit
    */
-  public void beginWrite(int rows, boolean isPart) {
+  public void beginWrite(int rows, int reads, boolean isPart) {
     lock();
     boolean empty = names().isEmpty();
     startedEmpty = isWriting ? startedEmpty : empty;
     isWriting = true;
     firstAdded = 0;
     ignoresDeferrable = isPart && empty;
-    writtenSinceDrain += rows;
+    isOfLargeSnapshot = reads > FEW_ROWS;
+    hasWrittenSinceDrain |= rows > 0;
+    streamedSinceDrain += Math.max(0, rows - reads);
   }
 
   /** Waits for this connection's turn at the mirrors that have foreign keys. */
@@ -128,9 +134,12 @@ public final class PendingRows implements PendingRowStore {
     firstAdded = firstAdded == 0 ? next : firstAdded;
   }
 
-  /** Moves in what the write's own rows let in of each other. A refusal is then the write's. */
+  /**
+   * Moves in what the write's own rows let in of each other. A refusal is then the write's. In a
+   * large snapshot few of them would, so they are left for later.
+   */
   public void endWrite() {
-    if (firstAdded > 0) {
+    if (firstAdded > 0 && !isOfLargeSnapshot) {
       new Drain(db, tables(), Drain.Range.upTo(Trouble.NONE).between(firstAdded, Long.MAX_VALUE))
           .run();
     }
@@ -138,7 +147,7 @@ public final class PendingRows implements PendingRowStore {
 
   /**
    * Tries the waiting rows at the end of a transaction that wrote. Many are tried only once half as
-   * many have been written, so that a long snapshot does not pay for them again with each batch.
+   * many changes have been streamed, so that no batch pays for them all again.
    *
    * @param always whether readers must see all that can be written
    */
@@ -149,7 +158,7 @@ public final class PendingRows implements PendingRowStore {
     }
     List<PendingTable> tables = tables();
     anyWaited = !tables.isEmpty();
-    long worthTrying = FEW_ROWS + 2 * writtenSinceDrain;
+    long worthTrying = FEW_ROWS + 2 * streamedSinceDrain;
     if (always || count(tables, worthTrying) < worthTrying) {
       tryAll(tables, Trouble.NONE);
     }
@@ -167,7 +176,7 @@ public final class PendingRows implements PendingRowStore {
 
   @Override
   public boolean anyUntried() {
-    return anyWaited && writtenSinceDrain > 0;
+    return anyWaited && hasWrittenSinceDrain;
   }
 
   @Override
@@ -189,7 +198,8 @@ public final class PendingRows implements PendingRowStore {
 
   /** Returns the tables that still have rows which are not set aside. */
   private List<PendingTable> tryAll(List<PendingTable> tables, Trouble most) {
-    writtenSinceDrain = 0;
+    hasWrittenSinceDrain = false;
+    streamedSinceDrain = 0;
     if (!tables.isEmpty() && !isolating(tables, Drain.Range.upTo(most)).isEmpty()) {
       // Halving has parted rows that can only go in together.
       isolating(tables, Drain.Range.upTo(Trouble.NONE));
