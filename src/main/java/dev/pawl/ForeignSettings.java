@@ -70,7 +70,7 @@ final class ForeignSettings {
 
   private static final Pattern PAWLS_OWN_PREFIXES =
       Pattern.compile(
-          "(connection|history|snapshot|table|toast|hold|buffer|batch|mirror|shard|pawl)\\..*");
+          "(connection|history|snapshot|table|toast|hold|buffer|batch|mirror|shard|source|audit|pawl)\\..*");
 
   private ForeignSettings() {}
 

@@ -23,6 +23,7 @@ import dev.pawl.postgres.PostgresTarget;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.meta.Subscription;
 import dev.pawl.postgres.mirror.PendingRows;
+import dev.pawl.repair.Audit;
 import dev.pawl.rule.ToastFiller;
 import dev.pawl.schema.ColumnNaming;
 import dev.pawl.task.DeadLetterQueue;
@@ -60,6 +61,9 @@ public final class PawlConfig extends AbstractConfig {
   static final String DEAD_LETTER_TOPIC = "errors.deadletterqueue.topic.name";
   static final String PRODUCER_PREFIX = "producer.override.";
   static final String MIRROR_ROLE = "mirror.role";
+  static final String SOURCE_URL = "source.url";
+  static final String SOURCE_USER = "source.user";
+  static final String SOURCE_PASSWORD = "source.password";
   static final String KAFKA_PREFIX = "kafka.";
 
   /** Not for users: the connector numbers its tasks with it. */
@@ -121,9 +125,29 @@ public final class PawlConfig extends AbstractConfig {
               LOW,
               "The password of their trust store.")
           .define(
+              SOURCE_URL,
+              STRING,
+              null,
+              MEDIUM,
+              "The JDBC URL of a PostgreSQL source, with which the connector compares and mends its tables. Setting it declares that the feed carries whole tables, with no row filter and no transform of values.")
+          .define(
+              SOURCE_USER,
+              STRING,
+              null,
+              MEDIUM,
+              "The role that reads the source. It needs no right but to read the tables.")
+          .define(SOURCE_PASSWORD, ConfigDef.Type.PASSWORD, null, MEDIUM, "That role's password.")
+          .define(
+              "audit.interval.ms",
+              LONG,
+              86_400_000,
+              Range.atLeast(0),
+              MEDIUM,
+              "With `source.url`, how often every table is compared and mended. 0 mends only tables in doubt.")
+          .define(
               "table.name.format",
               STRING,
-              "${source.schema}.${source.table}",
+              Subscription.Naming.DEFAULT.format(),
               parsedBy(TableNameFormat::new),
               MEDIUM,
               "The target table, as `table` (in schema `public`) or `schema.table`. It can use `${source.schema}`, `${source.table}`, `${source.db}` and `${topic}`. The database's name stands in where a source has no schema.")
@@ -200,7 +224,7 @@ public final class PawlConfig extends AbstractConfig {
               "stop",
               ValidString.in("stop", "keep", "clear"),
               LOW,
-              "What to do when a large value arrives as a null that could also mean \"unchanged\".")
+              "What to do when a large value arrives as a null that could also mean \"unchanged\". With `source.url`, `stop` keeps the stored value and reads the row again.")
           .define(
               "unavailable.value.placeholder",
               STRING,
@@ -318,6 +342,47 @@ public final class PawlConfig extends AbstractConfig {
         getString(URL), getString(USER), password == null ? null : password.value());
   }
 
+  Db.@Nullable Address sourceAddress() {
+    String url = Objects.toString(getString(SOURCE_URL), "").strip();
+    Password password = getPassword(SOURCE_PASSWORD);
+    return url.isEmpty()
+        ? null
+        : new Db.Address(url, getString(SOURCE_USER), password == null ? null : password.value());
+  }
+
+  private boolean repairs() {
+    return sourceAddress() != null;
+  }
+
+  /** Returns null unless this is the one task that audits. */
+  Audit.@Nullable Options audit() {
+    Db.Address source = sourceAddress();
+    return source == null || taskNumber() != 0
+        ? null
+        : new Audit.Options(
+            connector(),
+            address(),
+            source,
+            Duration.ofMillis(getLong("audit.interval.ms")),
+            holdGrace());
+  }
+
+  private int taskNumber() {
+    return Integer.parseInt(raw.getOrDefault(TASK_NUMBER, "0"));
+  }
+
+  private Duration holdGrace() {
+    return Duration.ofMillis(getLong("hold.grace.ms"));
+  }
+
+  private ToastFiller.DoubtfulNull doubtfulNull() {
+    ToastFiller.DoubtfulNull chosen =
+        ToastFiller.DoubtfulNull.valueOf(getString("toast.null.handling").toUpperCase(Locale.ROOT));
+    return chosen == ToastFiller.DoubtfulNull.STOP && repairs()
+        ? ToastFiller.DoubtfulNull.READ_AGAIN
+        : chosen;
+  }
+
   /** Pawl's own consumer must skip aborted records exactly when Connect's does. */
   Map<String, Object> kafka() {
     Map<String, Object> kafka = new HashMap<>(originalsWithPrefix(KAFKA_PREFIX));
@@ -380,18 +445,20 @@ public final class PawlConfig extends AbstractConfig {
         address(),
         new Subscription(
             topicsRegex(),
-            raw.getOrDefault("consumer.override.group.id", "connect-" + connector())),
-        new PendingRows.Options(connector(), isTolerant(), deadLetters() != null),
+            raw.getOrDefault("consumer.override.group.id", "connect-" + connector()),
+            new Subscription.Naming(
+                getString("table.name.format"), getString("table.name.map"), naming())),
+        new PendingRows.Options(connector(), isTolerant() || repairs(), deadLetters() != null),
         getBoolean("history.enabled"),
         actsAsReplica(),
-        naming().lowerCase(),
+        repairs(),
         pauses());
   }
 
   public TaskSettings settings() {
     String transactionTopic = transactionTopic();
     return new TaskSettings(
-        Integer.parseInt(raw.getOrDefault(TASK_NUMBER, "0")),
+        taskNumber(),
         deadLetters(),
         Boolean.parseBoolean(raw.get("errors.log.enable")),
         subscribes(),
@@ -405,18 +472,15 @@ public final class PawlConfig extends AbstractConfig {
             getString("decimal.handling.mode"),
             getString("time.precision.mode")),
         new BatchApplier.Options(
-            new BatchPlanner.Options(
-                connector(),
-                naming(),
-                ToastFiller.DoubtfulNull.valueOf(
-                    getString("toast.null.handling").toUpperCase(Locale.ROOT))),
+            new BatchPlanner.Options(connector(), naming(), doubtfulNull()),
             isTolerant(),
+            repairs(),
             pauses()),
         getBoolean("snapshot.reconcile"),
         getInt("batch.size"),
         getLong("buffer.bytes"),
         Duration.ofMillis(getLong("retry.backoff.ms")),
-        Duration.ofMillis(getLong("hold.grace.ms")),
+        holdGrace(),
         transactionTopic == null
             ? null
             : new SourceTransactionGate.Options(

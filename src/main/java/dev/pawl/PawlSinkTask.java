@@ -4,6 +4,8 @@ import static java.util.Objects.requireNonNull;
 
 import dev.pawl.model.Clock;
 import dev.pawl.model.Release;
+import dev.pawl.repair.Audit;
+import dev.pawl.repair.AuditThread;
 import dev.pawl.task.SinkPipeline;
 import dev.pawl.task.TaskEnvironment;
 import dev.pawl.task.WriterThread;
@@ -19,6 +21,7 @@ import org.jspecify.annotations.Nullable;
 public final class PawlSinkTask extends SinkTask {
   private @Nullable SinkPipeline pipeline;
   private @Nullable WriterThread writer;
+  private @Nullable AuditThread audit;
 
   @Override
   public String version() {
@@ -36,6 +39,11 @@ public final class PawlSinkTask extends SinkTask {
             context);
     writer = new WriterThread(pipeline.writer(), config.connector());
     writer.start();
+    Audit.Options audits = config.audit();
+    if (audits != null) {
+      audit = new AuditThread(audits);
+      audit.start();
+    }
   }
 
   @Override
@@ -68,6 +76,9 @@ public final class PawlSinkTask extends SinkTask {
     }
     if (writer != null) {
       writer.shutDown();
+    }
+    if (audit != null) {
+      audit.shutDown();
     }
   }
 }

@@ -1,6 +1,8 @@
 package dev.pawl;
 
+import dev.pawl.compare.SourceDatabase;
 import dev.pawl.kafka.AdminKafkaMetadata;
+import dev.pawl.model.InputException;
 import dev.pawl.model.Partition;
 import dev.pawl.model.StopException;
 import dev.pawl.postgres.MetadataSchema;
@@ -43,6 +45,7 @@ final class Validation {
             ForeignSettings.problem(name, Objects.toString(value, ""))
                 .ifPresent(problem -> fault(name, problem)));
     checkConverter();
+
     new Transforms(settings).problems().forEach(this::fault);
     if (!text(PawlConfig.TRANSACTION_TOPIC).isEmpty() && !text("tasks.max").matches("1?")) {
       fault(
@@ -71,6 +74,7 @@ final class Validation {
         .allMatch(value -> value.errorMessages().isEmpty())) {
       PawlConfig config = new PawlConfig(settings);
       checkTarget(config, checkKafka(config));
+      Optional.ofNullable(config.sourceAddress()).ifPresent(this::checkSource);
     }
     return this;
   }
@@ -91,16 +95,32 @@ final class Validation {
                         "The role may not let triggers rest. As a superuser, run: " + grant));
       }
     } catch (SqlFailure e) {
-      String setting =
-          switch (e.state()) {
-            case "28P01", "08004" -> PawlConfig.PASSWORD;
-            case "28000", "42501" -> PawlConfig.USER;
-            default -> PawlConfig.URL;
-          };
-      fault(setting, "Cannot use the target: " + e.getMessage());
+      fault(
+          blamed(e, PawlConfig.URL, PawlConfig.USER, PawlConfig.PASSWORD),
+          "Cannot use the target: " + e.getMessage());
     } catch (StopException e) {
       fault(PawlConfig.URL, e.stop().message());
     }
+  }
+
+  private void checkSource(Db.Address address) {
+    try (Db db = Db.connect(address, true, (int) TIMEOUT.toSeconds())) {
+      SourceDatabase.requireRecent(db);
+    } catch (SqlFailure e) {
+      fault(
+          blamed(e, PawlConfig.SOURCE_URL, PawlConfig.SOURCE_USER, PawlConfig.SOURCE_PASSWORD),
+          "Cannot use the source: " + e.getMessage());
+    } catch (InputException e) {
+      fault(PawlConfig.SOURCE_URL, "Cannot use the source: " + e.getMessage() + ".");
+    }
+  }
+
+  private static String blamed(SqlFailure failure, String url, String user, String password) {
+    return switch (failure.state()) {
+      case "28P01", "08004" -> password;
+      case "28000", "42501" -> user;
+      default -> url;
+    };
   }
 
   /** Returns the target schemas that the names of the subscribed topics point to. */

@@ -2,6 +2,7 @@ package dev.pawl;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.pawl.model.Doubt;
 import dev.pawl.model.StopCode;
 import dev.pawl.stack.Docs;
 import java.io.IOException;
@@ -53,6 +54,17 @@ class DocsTest {
     assertThat(Docs.text("docs/runbook.md").lines().filter(line -> line.startsWith("## `")))
         .containsExactlyElementsOf(
             Stream.of(StopCode.values()).map(code -> "## `" + code + "`").toList());
+  }
+
+  @Test
+  void theRunbookHasARowForEachDoubt() {
+    assertThat(
+            Docs.text("docs/runbook.md")
+                .lines()
+                .dropWhile(line -> !line.equals("## Doubts"))
+                .filter(line -> line.startsWith("| `"))
+                .map(line -> line.split("`", -1)[1]))
+        .containsExactlyElementsOf(Stream.of(Doubt.values()).map(Doubt::toString).toList());
   }
 
   @Test

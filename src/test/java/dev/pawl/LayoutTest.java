@@ -55,10 +55,12 @@ class LayoutTest {
           Map.entry("postgres.keyless", List.of("postgres.mirror")),
           Map.entry("postgres.ddl", List.of("postgres.keyless")),
           Map.entry("postgres", List.of("postgres.ddl")),
-          Map.entry("ops", List.of("postgres")),
+          Map.entry("compare", List.of("postgres", "debezium")),
+          Map.entry("repair", List.of("compare")),
+          Map.entry("ops", List.of("compare")),
           Map.entry("setup", List.of("postgres")),
-          Map.entry("cli", List.of("ops", "setup", "csv", "kafka")),
-          Map.entry("", List.of("task", "postgres")));
+          Map.entry("cli", List.of("ops", "repair", "setup", "csv", "kafka")),
+          Map.entry("", List.of("task", "repair")));
 
   private static final String[] DECIDING =
       Stream.of("source", "checkpoint", "rule", "schema", "plan")
@@ -145,10 +147,18 @@ class LayoutTest {
             "\\b(SELECT|INSERT INTO|DELETE FROM|MERGE INTO)\\b|\\bUPDATE \\S+ .*SET\\b");
     assertThat(packagesWhoseCode(statement))
         .isNotEmpty()
-        .allMatch(name -> name.startsWith("postgres") || Set.of("ops", "setup").contains(name));
+        .allMatch(
+            name ->
+                name.startsWith("postgres")
+                    || Set.of("compare", "repair", "ops", "setup").contains(name));
     noClasses()
         .that()
-        .resideOutsideOfPackages("dev.pawl.postgres..", "dev.pawl.ops", "dev.pawl.setup")
+        .resideOutsideOfPackages(
+            "dev.pawl.postgres..",
+            "dev.pawl.compare",
+            "dev.pawl.repair",
+            "dev.pawl.ops",
+            "dev.pawl.setup")
         .should()
         .dependOnClassesThat()
         .resideInAPackage("java.sql..")

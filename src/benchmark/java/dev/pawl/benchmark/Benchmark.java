@@ -56,6 +56,7 @@ public final class Benchmark {
       parts.put("growth", () -> started().growth());
       parts.put("shapes", () -> started().shapes());
       parts.put("keys", () -> started().keys());
+      parts.put("audit", () -> AuditRace.run(started().worker, started().mixed()));
       parts.put("latency", () -> Latency.run(started().worker));
       parts.put("memory", () -> started().memory());
       for (String part :
@@ -202,7 +203,7 @@ public final class Benchmark {
           "INSERT INTO orders__versions SELECT %s FROM generate_series(1, 3600000) k WHERE k %% 10 <> 0 AND (%d > 1 OR k %% 100 < 10)"
               .formatted(
                   Backlog.ORDER
-                      + ", now(), 1, 1, 1, 1, 1, NULL, false, decode(repeat('80', 13), 'hex')",
+                      + ", now(), 1, 1, NULL, 1, 1, 1, NULL, false, decode(repeat('80', 13), 'hex')",
                   perGap));
       target.run("VACUUM ANALYZE");
       Wait.millis(1500);

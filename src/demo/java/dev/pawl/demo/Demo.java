@@ -79,6 +79,8 @@ public final class Demo {
     transferWhileReading();
     show("After the transfers");
 
+    damageAndRepair();
+
     pawl.awaitCaughtUp();
     List<String> before = warehouse.tuples();
     pawl.replay();
@@ -87,6 +89,21 @@ public final class Demo {
     System.out.printf(
         "%nThe offsets were reset and %d records replayed. No row was written.%n",
         worker.broker().size(pawl::reads));
+  }
+
+  private void damageAndRepair() {
+    warehouse.run("UPDATE orders__versions SET item = 'oops' WHERE id = 10");
+    System.out.printf("%nSomeone edits order 10 in the target.%n");
+    require(command("verify").exit() == 1, "pawl verify missed the edit");
+    require(command("repair").exit() == 0, "pawl repair failed");
+    show("After the repair");
+  }
+
+  private Cli command(String name) {
+    Cli run =
+        Cli.run(warehouse, name, "--source-url", shop.url(), "--table", "orders", "--wait", "1");
+    System.out.printf("$ pawl %s --table orders%n%s", name, (run.out() + run.err()).indent(2));
+    return run;
   }
 
   private void transferWhileReading() throws Exception {

@@ -38,8 +38,9 @@ import org.jspecify.annotations.Nullable;
  * takes a mirror through the steps that its constraints need.
  */
 public final class BatchApplier {
-  /** The settings that bear on a batch. {@link RefusalPolicy} explains the last two. */
-  public record Options(BatchPlanner.Options planning, boolean tolerant, boolean pauses) {}
+  /** The settings that bear on a batch. {@link RefusalPolicy} explains the flags. */
+  public record Options(
+      BatchPlanner.Options planning, boolean tolerant, boolean repairs, boolean pauses) {}
 
   private final TargetConnection target;
   private final TableStore tables;
@@ -70,7 +71,9 @@ public final class BatchApplier {
     tables = target.tables();
     checkpoints.forEach(
         (partition, checkpoint) -> progress.put(partition, new CheckpointProgress(checkpoint)));
-    policy = new RefusalPolicy(options.tolerant(), options.pauses(), progress, record -> false);
+    policy =
+        new RefusalPolicy(
+            options.tolerant(), options.repairs(), options.pauses(), progress, record -> false);
   }
 
   /**
@@ -83,7 +86,9 @@ public final class BatchApplier {
   public Map<Partition, Decision.Hold> apply(
       List<DecodedRecord> sent, Predicate<DecodedRecord> waitedFor, boolean complete) {
     List<DecodedRecord> records = Redirector.toDestinations(withoutSkipped(sent), tables);
-    policy = new RefusalPolicy(options.tolerant(), options.pauses(), progress, waitedFor);
+    policy =
+        new RefusalPolicy(
+            options.tolerant(), options.repairs(), options.pauses(), progress, waitedFor);
     checkDeferred = complete;
     holds.clear();
     if (options.pauses() && complete) {

@@ -16,11 +16,13 @@ public final class BatchMetrics {
   private long replayed;
   private long sourceTime;
   private boolean hadReads;
+  private boolean hadSuspicions;
   private boolean endedSnapshot;
 
   void add(TableWrite table) {
     applied += table.applied();
     decided += table.changes().size();
+    hadSuspicions |= !table.findings().raised().isEmpty();
     for (PlacedChange placed : table.changes()) {
       replayed += placed.isReplay() ? 1 : 0;
       SourceStamp.Snapshot marker = placed.change().stamp().snapshot();
@@ -70,5 +72,9 @@ public final class BatchMetrics {
   /** Whether any was the last read of one. */
   public boolean endedSnapshot() {
     return endedSnapshot;
+  }
+
+  public boolean hadSuspicions() {
+    return hadSuspicions;
   }
 }

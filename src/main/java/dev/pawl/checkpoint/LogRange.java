@@ -21,7 +21,8 @@ public record LogRange(String topicId, long start, long end) {
     return new Stop(
         StopCode.INVALID_RECEIPT,
         problem,
-        "run `pawl accept` for this connector and restart the task; then, for what is missing, take a new snapshot at the source and run `pawl reconcile`");
+        "run `pawl accept` for this connector and restart the task; then, for what is missing, "
+            + Stop.REPAIR_OR_SNAPSHOT);
   }
 
   /** Says what is missing from offset {@code from} on, or returns null. */

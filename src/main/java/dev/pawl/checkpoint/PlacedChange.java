@@ -76,7 +76,7 @@ public record PlacedChange(
             StopCode.SOURCE_POSITION_REGRESSED,
             "a new change is lower in position than what the target holds, so the source was restored or failed over",
             "run `pawl accept` for this connector and restart the task; if the source lost changes, "
-                + Stop.SNAPSHOT_AGAIN)
+                + Stop.REPAIR_OR_SNAPSHOT)
         .showing(step);
   }
 

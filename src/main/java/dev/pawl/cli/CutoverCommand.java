@@ -2,7 +2,6 @@ package dev.pawl.cli;
 
 import dev.pawl.kafka.AdminKafkaMetadata;
 import dev.pawl.model.InputException;
-import dev.pawl.model.TableName;
 import dev.pawl.ops.Cutover;
 import dev.pawl.ops.SequenceMove;
 import dev.pawl.postgres.jdbc.Db;
@@ -46,11 +45,7 @@ final class CutoverCommand implements Callable<Integer> {
           "The source, whose sequences may be ahead of its rows. Its password comes from PAWL_SOURCE_PASSWORD.")
   @Nullable String sourceUrl;
 
-  @Option(
-      names = "--table",
-      paramLabel = "TABLE",
-      description = "A mirror to hand over. Default: all.")
-  List<String> tables = new ArrayList<>();
+  @Mixin TablesOption tables = new TablesOption();
 
   @Option(
       names = "--remove",
@@ -72,7 +67,7 @@ final class CutoverCommand implements Callable<Integer> {
     try (Db db = target.openInstalled();
         AdminKafkaMetadata log = kafka.open();
         Db source = sourceUrl == null ? null : SourceOptions.open(sourceUrl)) {
-      Cutover cutover = new Cutover(db, connector, tables.stream().map(TableName::parse).toList());
+      Cutover cutover = new Cutover(db, connector, tables.names());
       List<String> obstacles = inKafka(log, cutover);
       obstacles = obstacles.isEmpty() ? cutover.obstacles() : obstacles;
       if (!obstacles.isEmpty()) {

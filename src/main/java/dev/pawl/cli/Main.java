@@ -19,6 +19,7 @@ import picocli.CommandLine.ScopeType;
       PlanCommand.class,
       StatusCommand.class,
       VerifyCommand.class,
+      RepairCommand.class,
       SyncCommand.class,
       ReconcileCommand.class,
       AcceptCommand.class,
@@ -28,13 +29,14 @@ import picocli.CommandLine.ScopeType;
     footer = {
       "  pawl status --url \"$URL\"",
       "  pawl sync --url \"$URL\" --table emails --key email emails.csv",
-      "  pawl verify --url \"$URL\" --table orders --source-url \"$SOURCE_URL\"",
+      "  pawl verify --url \"$URL\" --source-url \"$SOURCE_URL\"",
+      "  pawl repair --url \"$URL\" --source-url \"$SOURCE_URL\" --table orders",
       "",
       "A URL is jdbc:postgresql://host:5432/database?user=pawl. The password comes",
       "from PAWL_PASSWORD, PGPASSWORD or ~/.pgpass."
     })
 public final class Main implements CommandLine.IVersionProvider {
-  private static final int ERROR = 2;
+  static final int ERROR = 2;
 
   public static void main(String[] arguments) {
 

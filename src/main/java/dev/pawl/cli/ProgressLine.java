@@ -8,6 +8,8 @@ import java.util.TimerTask;
 final class ProgressLine implements AutoCloseable {
   private final Timer timer = new Timer(true);
   private final long began = System.nanoTime();
+  private volatile String doing = "";
+  private volatile String place = "";
   private volatile long lines;
   private boolean shown;
   private boolean over;
@@ -19,7 +21,7 @@ final class ProgressLine implements AutoCloseable {
           new TimerTask() {
             @Override
             public void run() {
-              show();
+              draw();
             }
           },
           1000,
@@ -31,20 +33,47 @@ final class ProgressLine implements AutoCloseable {
     lines = read;
   }
 
-  private synchronized void show() {
+  /** Says what is being done, in place of the lines that have been read. */
+  void show(String text) {
+    doing = text;
+  }
+
+  /** Says how far a run over several tables has come. */
+  void at(String text) {
+    place = text;
+  }
+
+  private synchronized void draw() {
     if (!over) {
       shown = true;
       System.err.printf(
           Locale.ROOT,
-          "\r%,d lines read, %d s",
-          lines,
+          "\r%s%s, %d s\u001b[K",
+          place,
+          doing.isEmpty() ? String.format(Locale.ROOT, "%,d lines read", lines) : doing,
           (System.nanoTime() - began) / 1_000_000_000);
     }
   }
 
-  synchronized void clear() {
+  /** Prints a line of the output, which the progress then follows. */
+  synchronized void println(String line) {
+    erase();
+    System.out.println(line);
+  }
+
+  /** Prints an error that does not end the command. */
+  synchronized void complain(String problem) {
+    erase();
+    System.err.println("pawl: " + problem.replaceFirst("\\.$", "") + ".");
+  }
+
+  private void erase() {
     System.err.print(shown ? "\r\u001b[K" : "");
     shown = false;
+  }
+
+  synchronized void clear() {
+    erase();
     over = true;
   }
 

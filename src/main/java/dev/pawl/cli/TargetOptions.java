@@ -22,9 +22,14 @@ final class TargetOptions {
       description = "The role, unless the URL or PGUSER names it.")
   @Nullable String user;
 
+  /** A server that takes no writes will do if {@code readOnly}. */
+  Db connect(boolean readOnly) {
+    return Db.connect(address(url, user, "PAWL_PASSWORD"), readOnly, Db.SILENCE_SECONDS);
+  }
+
   /** Connects, and starts a transaction. */
   Db open(boolean readOnly) {
-    Db db = Db.connect(address(url, user, "PAWL_PASSWORD"), readOnly, Db.SILENCE_SECONDS);
+    Db db = connect(readOnly);
     db.begin();
     return db;
   }

@@ -1,6 +1,7 @@
 /**
  * The options and output of `bin/pawl`.
  *
- * <p>It uses {@code ops}, {@code csv}, {@code postgres}, {@code kafka} and the packages below them.
+ * <p>It uses {@code ops}, {@code repair}, {@code setup}, {@code csv}, {@code kafka} and the
+ * packages below them.
  */
 package dev.pawl.cli;

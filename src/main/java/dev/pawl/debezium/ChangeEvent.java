@@ -99,6 +99,13 @@ record ChangeEvent(
         : new ChangeEvent(op, block, null, value, NOT_ADDED_BY_FLATTENING);
   }
 
+  /**
+   * See {@link ChangeSource#tellsInserts}. Only a flattened record has its operation in its block.
+   */
+  boolean tellsInserts() {
+    return columns.equals(ALL_COLUMNS) || block.get("op") != null;
+  }
+
   private static @Nullable Object added(SinkRecord record, String name) {
     Object field = FieldAccess.get(record.value(), name);
     Header header = field == null ? record.headers().lastWithName(name) : null;

@@ -5,6 +5,7 @@ import dev.pawl.model.Shape;
 import dev.pawl.source.SourceTraits;
 import java.time.DateTimeException;
 import java.util.HashSet;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.regex.Pattern;
@@ -47,16 +48,18 @@ final class ColumnDescriber {
     if (source.sendsUnchangedAsNull() && !showsToast(schema, type)) {
       hidden = new Shape.HiddenToast(column -> true, lookalike(type));
     }
+    String fill = constantDefault(schema, wire);
     return new Shape.Field(
         field.name(),
         type,
-        constantDefault(schema, wire),
+        fill,
         new Shape.Wire(
             form(schema),
             propagated(schema, "name"),
             propagated(schema, "type"),
             otherTypes(schema, type),
-            source.sharesTypeNamesWithTarget() ? OwnType.of(schema, type) : null),
+            source.sharesTypeNamesWithTarget() ? OwnType.of(schema, type) : null,
+            oldRows(schema, type, fill)),
         hidden,
         column -> adapters.typed(type, column));
   }
@@ -76,6 +79,28 @@ final class ColumnDescriber {
 
   private @Nullable String lookalike(ColumnType type) {
     return type.name().equals("boolean[]") ? placeholder.asBooleans() : null;
+  }
+
+  /** A serial column shows the default 0. */
+  private static Shape.OldRows oldRows(Schema schema, ColumnType type, @Nullable String fill) {
+    if (fill != null) {
+      return FieldAccess.text(propagated(schema, "type")).matches("(?i).*serial\\d?")
+          ? Shape.OldRows.HIDDEN
+          : Shape.OldRows.SHOWN;
+    }
+    if (!schema.isOptional() || schema.defaultValue() != null) {
+      return Shape.OldRows.HIDDEN;
+    }
+    boolean showsDefaults =
+        !type.array()
+            && !type.name().equals("numeric")
+            && (type.isNumber()
+                || type.isText()
+                || type.isTemporal()
+                || type.isBits()
+                || type.isJson()
+                || Set.of("boolean", "uuid").contains(type.base()));
+    return showsDefaults ? Shape.OldRows.SHOWN : Shape.OldRows.UNTOLD;
   }
 
   /** Debezium shows a function such as now() as its type's zero. */
@@ -132,7 +157,12 @@ final class ColumnDescriber {
         schema.type() == Schema.Type.ARRAY
             ? form(schema.valueSchema()) + "[]"
             : Objects.requireNonNullElse(schema.name(), schema.type().name());
-    return propagated(schema, "type") == null ? form : form + " propagated";
+    Map<String, String> parameters = Objects.requireNonNullElse(schema.parameters(), Map.of());
+    return form
+        + (propagated(schema, "type") == null ? "" : " propagated")
+        + (parameters.containsKey("masked") || parameters.containsKey("truncateLength")
+            ? Shape.Wire.MASKED
+            : "");
   }
 
   private Set<String> otherTypes(Schema schema, ColumnType type) {

@@ -152,7 +152,7 @@ public final class RecordDecoder {
     Operation op = event.op();
     SourceDialect dialect = SourceDialect.of(event.block());
     Object row = op == Operation.DELETE ? event.before() : event.after();
-    ChangeSource source = sources.of(record, dialect, event.block(), row);
+    ChangeSource source = sources.of(record, dialect, event, row);
     SourceStamp stamp = dialect.stamp(event.block(), op, record.originalKafkaOffset());
     if (stamp == null) {
       throw new StopException(ChangeEvent.noPosition());

@@ -6,7 +6,6 @@ import dev.pawl.model.ChangeSource.Keying;
 import dev.pawl.model.LruCache;
 import dev.pawl.model.TableName;
 import dev.pawl.source.Feed;
-import dev.pawl.source.SourceBlock;
 import dev.pawl.source.SourceDialect;
 import dev.pawl.source.SourceTraits;
 import java.util.HashMap;
@@ -23,7 +22,12 @@ final class SourceResolver {
   private static final String ROUTERS_FIELD = "__dbz__physicalTableIdentifier";
 
   private record Spec(
-      String topic, SourceDialect dialect, Feed feed, boolean hasKey, boolean routed) {}
+      String topic,
+      SourceDialect dialect,
+      Feed feed,
+      boolean hasKey,
+      boolean routed,
+      boolean tellsInserts) {}
 
   private record Resolved(Spec spec, @Nullable Schema keySchema, ChangeSource source) {}
 
@@ -37,8 +41,8 @@ final class SourceResolver {
 
   @SuppressWarnings("ReferenceEquality") // Comparing schemas costs more than reading a key.
   ChangeSource of(
-      SinkRecord record, SourceDialect dialect, SourceBlock block, @Nullable Object row) {
-    Feed feed = dialect.feed(block);
+      SinkRecord record, SourceDialect dialect, ChangeEvent event, @Nullable Object row) {
+    Feed feed = dialect.feed(event.block());
     boolean hasKey = KeyReader.hasKey(record);
     Resolved last = lastOfTopic.get(record.topic());
     if (last == null
@@ -47,7 +51,13 @@ final class SourceResolver {
         || last.spec().dialect() != dialect
         || !last.spec().feed().equals(feed)) {
       Spec spec =
-          new Spec(record.topic(), dialect, feed, hasKey, hasRoutersField(record, feed, row));
+          new Spec(
+              record.topic(),
+              dialect,
+              feed,
+              hasKey,
+              hasRoutersField(record, feed, row),
+              event.tellsInserts());
       last = new Resolved(spec, record.keySchema(), sources.computeIfAbsent(spec, this::resolve));
       lastOfTopic.put(record.topic(), last);
     }
@@ -72,7 +82,8 @@ final class SourceResolver {
         target,
         target,
         options.hasShardColumn() || spec.routed() ? Grouping.SHARDED : unsharded,
-        spec.hasKey() ? Keying.RECORD_KEY : keyless);
+        spec.hasKey() ? Keying.RECORD_KEY : keyless,
+        spec.tellsInserts());
   }
 
   /**

@@ -34,7 +34,7 @@ public final class TableNameFormat {
     table = format.substring(dot + 1);
   }
 
-  TableName target(Feed feed, String topic) {
+  public TableName target(Feed feed, String topic) {
     Map<String, String> values =
         Map.of(
             "source.db",

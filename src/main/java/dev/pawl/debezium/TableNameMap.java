@@ -50,7 +50,7 @@ public final class TableNameMap {
   }
 
   /** The target of the first entry that matches the whole of a table's `schema.table`. */
-  Optional<TableName> target(Feed feed) {
+  public Optional<TableName> target(Feed feed) {
     for (Entry entry : entries) {
       Matcher match = entry.source().matcher(feed.dataCollection());
       if (match.matches()) {

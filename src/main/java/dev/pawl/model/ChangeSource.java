@@ -8,6 +8,8 @@ import dev.pawl.source.SourceTraits;
  *
  * @param requested the target that the settings name. It differs from {@code target} where that is
  *     the root of a partitioned mirror, or has its name in lower case.
+ * @param tellsInserts false if the records were flattened without their operation, so that every
+ *     insert looks like an update
  */
 public record ChangeSource(
     SourceTraits traits,
@@ -15,7 +17,8 @@ public record ChangeSource(
     TableName target,
     TableName requested,
     Grouping grouping,
-    Keying keying) {
+    Keying keying,
+    boolean tellsInserts) {
   /** How a source table shares its target with others. */
   public enum Grouping {
     ALONE,
@@ -40,6 +43,7 @@ public record ChangeSource(
         other,
         requested,
         isPartition && grouping == Grouping.ALONE ? Grouping.MERGED : grouping,
-        keying);
+        keying,
+        tellsInserts);
   }
 }

@@ -171,6 +171,23 @@ public record ColumnType(String name, String base, List<Integer> modifiers, bool
     return WIDER.contains(base + ">" + next.base) ? next : null;
   }
 
+  /**
+   * Whether a change to another type is one that people make without changing what the values mean.
+   */
+  public boolean isOfSameFamily(ColumnType other) {
+    return family().equals(other.family());
+  }
+
+  private String family() {
+    return isInteger()
+        ? "integer"
+        : isFloat()
+            ? "float"
+            : isText() || SENT_AS_TEXT.contains(base)
+                ? "text"
+                : isJson() ? "json" : isBits() ? "bits" : base;
+  }
+
   private boolean isExact() {
     return isInteger() || base.equals("numeric");
   }

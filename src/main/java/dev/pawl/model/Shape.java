@@ -45,8 +45,22 @@ public final class Shape {
       @Nullable String sourceName,
       @Nullable String sourceType,
       Set<String> otherTypes,
-      @Nullable String ownType) {
-    public static final Wire UNKNOWN = new Wire("", null, null, Set.of(), null);
+      @Nullable String ownType,
+      OldRows oldRows) {
+    /** Ends the form of a field that Debezium masks or truncates. */
+    public static final String MASKED = " masked";
+
+    public static final Wire UNKNOWN = new Wire("", null, null, Set.of(), null, OldRows.SHOWN);
+  }
+
+  /** What a field's schema tells of the value that the rows got when its column was added. */
+  public enum OldRows {
+    /** They have its constant default, or NULL. */
+    SHOWN,
+    /** They have some value, and it is not on the wire. */
+    HIDDEN,
+    /** Debezium shows no default of this type, so they may have one. */
+    UNTOLD
   }
 
   /**

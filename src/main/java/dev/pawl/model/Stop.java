@@ -35,6 +35,10 @@ public record Stop(
   public static final String SNAPSHOT_AGAIN =
       "take a new snapshot at the source and run `pawl reconcile`";
 
+  /** The remedy for a table that may lack changes, whatever its source is. */
+  public static final String REPAIR_OR_SNAPSHOT =
+      "run `pawl repair` if the source is PostgreSQL, or " + SNAPSHOT_AGAIN;
+
   public Stop(StopCode code, String problem, String remedy) {
     this(code, problem, remedy, null, Awaits.NOTHING, null);
   }

@@ -91,7 +91,8 @@ public final class Cutover {
                     checkpoints.keySet().stream()
                         .map(partition -> Pattern.quote(partition.topic()))
                         .collect(Collectors.joining("|")),
-                    "connect-" + connector));
+                    "connect-" + connector,
+                    Subscription.Naming.DEFAULT));
   }
 
   /** The first offset of a partition that is still to apply, unless Kafka starts later. */
@@ -224,6 +225,8 @@ public final class Cutover {
               "unapplied",
               "early_nulls",
               "waits",
+              "catch_ups",
+              "source_servers",
               "connectors")
           .forEach(
               state -> db.update("DELETE FROM pawl." + state + " WHERE connector = ?", connector));

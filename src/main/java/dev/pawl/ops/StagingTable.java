@@ -36,22 +36,16 @@ final class StagingTable {
             .formatted(Identifiers.join(columns, column -> column.staged() + " text")));
   }
 
-  /** Replaces the staged rows with those that a reader gives. */
+  /** Stages the rows that a reader gives. */
   void fill(Consumer<FullRowSource.Sink> reader) {
-    if (rows > 0) {
-      db.update("DELETE FROM " + NAME);
-    }
+
     rows = db.copy(NAME, copy -> reader.accept((line, values) -> add(copy, line, values)));
     // The smallest sample shows the planner that the keys are distinct.
     db.update(
         "SET LOCAL default_statistics_target = 1; ANALYZE %s (%s)"
             .formatted(
                 NAME,
-                Identifiers.join(
-                    columns.stream()
-                        .filter(column -> column.key() || table.state.lacksKey())
-                        .toList(),
-                    Column::staged)));
+                Identifiers.join(columns.stream().filter(Column::key).toList(), Column::staged)));
   }
 
   private void add(CopyWriter copy, long line, @Nullable String[] values) {
@@ -75,22 +69,6 @@ final class StagingTable {
             Identifiers.join(
                 columns,
                 column -> column.staged() + "::" + column.type() + " AS " + column.staged()),
-            NAME);
-  }
-
-  /**
-   * The staged rows as {@code s}, with nothing rounded or cut: the key in its type without a limit,
-   * and the other values as text.
-   */
-  String exact() {
-    return "(SELECT line, %s FROM %s) s"
-        .formatted(
-            Identifiers.join(
-                columns,
-                column ->
-                    column.key()
-                        ? "%1$s::%2$s AS %1$s".formatted(column.staged(), column.type().unlimited())
-                        : column.staged()),
             NAME);
   }
 

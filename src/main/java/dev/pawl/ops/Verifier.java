@@ -9,18 +9,16 @@ import dev.pawl.postgres.MetadataSchema;
 import dev.pawl.postgres.ddl.HistoryTable;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.meta.DoubtTable;
-import dev.pawl.postgres.meta.SnapshotTable;
 import dev.pawl.postgres.table.Storage;
 import dev.pawl.postgres.table.Table;
 import dev.pawl.postgres.table.VersionColumn;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
-import java.util.Optional;
 import java.util.stream.Stream;
 
 /**
- * Checks one table against its own invariants. {@link SourceComparison} checks it against its
+ * Checks one table against its own invariants. {@link Verification} also checks it against its
  * source.
  */
 public final class Verifier {
@@ -30,15 +28,35 @@ public final class Verifier {
   public Verifier(Db db, TableName name) {
     this.db = db;
     Table found = MetadataSchema.isInstalled(db) ? Table.load(db, name) : null;
-    if (found == null || !found.isBuilt()) {
+    if (found == null || found.id == 0) {
       throw new InputException(
           "Pawl keeps no table " + name + " here. `pawl status` lists those it does");
     }
     table = found;
   }
 
-  /** Each broken invariant, starting with its code. */
+  Table table() {
+    return table;
+  }
+
+  /** Each broken invariant and each doubt. */
   public List<String> faults() {
+    return Stream.concat(brokenInvariants().stream(), doubts().stream()).toList();
+  }
+
+  List<String> doubts() {
+    return !MetadataSchema.isCurrent(db)
+        ? List.of()
+        : DoubtTable.of(db, table.name).stream()
+            .map(doubt -> table.name + " is in doubt. " + doubt)
+            .toList();
+  }
+
+  /** Each starts with its code. */
+  List<String> brokenInvariants() {
+    if (!table.isBuilt()) {
+      return List.of();
+    }
     try {
       table.requireSound();
     } catch (StopException stop) {
@@ -63,22 +81,7 @@ public final class Verifier {
           "keys differ from their last history row",
           HistoryTable.outOfStep(table));
     }
-    if (MetadataSchema.isCurrent(db)
-        && table.state.rebuiltFromPart()
-        && SnapshotTable.read(db, Objects.toString(table.connector, "")).stream()
-            .noneMatch(
-                snapshot ->
-                    snapshot.table().equals(table.name)
-                        && snapshot.complete()
-                        && !snapshot.lacksReads())) {
-      faults.add(
-          "%s: %s was rebuilt from topics that had lost records, and has had no complete snapshot since"
-              .formatted(StopCode.INVALID_RECEIPT, table.name));
-    }
-    if (MetadataSchema.isCurrent(db)) {
-      DoubtTable.of(db, table.name)
-          .forEach(doubt -> faults.add(table.name + " is in doubt. " + doubt));
-    }
+
     return faults;
   }
 
@@ -88,31 +91,5 @@ public final class Verifier {
     if (count > 0) {
       faults.add(code + ": " + count + " " + what + " in " + table.name);
     }
-  }
-
-  /** Returns nothing if the relation that holds the values is gone. */
-  public Optional<SourceComparison> against(Db source, TableName name) {
-    if (table.state.lacksKey()) {
-      return table.storage.relation() == null
-          ? Optional.empty()
-          : Optional.of(
-              new SourceComparison(
-                  db, table, new SourceTableReader(source, name, List.of(), false)));
-    }
-    List<String> key =
-        table.key.stream()
-            .filter(column -> !table.state.shardColumns().contains(column.name()))
-            // A field whose name was adjusted for Avro has its source's name only in a mirror.
-            .map(
-                column ->
-                    Stream.concat(Stream.of(column.alias()), table.state.fieldsOf(column.name()))
-                        .filter(field -> SourceTableReader.hasColumn(source, name, field))
-                        .findFirst()
-                        .orElse(column.name()))
-            .toList();
-    source.rollback();
-    return key.isEmpty()
-        ? Optional.empty()
-        : Optional.of(new SourceComparison(db, table, new SourceTableReader(source, name, key)));
   }
 }

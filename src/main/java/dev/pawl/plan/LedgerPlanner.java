@@ -13,12 +13,11 @@ import dev.pawl.schema.RowMapping;
 import dev.pawl.schema.TableSchema;
 import dev.pawl.source.EventIdentity;
 import dev.pawl.source.Operation;
+import dev.pawl.source.ReadPoint;
 import java.util.ArrayList;
-import java.util.EnumSet;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Optional;
-import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -30,9 +29,10 @@ final class LedgerPlanner {
   private final RepeatFilter repeats = new RepeatFilter();
   private final IdentityHashMap<RowMapping, List<String>> layouts = new IdentityHashMap<>();
   final List<LedgerEntry> entries = new ArrayList<>();
-  final Set<Doubt> doubts = EnumSet.noneOf(Doubt.class);
+  private final Findings findings;
 
-  LedgerPlanner(TableSchema schema, List<RepeatFilter.Seen> stored) {
+  LedgerPlanner(TableSchema schema, List<RepeatFilter.Seen> stored, Findings findings) {
+    this.findings = findings;
     this.schema = schema;
     stored.forEach(repeats::add);
   }
@@ -41,6 +41,15 @@ final class LedgerPlanner {
   static RepeatFilter.@Nullable Seen seen(PlacedChange placed, int source) {
     EventIdentity identity = placed.change().identity();
     return identity == null ? null : RepeatFilter.Seen.of(placed, source, identity);
+  }
+
+  /** Whether a repair has counted a change, or a truncate, that was still on its way. */
+  boolean isCovered(PlacedChange placed, int source) {
+    ReadPoint repaired = schema.state().repairedAt(source);
+    return repaired != null
+        && (placed.op() == Operation.READ
+            ? repaired.followsRead(placed.position(), placed.time())
+            : repaired.sawChange(placed.position(), placed.time(), placed.change().stamp().txId()));
   }
 
   /** Returns null unless the change is refused. */
@@ -54,7 +63,7 @@ final class LedgerPlanner {
       return null;
     }
     if (placed.op() == Operation.READ && placed.change().stamp().snapshot() == null) {
-      doubts.add(Doubt.UNPLACED_SNAPSHOT);
+      findings.add(Doubt.UNPLACED_SNAPSHOT.seen());
       return null;
     }
     RepeatFilter.Seen seen = seen(placed, source.mapper().number());
@@ -64,7 +73,7 @@ final class LedgerPlanner {
             : repeats.judge(
                 seen, source.mapper().mayDifferFromItsFirstCopy(placed, mapping.shape()));
     if (answer.isGuess()) {
-      doubts.add(Doubt.AMBIGUOUS_REPEAT);
+      findings.add(Doubt.AMBIGUOUS_REPEAT.seen());
     }
     if (answer.isRepeat()) {
       return null;
@@ -78,6 +87,9 @@ final class LedgerPlanner {
       return row.stop();
     }
     Optional.ofNullable(seen).ifPresent(repeats::add);
+    if (placed.op() != Operation.DELETE) {
+      findings.watch(mapping, placed);
+    }
     entries.add(
         new LedgerEntry(
             placed,

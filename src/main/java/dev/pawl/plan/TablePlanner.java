@@ -15,6 +15,7 @@ import dev.pawl.rule.HistoryEffect;
 import dev.pawl.rule.KeyChangePairing;
 import dev.pawl.rule.MissedChanges;
 import dev.pawl.rule.OrderingRule;
+import dev.pawl.rule.Repair;
 import dev.pawl.rule.Spellings;
 import dev.pawl.rule.ToastFiller;
 import dev.pawl.rule.UnchangedValueResolver;
@@ -78,6 +79,7 @@ final class TablePlanner {
   private final List<PlacedChange> decided = new ArrayList<>();
 
   private UnchangedValueResolver resolver;
+  private Findings findings = new Findings();
   private LedgerPlanner ledger;
   private TableWrite.@Nullable Truncate truncate;
   private int applied;
@@ -87,7 +89,7 @@ final class TablePlanner {
     keys = new LinkedHashMap<>(2 * changes);
     isMerged = schema.state().grouping() == ChangeSource.Grouping.MERGED;
     lacksKey = schema.state().lacksKey();
-    ledger = new LedgerPlanner(schema, List.of());
+    ledger = new LedgerPlanner(schema, List.of(), findings);
     toast =
         new ToastFiller(
             schema.name(),
@@ -251,7 +253,8 @@ final class TablePlanner {
       keys.values().forEach(key -> key.steps().clear());
     }
     decided.clear();
-    ledger = new LedgerPlanner(schema, stored.seen());
+    findings = new Findings();
+    ledger = new LedgerPlanner(schema, stored.seen(), findings);
     truncate = null;
     applied = 0;
     MissedChanges missed = new MissedChanges();
@@ -272,6 +275,8 @@ final class TablePlanner {
     Stop stop;
     if (key != null) {
       stop = decideKey(bound, key);
+    } else if (lacksKey && ledger.isCovered(placed, bound.source().mapper().number())) {
+      stop = null;
     } else {
       stop =
           bound.mapping() != null
@@ -297,9 +302,15 @@ final class TablePlanner {
     PlacedChange placed = bound.placed();
     OrderingRule rule = bound.source().rule();
     Verdict verdict = judge(placed, bound.source(), key);
+    int source = bound.source().mapper().number();
+    Repair repair = key.latest().repair() == 0 ? null : stored.repairs().get(key.latest().repair());
+    boolean isCovered = repair != null && repair.covers(placed);
     Version next;
     if (verdict instanceof Verdict.Applies) {
-      OrStop<Version> version = next(placed, rule, key.latest(), bound.mapping());
+      OrStop<Version> version =
+          isCovered
+              ? covered(bound, key.latest(), requireNonNull(repair))
+              : next(placed, rule, key, bound.mapping());
       if (version.isStopped()) {
         return version.stop();
       }
@@ -308,9 +319,13 @@ final class TablePlanner {
       next = rule.erased(key.latest(), placed);
     } else if (verdict instanceof Verdict.Twin) {
       next = rule.withTwin(key.latest(), placed);
+    } else if (verdict instanceof Verdict.Refused refused) {
+      return refused.stop();
     } else {
-      return verdict instanceof Verdict.Refused refused ? refused.stop() : null;
+      findings.watch(key.latest(), placed, source, false);
+      return null;
     }
+    findings.watch(key.latest(), placed, source, !isCovered && verdict instanceof Verdict.Applies);
     key.steps().add(new KeyPlan.Step(next, placed.time(), effect(placed, key, next)));
     applied++;
     return null;
@@ -344,12 +359,13 @@ final class TablePlanner {
    * A value is looked at only once its change applies, so that a stale record is never a bad one.
    */
   private OrStop<Version> next(
-      PlacedChange placed, OrderingRule rule, Version version, @Nullable RowMapping mapping) {
+      PlacedChange placed, OrderingRule rule, KeyPlan key, @Nullable RowMapping mapping) {
+    Version version = key.latest();
     Change change = placed.change();
     Stop stop = change.valueError();
     @Nullable String[] row = null;
     if (stop == null && mapping != null && change.after() != null) {
-      OrStop<@Nullable String[]> filled = afterImage(placed, version, mapping, change.after());
+      OrStop<@Nullable String[]> filled = afterImage(placed, key, mapping, change.after());
       stop = filled.isStopped() ? filled.stop() : null;
       row = filled.isStopped() ? null : filled.value();
     } else if (stop == null && placed.op() == Operation.DELETE && change.keyChange()) {
@@ -362,15 +378,47 @@ final class TablePlanner {
                 version, placed, row, candidate -> isBeforeImage(change, mapping, candidate)));
   }
 
+  /** A change that a repair has seen brings only the values that the repair did not read. */
+  private OrStop<Version> covered(Bound bound, Version version, Repair repair) {
+    PlacedChange placed = bound.placed();
+    RowImage after = placed.change().after();
+    @Nullable String[] row = version.row();
+    if (row != null && after != null && placed.change().valueError() == null) {
+      OrStop<@Nullable String[]> sent = requireNonNull(bound.mapping()).row(after);
+      row = row.clone();
+      for (Column column : sent.isStopped() ? List.<Column>of() : schema.columns()) {
+        String value = sent.value()[column.index()];
+        if (!repair.columns().contains(column.name()) && !RowImage.UNCHANGED.equals(value)) {
+          row[column.index()] = value;
+        }
+      }
+    }
+    if (placed.change().keyChange()) {
+      resolver.passOver(placed);
+    }
+    return OrStop.of(bound.source().rule().covered(version, placed, row));
+  }
+
   private OrStop<@Nullable String[]> afterImage(
-      PlacedChange placed, Version version, RowMapping mapping, RowImage after) {
+      PlacedChange placed, KeyPlan key, RowMapping mapping, RowImage after) {
     OrStop<@Nullable String[]> sent = mapping.row(after);
     if (sent.isStopped()) {
       return sent;
     }
     boolean inDoubt = mapping.hidesToast() && UnchangedValueResolver.mayHideToast(placed);
-    return resolver.fill(
-        placed, sent.value(), inDoubt ? mapping.doubtfulPlaces(sent.value()) : NO_PLACES, version);
+    OrStop<@Nullable String[]> filled =
+        resolver.fill(
+            placed,
+            sent.value(),
+            inDoubt ? mapping.doubtfulPlaces(sent.value()) : NO_PLACES,
+            key.latest());
+    if (!filled.isStopped()) {
+      findings.watch(mapping, placed);
+      if (inDoubt && toast.mustBeReadAgain(sent.value(), filled.value())) {
+        findings.readAgain(key, placed);
+      }
+    }
+    return filled;
   }
 
   private boolean isBeforeImage(
@@ -405,7 +453,7 @@ final class TablePlanner {
         applied + ledger.entries.size(),
         keys.values().stream().filter(key -> !key.steps().isEmpty()).toList(),
         ledger.entries,
-        ledger.doubts,
+        findings,
         truncate,
         resolver.keyChanges(),
         mappings.stream().flatMap(mapping -> mapping.casts().stream()).collect(Collectors.toSet()));

@@ -1,7 +1,6 @@
 package dev.pawl.plan;
 
 import dev.pawl.checkpoint.PlacedChange;
-import dev.pawl.model.Doubt;
 import dev.pawl.model.TableName;
 import dev.pawl.rule.KeyChangePairing;
 import dev.pawl.schema.RowMapping;
@@ -25,7 +24,7 @@ public record TableWrite(
     int applied,
     List<KeyPlan> keys,
     List<LedgerEntry> entries,
-    Set<Doubt> doubts,
+    Findings findings,
     @Nullable Truncate truncate,
     KeyChangePairing keyChanges,
     Set<RowMapping.Cast> casts) {

@@ -4,6 +4,7 @@ import dev.pawl.checkpoint.PlacedChange;
 import dev.pawl.model.TableName;
 import dev.pawl.rule.KeyChangePairing;
 import dev.pawl.rule.MissedChanges;
+import dev.pawl.rule.Repair;
 import dev.pawl.rule.RepeatFilter;
 import dev.pawl.rule.Version;
 import dev.pawl.source.Position;
@@ -29,6 +30,11 @@ public record VersionRead(
     List<PlacedChange> incomplete,
     Set<Position> places) {
 
+  /** A read of nothing but some keys' versions. */
+  public static VersionRead ofKeys(TableName table, List<@Nullable String[]> keys) {
+    return new VersionRead(table, keys, Set.of(), List.of(), List.of(), Set.of());
+  }
+
   /**
    * A stored version, whose values stand as {@link RowImage#UNCHANGED}.
    *
@@ -46,9 +52,10 @@ public record VersionRead(
       Map<Position, KeyChangePairing.Half> parked,
       List<MissedChanges.Rejected> rejected,
       List<MissedChanges.Range> unapplied,
+      Map<Long, Repair> repairs,
       List<RepeatFilter.Seen> seen) {
     public static Result ofSeen(List<RepeatFilter.Seen> seen) {
-      return new Result(new Found[0], Map.of(), List.of(), List.of(), seen);
+      return new Result(new Found[0], Map.of(), List.of(), List.of(), Map.of(), seen);
     }
   }
 }

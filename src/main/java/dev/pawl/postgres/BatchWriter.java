@@ -22,7 +22,7 @@ import java.util.function.LongSupplier;
 import java.util.function.Supplier;
 
 /** Carries out one decided write: versions and history, and then the mirrors in their order. */
-final class BatchWriter {
+public final class BatchWriter {
   private final Db db;
   private final PendingRows pending;
   private final LongSupplier batch;
@@ -30,14 +30,14 @@ final class BatchWriter {
   private final List<Supplier<HistoryCounts>> afterMirrors = new ArrayList<>();
 
   /** Takes the transaction's batch, which is asked for only by a table that keeps history. */
-  BatchWriter(Db db, PendingRows pending, LongSupplier batch) {
+  public BatchWriter(Db db, PendingRows pending, LongSupplier batch) {
     this.db = db;
     this.pending = pending;
     this.batch = batch;
   }
 
   /** See {@link TableStore#write}. */
-  HistoryCounts write(Map<Table, TableWrite> parts, boolean checkDeferred) {
+  public HistoryCounts write(Map<Table, TableWrite> parts, boolean checkDeferred) {
     boolean hasConstraints = parts.keySet().stream().anyMatch(table -> table.state.mirror());
     boolean hasForeignKeys = parts.keySet().stream().anyMatch(table -> table.pending != null);
     if (hasConstraints) {

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.pawl.catalog.Identifiers;
 import dev.pawl.model.TableName;
 import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.postgres.meta.Subscription;
 import dev.pawl.postgres.meta.TableRegistry;
 import dev.pawl.target.TableStore;
 import java.util.HashMap;
@@ -15,7 +16,7 @@ import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 
 /** Finds the table that a requested name stands for. The answer lasts as long as the connection. */
-final class DestinationFinder {
+public final class DestinationFinder {
   /**
    * Each name with a table that Pawl has, or else with a table of the user's or that one's root.
    */
@@ -39,15 +40,18 @@ final class DestinationFinder {
       """;
 
   private final Db db;
-  private final PostgresTarget target;
+  private final String connector;
+  private final boolean lowerCase;
   private final Map<TableName, TableStore.Destination> known = new HashMap<>();
 
-  DestinationFinder(Db db, PostgresTarget target) {
+  public DestinationFinder(Db db, String connector, Subscription.Naming naming) {
     this.db = db;
-    this.target = target;
+    this.connector = connector;
+    lowerCase = naming.columns().lowerCase();
   }
 
-  Map<TableName, TableStore.Destination> of(Set<TableName> requested) {
+  /** Leaves out the names that are their own destinations. */
+  public Map<TableName, TableStore.Destination> of(Set<TableName> requested) {
     List<TableName> unknown = requested.stream().filter(name -> !known.containsKey(name)).toList();
     if (!unknown.isEmpty()) {
       resolve(unknown);
@@ -59,7 +63,7 @@ final class DestinationFinder {
   }
 
   private void resolve(List<TableName> names) {
-    UnaryOperator<TableName> made = name -> target.lowerCase() ? name.inLowerCase() : name;
+    UnaryOperator<TableName> made = name -> lowerCase ? name.inLowerCase() : name;
     List<TableName> both =
         names.stream().flatMap(name -> Stream.of(name, made.apply(name))).distinct().toList();
     Map<TableName, TableStore.Destination> found =
@@ -68,7 +72,7 @@ final class DestinationFinder {
             both.stream().map(TableName::schema).toArray(String[]::new),
             both.stream().map(TableName::table).toArray(String[]::new),
             both.stream().map(name -> Identifiers.qualified(name, "")).toArray(String[]::new));
-    found.putAll(find(EARLIER, target.connector()));
+    found.putAll(find(EARLIER, connector));
     names.forEach(
         name ->
             known.put(

@@ -1,9 +1,11 @@
 package dev.pawl.postgres;
 
 import dev.pawl.catalog.Identifiers;
+import dev.pawl.model.Doubt;
 import dev.pawl.model.TableName;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.meta.AuditLog;
+import dev.pawl.postgres.meta.DoubtTable;
 import dev.pawl.postgres.meta.HistoryCounts;
 import dev.pawl.postgres.meta.TableRegistry;
 import dev.pawl.postgres.mirror.MirrorOrder;
@@ -11,6 +13,7 @@ import dev.pawl.postgres.mirror.PendingRows;
 import dev.pawl.postgres.table.BulkDelete;
 import dev.pawl.postgres.table.SourceScope;
 import dev.pawl.postgres.table.Table;
+import dev.pawl.postgres.table.VersionColumn;
 import dev.pawl.schema.SourceTable;
 import dev.pawl.schema.TableState;
 import dev.pawl.source.Position;
@@ -35,6 +38,8 @@ record EpochLift(Db db, String connector, int epoch, StepBack step) {
         SourceTable source = state.source(number);
         if (source.isConcernedBy(step)) {
           liftRows(table, number);
+          DoubtTable.raise(
+              db, table.name, Doubt.CHANGED_LOG.seen().at(Position.ZERO.inEpoch(epoch)));
           state = state.withSource(number, source.liftedInto(epoch, step));
           if (!state.source(number).floor().equals(source.floor())) {
             truncated.add(number);
@@ -49,9 +54,16 @@ record EpochLift(Db db, String connector, int epoch, StepBack step) {
   private void liftRows(Table table, int source) {
     String snapshots = "table_id = " + table.id + " AND source = " + source;
     if (table.versions != null) {
+      // A read of the new log gives a key its time, and leaves it the old log's higher positions.
+      String ofNewLog =
+          table.state.lacksKey()
+              ? ""
+              : " AND coalesce(substr("
+                  + VersionColumn.HIGHEST
+                  + ", 3) < substr(new.below, 3), true)";
       lift(
           table.sql(Identifiers.VERSIONS),
-          new SourceScope(db, table, source).versions(),
+          new SourceScope(db, table, source).versions() + ofNewLog,
           "_pawl_time",
           "_pawl_seen",
           table.state.lacksKey() ? "_pawl_place" : "_pawl_mark");

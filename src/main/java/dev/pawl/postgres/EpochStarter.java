@@ -84,6 +84,7 @@ public final class EpochStarter {
       start(db, connector, null);
     }
     db.update("DELETE FROM pawl.stops WHERE connector = ?", connector);
+    db.update("DELETE FROM pawl.source_servers WHERE connector = ?", connector);
     CursorTable.forgive(db, connector);
     AuditLog.recordAction(
         db,

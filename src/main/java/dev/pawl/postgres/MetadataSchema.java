@@ -1,5 +1,6 @@
 package dev.pawl.postgres;
 
+import dev.pawl.model.Doubt;
 import dev.pawl.model.Stop;
 import dev.pawl.model.StopCode;
 import dev.pawl.model.StopException;
@@ -9,6 +10,7 @@ import dev.pawl.postgres.ddl.TableDdl;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.jdbc.Resources;
 import dev.pawl.postgres.jdbc.SqlFailure;
+import dev.pawl.postgres.meta.DoubtTable;
 import dev.pawl.postgres.meta.TableRegistry;
 import dev.pawl.postgres.table.Table;
 import java.util.Collection;
@@ -34,6 +36,13 @@ public final class MetadataSchema {
       db.execute(Resources.text(MetadataSchema.class, "format-" + format + ".sql"));
     }
     TableRegistry.all(db).forEach(name -> migrate(db, name));
+    db.list(
+            "SELECT DISTINCT schema_name, table_name FROM pawl.rejected WHERE table_name IS NOT NULL",
+            TableRegistry::name)
+        .forEach(
+            name ->
+                DoubtTable.raise(
+                    db, name, Doubt.REJECTED_RECORD.seen().sentBefore(db.clock() / 1000)));
   }
 
   /**

@@ -2,6 +2,7 @@ package dev.pawl.postgres;
 
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.target.CheckpointStore;
+import dev.pawl.target.DoubtStore;
 import dev.pawl.target.NoticeStore;
 import dev.pawl.target.PendingRowStore;
 import dev.pawl.target.SnapshotStore;
@@ -84,6 +85,11 @@ final class PostgresConnection implements TargetConnection {
   @Override
   public NoticeStore notices() {
     return new PostgresNoticeStore(db, connector);
+  }
+
+  @Override
+  public DoubtStore doubts() {
+    return new PostgresDoubtStore(db, connector);
   }
 
   @Override

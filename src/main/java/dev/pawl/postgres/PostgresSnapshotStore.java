@@ -124,7 +124,16 @@ SELECT max(CASE WHEN NOT missing THEN 0 WHEN was_read OR origin IS NULL OR origi
             .ifPresent(why -> blocked.put(sweep.snapshot(), why));
       }
     }
-    return blocked;
+    return db.withDefaultPlanner(
+        () -> {
+          new PostgresDoubtStore(db, connector)
+              .afterSnapshots(
+                  ordered.stream()
+                      .map(SweepPolicy.Sweep::snapshot)
+                      .filter(snapshot -> !blocked.containsKey(snapshot))
+                      .toList());
+          return blocked;
+        });
   }
 
   /**
@@ -228,6 +237,7 @@ SELECT max(CASE WHEN NOT missing THEN 0 WHEN was_read OR origin IS NULL OR origi
               name + " cannot be swept: " + blocked,
               "run `pawl reconcile` on the tables that refer to it first, or delete the rows that do"));
     }
+    last.forEach(new PostgresDoubtStore(db, connector)::clearSettled);
     HistoryCounts counts = swept.stream().reduce(HistoryCounts.NONE, HistoryCounts::plus);
     AuditLog.record(
         db,

@@ -22,10 +22,10 @@ import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.jdbc.SqlFailure;
 import dev.pawl.postgres.keyless.Ledger;
 import dev.pawl.postgres.meta.AuditLog;
-import dev.pawl.postgres.meta.DoubtTable;
 import dev.pawl.postgres.meta.EarlyNullTable;
 import dev.pawl.postgres.meta.HistoryCounts;
 import dev.pawl.postgres.meta.RejectedTable;
+import dev.pawl.postgres.meta.RepairTable;
 import dev.pawl.postgres.meta.SnapshotTable;
 import dev.pawl.postgres.meta.TableRegistry;
 import dev.pawl.postgres.meta.UnappliedTable;
@@ -81,7 +81,7 @@ final class PostgresTableStore implements TableStore {
     connector = target.connector();
     this.target = target;
     alterer = new TableAlterer(db, connector, target.history(), target.asReplica());
-    destinations = new DestinationFinder(db, target);
+    destinations = new DestinationFinder(db, connector, target.subscription().naming());
     pending = new PendingRows(db, target.refusals(), this::withPendingRows);
   }
 
@@ -286,13 +286,13 @@ final class PostgresTableStore implements TableStore {
     Table table = table(read.table());
     return table.state.lacksKey()
         ? VersionRead.Result.ofSeen(new Ledger(db, table).seenAt(read.places()))
-        : new VersionReader(db, table).read(read);
+        : new VersionReader(db, table, target.repairs()).read(read);
   }
 
   @Override
   public List<ValueRead.Result> readValues(List<ValueRead> reads) {
     return reads.stream()
-        .map(read -> new VersionReader(db, table(read.table())).read(read))
+        .map(read -> new VersionReader(db, table(read.table()), target.repairs()).read(read))
         .toList();
   }
 
@@ -303,7 +303,7 @@ final class PostgresTableStore implements TableStore {
       Table table = table(part.table());
       errors.writing(table, part);
       SnapshotTable.noteReads(db, table.schema, part.changes());
-      part.doubts().forEach(doubt -> DoubtTable.raise(db, table.name, doubt));
+
       if (!checkDeferred && !part.changes().isEmpty() && wholeFrom == null) {
         wholeFrom = part.changes().get(0).position();
       }
@@ -321,6 +321,9 @@ final class PostgresTableStore implements TableStore {
     Supplier<HistoryCounts> rows =
         () -> new BatchWriter(db, pending, this::batch).write(effective, checkDeferred);
     HistoryCounts written = runsUserCode || truncates ? db.withDefaultPlanner(rows) : rows.get();
+    write
+        .tables()
+        .forEach(part -> new PostgresDoubtStore(db, connector).record(table(part.table()), part));
     counts = counts.plus(written);
     hasDeferredUserCode |= runsUserCode && !checkDeferred;
     write.tables().forEach(part -> part.changes().forEach(streamed::note));
@@ -380,12 +383,13 @@ final class PostgresTableStore implements TableStore {
   }
 
   /**
-   * A whole transaction has all that its rows need, unless a snapshot has put other rows out of
-   * step with it.
+   * A whole transaction has all that its rows need, unless a snapshot or a repair has put other
+   * rows out of step with it.
    */
   private List<Stop> settleWholeTransactions(Position from) {
     Set<Long> stuck = pending.stuckByThisTransaction();
     if (stuck.isEmpty()
+        || RepairTable.anyAbove(db, connector, from)
         || SnapshotTable.read(db, connector).stream()
             .anyMatch(
                 snapshot ->

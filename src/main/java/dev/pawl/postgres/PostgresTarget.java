@@ -11,7 +11,7 @@ import dev.pawl.target.TargetConnection;
  *
  * @param history whether its tables keep history
  * @param asReplica whether the mirrors' triggers and foreign keys rest
- * @param lowerCase whether the tables that Pawl makes get their names in lower case
+ * @param repairs whether the connector mends its tables from the source
  * @param pauses whether a fault of one table pauses it, in place of stopping the task
  */
 public record PostgresTarget(
@@ -20,7 +20,7 @@ public record PostgresTarget(
     PendingRows.Options refusals,
     boolean history,
     boolean asReplica,
-    boolean lowerCase,
+    boolean repairs,
     boolean pauses)
     implements Target {
   private static final int NOTICE_SILENCE_SECONDS = 5;

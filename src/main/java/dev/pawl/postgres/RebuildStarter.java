@@ -97,7 +97,7 @@ final class RebuildStarter {
                 "Kafka no longer has the first records of %s, so a rebuild would leave out their rows; nothing has been cleared"
                     .formatted(table.name),
                 "restore %s from a backup; or run `pawl accept` for this connector and restart the task, which rebuilds from what is left, and then %s"
-                    .formatted(table.sql(Identifiers.VERSIONS), Stop.SNAPSHOT_AGAIN))
+                    .formatted(table.sql(Identifiers.VERSIONS), Stop.REPAIR_OR_SNAPSHOT))
             .at(partition, 0);
       }
     }
@@ -113,11 +113,7 @@ final class RebuildStarter {
       RetainedLog log) {
     table.startAgain(db, fromPart);
     DoubtTable.clear(db, table.name, List.of(Doubt.values()));
-    db.update(
-        "DELETE FROM pawl.snapshots WHERE table_id = ?; DELETE FROM pawl.parked WHERE table_id = ?; DELETE FROM pawl.pending WHERE table_id = ?",
-        table.id,
-        table.id,
-        table.id);
+    TableRegistry.forgetRecords(db, table.id);
     CheckpointTable.lock(db, connector, extents.keySet())
         .forEach(
             (partition, checkpoint) -> {
@@ -134,6 +130,12 @@ final class RebuildStarter {
                     db, connector, partition, checkpoint, 0, start, log.startTime(partition));
               }
             });
+    if (fromPart) {
+      DoubtTable.raise(
+          db,
+          table.name,
+          Doubt.MISSED_CHANGES.about("the table was rebuilt from topics that had lost records"));
+    }
     AuditLog.recordAction(
         db,
         connector,

@@ -7,12 +7,14 @@ import dev.pawl.checkpoint.LogRange;
 import dev.pawl.checkpoint.RetainedLog;
 import dev.pawl.json.Json;
 import dev.pawl.model.DecodedRecord;
+import dev.pawl.model.Doubt;
 import dev.pawl.model.Partition;
 import dev.pawl.model.StopCode;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.meta.AuditLog;
 import dev.pawl.postgres.meta.CheckpointTable;
 import dev.pawl.postgres.meta.CursorTable;
+import dev.pawl.postgres.meta.DoubtTable;
 import dev.pawl.postgres.meta.RejectedTable;
 import dev.pawl.postgres.meta.StopTable;
 import dev.pawl.postgres.meta.TableRegistry;
@@ -21,6 +23,7 @@ import dev.pawl.postgres.mirror.RefusedRows;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.OptionalLong;
 
 /** Moves a checkpoint over records that were never applied, because an operator said so. */
 public final class SkipRecorder {
@@ -74,6 +77,7 @@ public final class SkipRecorder {
                     () ->
                         UnappliedTable.noteRange(
                             db, connector, partition, checkpoint, from, to, nowMillis));
+                doubtAfterSkip(partition, skipped, nowMillis);
                 String why = "the offsets were moved forward through Connect's REST API";
                 if (from == checkpoint.resume()) {
                   skip(partition, checkpoint, to, why);
@@ -92,12 +96,42 @@ public final class SkipRecorder {
             });
   }
 
+  private void doubtAfterSkip(
+      Partition partition, Optional<List<DecodedRecord>> skipped, long nowMillis) {
+    OptionalLong sentBefore =
+        skipped
+            .map(
+                records ->
+                    records.stream()
+                        .filter(
+                            record -> record.decodeError() != null || !record.changes().isEmpty())
+                        .mapToLong(DecodedRecord::sentAt)
+                        .max())
+            .orElse(OptionalLong.of(nowMillis));
+    sentBefore.ifPresent(
+        millis ->
+            DoubtTable.raiseForTopic(
+                db,
+                connector,
+                partition.topic(),
+                Doubt.MISSED_CHANGES
+                    .about("records of " + partition + " were skipped")
+                    .sentBefore(millis)));
+  }
+
   /** Goes on from whatever Kafka holds now. */
   void acceptLog(Partition partition, Checkpoint checkpoint, LogRange extent) {
     String gap = extent.gapAfter(checkpoint, checkpoint.resume());
     if (gap == null) {
       return;
     }
+    DoubtTable.raiseForTopic(
+        db,
+        connector,
+        partition.topic(),
+        Doubt.MISSED_CHANGES
+            .about("a gap in " + partition + " was accepted")
+            .sentBefore(lostBefore(partition)));
     if (extent.topicId().equals(checkpoint.topicId()) && extent.end() >= checkpoint.next()) {
       UnappliedTable.noteRange(
           db,

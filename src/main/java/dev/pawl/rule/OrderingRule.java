@@ -43,7 +43,7 @@ public record OrderingRule(
               StopCode.UNSEEN_CHANGE_BEHIND_CHECKPOINT,
               "a replayed record would change the target, so the target was edited or the record was filtered out before",
               "set the connector's offsets to those in pawl.checkpoints and resume it; then "
-                  + Stop.SNAPSHOT_AGAIN));
+                  + Stop.REPAIR_OR_SNAPSHOT));
 
   /**
    * Judges a change of a key.
@@ -262,6 +262,23 @@ public record OrderingRule(
     return written(version, placed, version.highest().max(placed.position()), null, List.of());
   }
 
+  /** The key's version after a change that its {@link Repair} covers. It stays that repair's. */
+  public Version covered(Version version, PlacedChange placed, @Nullable String @Nullable [] row) {
+    return new Version(
+        streamedPosition(version, placed),
+        placed.change().stamp().txId(),
+        placed.change().hash(),
+        version.highest(),
+        version.time(),
+        placed.origin(),
+        placed.record().offset(),
+        version.sources(),
+        version.loneNulls(),
+        version.repair(),
+        row,
+        List.of());
+  }
+
   /** The key's version after a read that is a {@link Verdict.Twin}. */
   public Version withTwin(Version version, PlacedChange read) {
     return version.alsoReadBy(source, read);
@@ -280,6 +297,7 @@ public record OrderingRule(
         placed.record().offset(),
         version.sources(),
         Math.min(2, version.loneNulls() + 1),
+        0,
         null,
         List.of());
   }
@@ -343,6 +361,7 @@ public record OrderingRule(
         placed.record().offset(),
         sourcesAfter(version, placed),
         placed.op() == Operation.DELETE ? 0 : version.loneNulls(),
+        0,
         row,
         displaced);
   }

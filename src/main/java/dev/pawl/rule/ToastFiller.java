@@ -17,6 +17,8 @@ public final class ToastFiller {
   public enum DoubtfulNull {
     STOP,
     KEEP,
+    /** Keep the stored value, and have the row read again at the source. */
+    READ_AGAIN,
     CLEAR
   }
 
@@ -74,6 +76,15 @@ public final class ToastFiller {
     return OrStop.of(row);
   }
 
+  /**
+   * Whether a row that was filled in must be read again, because it kept a value in place of a
+   * null.
+   */
+  public boolean mustBeReadAgain(@Nullable String[] after, @Nullable String[] filled) {
+    return policy == DoubtfulNull.READ_AGAIN
+        && IntStream.range(0, after.length).anyMatch(i -> after[i] == null && filled[i] != null);
+  }
+
   /** The stop for an after-image whose first unchanged value cannot be filled in. */
   Stop missing(@Nullable String[] after, String why) {
     return missing(Arrays.asList(after).indexOf(RowImage.UNCHANGED), why);
@@ -88,7 +99,9 @@ public final class ToastFiller {
             + table
             + " arrived as a TOAST placeholder, and "
             + why,
-        "set errors.tolerance=all or skip the record, then send the row again with a snapshot; REPLICA IDENTITY FULL on the source table avoids placeholders");
+        "set source.url or errors.tolerance=all, or skip the record; then "
+            + Stop.REPAIR_OR_SNAPSHOT
+            + "; REPLICA IDENTITY FULL on the source table avoids placeholders");
   }
 
   private boolean wouldErase(@Nullable String[] row, int column) {

@@ -86,6 +86,11 @@ public record UnchangedValueResolver(
     return null;
   }
 
+  /** Notes a half of a key change that needs no values and has none to give. */
+  public void passOver(PlacedChange half) {
+    keyChanges.pair(half, null);
+  }
+
   /** After partitions were added, the key's old partition may still hold a later value. */
   private static boolean hasMoved(PlacedChange placed, Version version) {
     return version.origin() != 0 && version.origin() != placed.origin();

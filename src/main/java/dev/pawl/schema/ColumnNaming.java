@@ -27,7 +27,7 @@ public record ColumnNaming(boolean lowerCase, @Nullable String shardColumn) {
   }
 
   /** Avro allows ASCII letters, digits and underscores, and no digit in front. */
-  static String forAvro(String name) {
+  public static String forAvro(String name) {
     return name.replaceAll("[^A-Za-z0-9_]", "_").replaceFirst("^(?=\\d)", "_");
   }
 

@@ -185,8 +185,28 @@ public final class ColumnPlanner {
       if (!follow(field, before, last == null)) {
         return untypedColumn(field);
       }
+      if (last != null
+          && !own.keyOnly()
+          && (twin == null || sharded)
+          && !wasConverted(field, before)) {
+        ShapeDoubts.ofNewer(columnOf(field.name()), before, field, next)
+            .ifPresent(doubt -> changes.add(new SchemaChange.RaiseDoubt(doubt.at(next.since()))));
+      }
     }
     return null;
+  }
+
+  /**
+   * Whether the user, or a repair, has seen to a field's change of type. Pawl stops for one that
+   * could alter values.
+   */
+  private boolean wasConverted(Shape.Field field, @Nullable FieldBinding before) {
+    Attribute stored = table.stored().get(columnOf(field.name()));
+    if (before == null || before.type() == null || field.type() == null || stored == null) {
+      return false;
+    }
+    return ColumnType.of(before.type()).widenedTo(field.type()) == null
+        || (!table.belongsToUser() && !sharded && stored.type().isOfSameFamily(field.type()));
   }
 
   private boolean isIntact(RecordedShape shape) {

@@ -11,6 +11,8 @@ import org.jspecify.annotations.Nullable;
  * @param fill what the column holds for records from before it was added
  * @param form with {@code sourceType}, as in {@link Shape.Wire}; null if format 1 wrote it
  * @param alias the column's name for readers, if that is not the field's
+ * @param hidesOldRows whether records from before the column was added may lack a value that the
+ *     source has
  */
 public record FieldBinding(
     String field,
@@ -19,7 +21,8 @@ public record FieldBinding(
     @Nullable String fill,
     @Nullable String form,
     @Nullable String sourceType,
-    @Nullable String alias) {
+    @Nullable String alias,
+    boolean hidesOldRows) {
   static FieldBinding of(Shape.Field field, String column, String shownAs, @Nullable String fill) {
     return new FieldBinding(
         field.name(),
@@ -28,23 +31,36 @@ public record FieldBinding(
         fill,
         field.wire().form(),
         field.wire().sourceType(),
-        shownAs.equals(field.name()) ? null : shownAs);
+        shownAs.equals(field.name()) ? null : shownAs,
+        field.wire().oldRows() != Shape.OldRows.SHOWN);
   }
 
-  String shownAs() {
+  /** Whether Debezium masks or truncates the field. */
+  public boolean wasMasked() {
+    return form != null && form.endsWith(Shape.Wire.MASKED);
+  }
+
+  /** A record without a schema shows no mask, and format 1 did not note one. */
+  public boolean showsMasks() {
+    return type != null && form != null;
+  }
+
+  public String shownAs() {
     return alias == null ? field : alias;
   }
 
   FieldBinding renaming(String from, String to) {
     return column.equals(from)
-        ? new FieldBinding(field, type, to, fill, form, sourceType, alias)
+        ? new FieldBinding(field, type, to, fill, form, sourceType, alias, hidesOldRows)
         : this;
   }
 
   boolean describes(Shape.Field sent) {
     return field.equals(sent.name())
         && Objects.equals(type, Objects.toString(sent.type(), null))
-        && (form == null || form.equals(sent.wire().form()));
+        && (form == null
+            ? !sent.wire().form().endsWith(Shape.Wire.MASKED)
+            : form.equals(sent.wire().form()));
   }
 
   /** Whether the source connector's settings, and not its column, explain how a field differs. */

@@ -45,7 +45,7 @@ public record RecordedShape(
         .orElse(null);
   }
 
-  @Nullable FieldBinding bindingTo(String column) {
+  public @Nullable FieldBinding bindingTo(String column) {
     return bindings.stream()
         .filter(binding -> binding.column().equals(column))
         .findFirst()

@@ -2,6 +2,7 @@ package dev.pawl.schema;
 
 import dev.pawl.catalog.Column;
 import dev.pawl.model.ColumnType;
+import dev.pawl.model.Doubt;
 import dev.pawl.model.OrStop;
 import dev.pawl.model.RowImage;
 import dev.pawl.model.Shape;
@@ -33,11 +34,18 @@ public final class RowMapping {
   private final List<Cast> casts = new ArrayList<>();
   private final Map<Integer, Shape.HiddenToast> hiddenToast = new TreeMap<>();
 
+  private final List<Doubt.Evidence> doubts;
+
   /** The row before any field is placed. */
   private final @Nullable String[] fills;
 
   RowMapping(
-      TableName table, Shape shape, List<@Nullable Column> columns, @Nullable String[] fills) {
+      TableName table,
+      Shape shape,
+      List<@Nullable Column> columns,
+      @Nullable String[] fills,
+      List<Doubt.Evidence> doubts) {
+    this.doubts = doubts;
     this.table = table;
     this.shape = shape;
     this.columns = columns.toArray(Column[]::new);
@@ -75,6 +83,11 @@ public final class RowMapping {
             Stream.of(columns).filter(Objects::nonNull).map(Column::name), shardColumns.stream())
         .sorted()
         .toList();
+  }
+
+  /** Why a row of this shape may not be what the source has today. */
+  public List<Doubt.Evidence> doubts() {
+    return doubts;
   }
 
   public List<Cast> casts() {

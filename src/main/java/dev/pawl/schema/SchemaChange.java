@@ -1,6 +1,7 @@
 package dev.pawl.schema;
 
 import dev.pawl.model.ColumnType;
+import dev.pawl.model.Doubt;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
@@ -19,6 +20,9 @@ public sealed interface SchemaChange {
   record RenameColumn(String from, String to) implements SchemaChange {}
 
   record WidenColumn(String name, ColumnType type) implements SchemaChange {}
+
+  /** Notes that the rows from before a change may no longer be what the source has. */
+  record RaiseDoubt(Doubt.Evidence evidence) implements SchemaChange {}
 
   /** A change of type that only the user can make, since the source sent no converted values. */
   record AskToConvert(String name, ColumnType from, ColumnType to) implements SchemaChange {}

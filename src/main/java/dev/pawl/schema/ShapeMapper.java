@@ -6,6 +6,7 @@ import dev.pawl.catalog.Column;
 import dev.pawl.checkpoint.PlacedChange;
 import dev.pawl.model.ChangeSource;
 import dev.pawl.model.ChangeSource.Grouping;
+import dev.pawl.model.Doubt;
 import dev.pawl.model.LruCache;
 import dev.pawl.model.OrStop;
 import dev.pawl.model.Shape;
@@ -107,7 +108,7 @@ public final class ShapeMapper {
           newest.bindings().stream()
               .allMatch(binding -> table.stored().containsKey(binding.column()));
       if (intact) {
-        current.put(shape, mapThrough(shape, newest, Map.of()));
+        current.put(shape, mapThrough(shape, newest));
       }
       return !intact;
     }
@@ -127,7 +128,7 @@ public final class ShapeMapper {
     }
     RecordedShape newest = requireNonNull(source.newest());
     if (isNewest(shape)) {
-      return current.put(shape, mapThrough(shape, newest, Map.of()));
+      return current.put(shape, mapThrough(shape, newest));
     }
     boolean byAge = precedes(placed, newest) && !asksForNoChange(shape, placed, newest);
     if (byAge
@@ -163,7 +164,7 @@ public final class ShapeMapper {
             .findFirst()
             .or(() -> table.state().describing(shape));
     if (same.isPresent() || !byAge) {
-      return mapThrough(shape, same.orElse(shapes.get(shapes.size() - 1)), Map.of());
+      return mapThrough(shape, same.orElse(shapes.get(shapes.size() - 1)));
     }
     RecordedShape next =
         shapes.stream().filter(known -> precedes(placed, known)).findFirst().orElseThrow();
@@ -171,17 +172,25 @@ public final class ShapeMapper {
         new RenameDetector(table).ofOlder(shape, next, placed.traits().addsColumnsLast());
     return renames.isStopped()
         ? OrStop.stopped(renames.stop())
-        : mapThrough(shape, next, renames.value());
+        : mapThrough(
+            shape, next, renames.value(), ShapeDoubts.ofOlder(shape, next, renames.value()));
+  }
+
+  private OrStop<RowMapping> mapThrough(Shape shape, RecordedShape through) {
+    return mapThrough(shape, through, Map.of(), List.of());
   }
 
   private OrStop<RowMapping> mapThrough(
-      Shape shape, RecordedShape through, Map<String, String> renames) {
+      Shape shape,
+      RecordedShape through,
+      Map<String, String> renames,
+      List<Doubt.Evidence> doubts) {
     List<@Nullable Column> columns = new ArrayList<>();
     for (String field : shape.names()) {
       FieldBinding binding = through.binding(renames.getOrDefault(field, field));
       columns.add(binding != null ? table.column(binding.column()) : table.columnOf(field));
     }
-    return OrStop.of(new RowMapping(table.name(), shape, columns, fills(column -> true)));
+    return OrStop.of(new RowMapping(table.name(), shape, columns, fills(column -> true), doubts));
   }
 
   private @Nullable String[] fills(Predicate<Column> wanted) {
@@ -210,7 +219,8 @@ public final class ShapeMapper {
     if (table.state().lacksKey() ? !sent.isEmpty() : !sent.equals(new HashSet<>(table.key()))) {
       return OrStop.stopped(keyChanged(table, shape));
     }
-    return keys.put(shape, OrStop.of(new RowMapping(table.name(), shape, columns, fills(isShard))));
+    return keys.put(
+        shape, OrStop.of(new RowMapping(table.name(), shape, columns, fills(isShard), List.of())));
   }
 
   static Stop keyChanged(TableSchema table, Shape key) {

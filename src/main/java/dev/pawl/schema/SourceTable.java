@@ -9,6 +9,7 @@ import dev.pawl.model.TableName;
 import dev.pawl.rule.SweepMark;
 import dev.pawl.rule.TruncateFloor;
 import dev.pawl.source.Feed;
+import dev.pawl.source.ReadPoint;
 import dev.pawl.source.StepBack;
 import java.util.HashMap;
 import java.util.List;
@@ -21,6 +22,8 @@ import org.jspecify.annotations.Nullable;
  * @param feed as of epoch {@code feedEpoch}; null until a record has named it, and for `pawl sync`
  * @param requested as in {@link ChangeSource}, if that is not the target itself
  * @param topic the one that it first came through
+ * @param repaired for a table without a key, its last repair. Every change that this saw is
+ *     accounted for.
  * @param keyOnly whether the only shape is the key of a delete, which says nothing of other columns
  * @param shapes oldest first
  */
@@ -32,11 +35,18 @@ public record SourceTable(
     Grouping grouping,
     TruncateFloor floor,
     @Nullable SweepMark swept,
+    @Nullable ReadPoint repaired,
     boolean keyOnly,
     List<RecordedShape> shapes) {
   static final SourceTable NEW =
       new SourceTable(
-          null, 0, null, null, Grouping.ALONE, TruncateFloor.NONE, null, false, List.of());
+          null, 0, null, null, Grouping.ALONE, TruncateFloor.NONE, null, null, false, List.of());
+
+  /** A partition that has had no record, whose rows a repair is to bring. */
+  public static SourceTable ofPartition(Feed feed, int epoch) {
+    return new SourceTable(
+        feed, epoch, null, null, Grouping.MERGED, TruncateFloor.NONE, null, null, false, List.of());
+  }
 
   /** The table as a change shows it. A change from an earlier epoch may be from a former feed. */
   SourceTable showing(PlacedChange placed) {
@@ -51,25 +61,31 @@ public record SourceTable(
         source.grouping() == Grouping.ALONE ? grouping : source.grouping(),
         floor,
         swept,
+        repaired,
         keyOnly,
         shapes);
   }
 
   public SourceTable withFloor(TruncateFloor other) {
     return new SourceTable(
-        feed, feedEpoch, requested, topic, grouping, other, swept, keyOnly, shapes);
+        feed, feedEpoch, requested, topic, grouping, other, swept, repaired, keyOnly, shapes);
   }
 
   public SourceTable withSweep(SweepMark mark) {
     return swept != null && mark.position().isBelow(swept.position())
         ? this
         : new SourceTable(
-            feed, feedEpoch, requested, topic, grouping, floor, mark, keyOnly, shapes);
+            feed, feedEpoch, requested, topic, grouping, floor, mark, repaired, keyOnly, shapes);
+  }
+
+  public SourceTable repairedAt(ReadPoint point) {
+    return new SourceTable(
+        feed, feedEpoch, requested, topic, grouping, floor, swept, point, keyOnly, shapes);
   }
 
   SourceTable withShapes(List<RecordedShape> all, boolean onlyAKey) {
     return new SourceTable(
-        feed, feedEpoch, requested, topic, grouping, floor, swept, onlyAKey, all);
+        feed, feedEpoch, requested, topic, grouping, floor, swept, repaired, onlyAKey, all);
   }
 
   SourceTable renaming(String from, String to) {

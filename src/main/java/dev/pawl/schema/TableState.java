@@ -8,6 +8,7 @@ import dev.pawl.model.ChangeSource;
 import dev.pawl.model.ChangeSource.Grouping;
 import dev.pawl.model.Shape;
 import dev.pawl.source.Feed;
+import dev.pawl.source.ReadPoint;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
@@ -17,6 +18,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What Pawl remembers of a table, stored as JSON in `pawl.tables`.
@@ -146,6 +148,11 @@ public record TableState(
   /** A source table, or a blank one for the next number. */
   public SourceTable source(int number) {
     return number < sources.size() ? sources.get(number) : SourceTable.NEW;
+  }
+
+  /** See {@link SourceTable#repaired}. Tables that share their rows are repaired together. */
+  public @Nullable ReadPoint repairedAt(int number) {
+    return source(grouping() == Grouping.MERGED ? 0 : number).repaired();
   }
 
   /** How the source tables share the target. */

@@ -127,7 +127,7 @@ record ConnectorConfigs(String name, String helper, TableChoice tables) {
                 "SELECT * FROM ONLY " + table.sql()));
   }
 
-  String sink(Login login, String brokers, boolean asReplica) {
+  String sink(Login login, Login source, String brokers, boolean asReplica) {
     Map<String, String> config = new LinkedHashMap<>();
     config.put("connector.class", "dev.pawl.PawlSinkConnector");
     config.put(
@@ -142,6 +142,9 @@ record ConnectorConfigs(String name, String helper, TableChoice tables) {
     config.put("connection.user", login.role());
     config.put("connection.password", "${env:PAWL_PASSWORD}");
     config.put("kafka.bootstrap.servers", brokers);
+    config.put("source.url", source.url());
+    config.put("source.user", source.role());
+    config.put("source.password", "${env:SOURCE_PASSWORD}");
     if (!tables.isViaRoot()) {
       putList(
           config,

@@ -59,7 +59,10 @@ public record Setup(
     files.put(
         "sink.json",
         configs.sink(
-            Login.of(target, request.targetUrl()), request.brokers(), atTarget.asReplica()));
+            Login.of(target, request.targetUrl()),
+            sourceLogin,
+            request.brokers(),
+            atTarget.asReplica()));
 
     List<String> choices = new ArrayList<>(explainTables(tables, helper));
     choices.addAll(explainFeed(helper, atSource, grants));
@@ -137,6 +140,8 @@ public record Setup(
         ("To take a snapshot, run at the source: INSERT INTO %s.signal VALUES (gen_random_uuid(), 'execute-snapshot', '{\"type\": \"blocking\", \"data-collections\": [\".*\"]}')."
                 + " snapshot.reconcile is on, so it deletes the rows that it lacks. Never filter one by rows.")
             .formatted(helper));
+    lines.add(
+        "source.url gives the sink the same login, which it only reads with. It compares and mends a table in doubt at once, and every table once a day. Remove it if you add a row filter or a transform of values.");
     if (!grants.isEmpty()) {
       lines.add(
           "prepare.sql gives the source's login the "

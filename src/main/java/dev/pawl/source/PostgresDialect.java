@@ -95,4 +95,9 @@ enum PostgresDialect implements SourceDialect {
   public boolean sharesTypeNamesWithTarget() {
     return true;
   }
+
+  @Override
+  public boolean readsPartitionsTwice() {
+    return true;
+  }
 }

@@ -53,6 +53,11 @@ public interface SourceTraits {
     return false;
   }
 
+  /** Whether a snapshot reads a partition's rows under its parent's name as well as its own. */
+  default boolean readsPartitionsTwice() {
+    return false;
+  }
+
   /** Whether the type TIME is a duration, which can be negative or longer than a day. */
   default boolean timeIsDuration() {
     return false;

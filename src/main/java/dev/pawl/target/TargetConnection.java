@@ -30,6 +30,8 @@ public interface TargetConnection extends AutoCloseable {
 
   NoticeStore notices();
 
+  DoubtStore doubts();
+
   /** Drops the connection, from any thread. The server rolls back what was open. */
   @Override
   void close();

@@ -28,6 +28,7 @@ final class GapDetector {
 
   private final KafkaMetadata kafka;
   private final Clock clock;
+  private final Set<Partition> withHoles;
   private final Map<Partition, Checkpoint> checkpoints;
 
   /** For each partition that may have lost records, the first offset that did not come. */
@@ -35,9 +36,10 @@ final class GapDetector {
 
   private final Map<Partition, List<Hole>> maybeCompacted = new HashMap<>();
 
-  GapDetector(KafkaMetadata kafka, Clock clock, Map<Partition, Checkpoint> checkpoints) {
-    this.clock = clock;
-    this.kafka = kafka;
+  GapDetector(WriterContext context, Map<Partition, Checkpoint> checkpoints) {
+    clock = context.clock();
+    kafka = context.kafka();
+    withHoles = context.partitionsWithHoles();
     this.checkpoints = checkpoints;
   }
 
@@ -47,6 +49,9 @@ final class GapDetector {
   void note(PartitionBuffer partitionBuffer, long expected, long actual, long sentAfter) {
     if (actual == expected) {
       return;
+    }
+    if (actual > expected) {
+      withHoles.add(partitionBuffer.partition());
     }
     Checkpoint checkpoint = requireNonNull(checkpoints.get(partitionBuffer.partition()));
     if (actual < expected || actual > checkpoint.resume()) {

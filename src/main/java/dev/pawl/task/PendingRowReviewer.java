@@ -94,7 +94,8 @@ final class PendingRowReviewer {
     } else {
       stuck = Set.of();
     }
-    boolean tolerant = context.settings().writing().tolerant();
+    boolean tolerant =
+        context.settings().writing().tolerant() || context.settings().writing().repairs();
     if (context.settings().writing().pauses()
         && !tolerant
         && (!refused.isEmpty() || (cause.isEmpty() && showsRefusals))) {

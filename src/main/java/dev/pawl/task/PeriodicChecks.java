@@ -24,6 +24,7 @@ final class PeriodicChecks {
   private final CheckpointOwnership ownership;
   private final SweepScheduler sweeps;
   private final PendingRowReviewer pendingRows;
+  private final DoubtReviewer doubts;
   private long notedCompleteAt;
   private long ranAt;
   private int runs;
@@ -33,7 +34,9 @@ final class PeriodicChecks {
       WriterContext context,
       CheckpointOwnership ownership,
       SweepScheduler sweeps,
-      PendingRowReviewer pendingRows) {
+      PendingRowReviewer pendingRows,
+      DoubtReviewer doubts) {
+    this.doubts = doubts;
     this.pendingRows = pendingRows;
     this.target = target;
     this.context = context;
@@ -63,6 +66,7 @@ final class PeriodicChecks {
       }
       sweeps.review();
       pendingRows.reviewIfDue();
+      doubts.review();
     }
     if (++runs % RUNS_PER_LOG_CHECK == 0) {
       checkLogs(owned, inTransaction);

@@ -50,7 +50,7 @@ final class TargetTransaction {
     clock = context.clock();
     began = clock.nanos();
     applier = new BatchApplier(target, context.settings().writing(), checkpoints, maxRun);
-    gaps = new GapDetector(context.kafka(), clock, checkpoints);
+    gaps = new GapDetector(context, checkpoints);
     for (PartitionBuffer partitionBuffer : from) {
       members.put(partitionBuffer.partition(), partitionBuffer);
       next.put(partitionBuffer.partition(), partitionBuffer.committed());

@@ -30,20 +30,32 @@ final class TaskMetrics implements AutoCloseable {
   private final SinkTaskContext context;
   private final Map<String, LongSupplier> unregistered = new HashMap<>();
   private volatile long lagMillis;
+  private volatile long tablesInDoubt;
   private @Nullable Metrics own;
 
   TaskMetrics(SinkTaskContext context, String connector, int task, LongSupplier bufferedBytes) {
     Map<String, LongSupplier> gauges =
         Map.of(
-            "changes-applied-total", applied::sum,
-            "changes-stale-total", stale::sum,
-            "changes-replayed-total", replayed::sum,
-            "records-rejected-total", rejected::sum,
-            "commits-total", commits::sum,
-            "commit-time-ms-total", () -> commitNanos.sum() / 1_000_000,
-            "database-wait-ms-total", () -> waitedNanos.sum() / 1_000_000,
-            "source-lag-ms", () -> lagMillis,
-            "buffered-bytes", bufferedBytes);
+            "changes-applied-total",
+            applied::sum,
+            "changes-stale-total",
+            stale::sum,
+            "changes-replayed-total",
+            replayed::sum,
+            "records-rejected-total",
+            rejected::sum,
+            "commits-total",
+            commits::sum,
+            "commit-time-ms-total",
+            () -> commitNanos.sum() / 1_000_000,
+            "database-wait-ms-total",
+            () -> waitedNanos.sum() / 1_000_000,
+            "source-lag-ms",
+            () -> lagMillis,
+            "tables-in-doubt",
+            () -> tablesInDoubt,
+            "buffered-bytes",
+            bufferedBytes);
     this.context = context;
     unregistered.putAll(gauges);
     try {
@@ -99,6 +111,10 @@ final class TaskMetrics implements AutoCloseable {
     if (batch.applied() > 0 && batch.sourceTime() > 0) {
       lagMillis = nowMillis - batch.sourceTime() / 1000;
     }
+  }
+
+  void tablesInDoubt(int count) {
+    tablesInDoubt = count;
   }
 
   void rejected(int records) {

@@ -9,6 +9,7 @@ import dev.pawl.source.StepBack;
 import dev.pawl.target.TargetConnection;
 import dev.pawl.target.TargetException;
 import dev.pawl.target.WriteConflictException;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Random;
 import org.apache.kafka.common.errors.RetriableException;
@@ -113,7 +114,9 @@ public final class Writer implements AutoCloseable {
 
   private WriterSession startSession() {
     if (context == null) {
-      context = new WriterContext(settings, buffer, environment.kafka().get(), clock, waits);
+      context =
+          new WriterContext(
+              settings, buffer, environment.kafka().get(), clock, waits, new HashSet<>());
       deadLetters =
           settings.deadLetters() == null
               ? null

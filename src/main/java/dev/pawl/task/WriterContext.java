@@ -8,13 +8,18 @@ import dev.pawl.model.Partition;
 import dev.pawl.target.TargetConnection;
 import java.util.Set;
 
-/** What the parts of a writer share, for as long as the task runs. */
+/**
+ * What the parts of a writer share, for as long as the task runs.
+ *
+ * @param partitionsWithHoles those whose records have jumped over offsets
+ */
 record WriterContext(
     TaskSettings settings,
     TaskBuffer buffer,
     KafkaMetadata kafka,
     Clock clock,
-    WaitReporter waits) {
+    WaitReporter waits,
+    Set<Partition> partitionsWithHoles) {
   /**
    * The partitions that are held until someone mends a fault, which nothing else should wait for.
    */

@@ -34,6 +34,7 @@ final class WriterSession implements AutoCloseable {
   private final HoldTimeouts holds;
   private final SweepScheduler sweeps;
   private final PendingRowReviewer pendingRows;
+  private final DoubtReviewer doubts;
   private final PeriodicChecks checks;
 
   private @Nullable SourceTransactionGate gate;
@@ -65,7 +66,8 @@ final class WriterSession implements AutoCloseable {
               metrics.rejected(rejections.size());
               announce(rejections);
             });
-    checks = new PeriodicChecks(target, context, ownership, sweeps, pendingRows);
+    doubts = new DoubtReviewer(target, context, metrics);
+    checks = new PeriodicChecks(target, context, ownership, sweeps, pendingRows, doubts);
   }
 
   void evictLockHolders() {
@@ -261,6 +263,9 @@ final class WriterSession implements AutoCloseable {
     announce(transaction.metrics().rejections());
     if (transaction.metrics().hadReads() || sweeps.isWaiting()) {
       sweeps.review();
+    }
+    if (transaction.metrics().hadSuspicions()) {
+      doubts.review();
     }
     pendingRows.afterBatch(transaction.metrics());
     tellPartitions.run();

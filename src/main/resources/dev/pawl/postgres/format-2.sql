@@ -67,7 +67,25 @@ CREATE SEQUENCE pawl.pending_seq;
 CREATE TABLE pawl.connectors (
   connector text PRIMARY KEY,
   topics_regex text NOT NULL,
-  consumer_group text NOT NULL
+  consumer_group text NOT NULL,
+  naming text NOT NULL
+);
+
+-- A comparison raises `asked`. A task copies it to `answered` once the connector has read all that
+-- Kafka had then, and renews `heard_at` until it has.
+CREATE TABLE pawl.catch_ups (
+  connector text PRIMARY KEY,
+  asked bigint NOT NULL DEFAULT 1,
+  answered bigint NOT NULL DEFAULT 0,
+  heard_at timestamptz
+);
+
+-- The system identifier of the server that a connector's log was first found on.
+CREATE TABLE pawl.source_servers (
+  connector text NOT NULL,
+  log text NOT NULL,
+  system_id bigint NOT NULL,
+  PRIMARY KEY (connector, log)
 );
 
 -- Offsets that a checkpoint has passed without applying them, and that `pawl.rejected` cannot place.
@@ -80,7 +98,8 @@ CREATE TABLE pawl.unapplied (
   key_hash bigint, -- null for any key
   read_position bytea, -- set for a known snapshot read
   unknown_above bytea, -- set if it may hold reads, of a snapshot above this position
-  sent_before bigint NOT NULL
+  sent_before bigint NOT NULL,
+  compared boolean NOT NULL DEFAULT false -- whether its table has equalled the source since
 );
 CREATE INDEX ON pawl.unapplied (origin, key_hash);
 
@@ -104,15 +123,58 @@ CREATE TABLE pawl.waits (
   seen_at timestamptz NOT NULL DEFAULT clock_timestamp()
 );
 
--- Why a table may differ from its source.
+-- Why a table may differ from its source. Doubt.Evidence explains `position` and `sent_at`.
 CREATE TABLE pawl.doubts (
   schema_name text NOT NULL,
   table_name text NOT NULL,
   reason text NOT NULL,
   message text NOT NULL,
   since timestamptz NOT NULL DEFAULT clock_timestamp(),
+  position bytea NOT NULL DEFAULT '',
+  sent_at bigint NOT NULL DEFAULT 0,
+  proven integer[] NOT NULL DEFAULT '{}', -- the source tables that it is not about, by number
   PRIMARY KEY (schema_name, table_name, reason)
 );
+
+-- What becomes a doubt unless a record that is still on its way explains it. See Suspicion.java.
+CREATE TABLE pawl.suspicions (
+  table_id integer NOT NULL,
+  reason text NOT NULL,
+  key_hash bigint NOT NULL,
+  topic text NOT NULL,
+  partition integer NOT NULL,
+  source integer NOT NULL,
+  above bytea NOT NULL,
+  position bytea NOT NULL,
+  sent_at bigint NOT NULL,
+  PRIMARY KEY (table_id, reason, key_hash)
+);
+
+-- The sum of the hashes of a snapshot's reads. Each partition has its own row, so no task waits
+-- for another.
+CREATE TABLE pawl.snapshot_sums (
+  table_id integer NOT NULL,
+  position bytea NOT NULL,
+  origin integer NOT NULL,
+  shape integer NOT NULL,
+  reads bigint NOT NULL,
+  hashes bigint NOT NULL,
+  PRIMARY KEY (table_id, position, origin)
+);
+
+-- The keys that the audit is to read again, each as a JSON object.
+CREATE TABLE pawl.queued_keys (
+  table_id integer NOT NULL,
+  id bigint GENERATED ALWAYS AS IDENTITY,
+  key text NOT NULL,
+  PRIMARY KEY (table_id, id)
+);
+
+-- The reads that repairs wrote from, as Repair.java has them. A version names its own by the batch.
+CREATE TABLE pawl.repairs (batch bigint PRIMARY KEY, table_id integer NOT NULL, position bytea NOT NULL, repair text NOT NULL);
+
+-- When each table was last audited, and how many shapes it had had by then.
+CREATE TABLE pawl.audits (table_id integer PRIMARY KEY, audited_at timestamptz NOT NULL, shapes integer NOT NULL);
 
 -- The position below which the tombstones that one partition wrote have been dropped. This release
 -- writes no row here.
@@ -132,7 +194,8 @@ DECLARE
   statement text;
 BEGIN
   FOR statement IN
-    SELECT format('GRANT %s ON pawl.unapplied, pawl.early_nulls, pawl.waits, pawl.doubts, pawl.pruned_marks, pawl.pending, pawl.connectors TO %s', privilege_type,
+    SELECT format('GRANT %s ON pawl.unapplied, pawl.early_nulls, pawl.waits, pawl.doubts, pawl.pruned_marks, pawl.pending, pawl.connectors,'
+      || ' pawl.catch_ups, pawl.source_servers, pawl.suspicions, pawl.snapshot_sums, pawl.queued_keys, pawl.repairs, pawl.audits TO %s', privilege_type,
       CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
     FROM pg_class, aclexplode(coalesce(relacl, acldefault('r', relowner))) WHERE oid = 'pawl.checkpoints'::regclass
   LOOP

@@ -7,6 +7,7 @@ import dev.pawl.stack.Case;
 import dev.pawl.stack.Connector;
 import dev.pawl.stack.Database;
 import dev.pawl.stack.Postgres;
+import dev.pawl.stack.Wait;
 import dev.pawl.stack.Worker;
 import java.util.Collections;
 import java.util.List;
@@ -48,6 +49,9 @@ class CasesIT {
       }
       sink.awaitCaughtUp();
       stream.assertEqualIn(target);
+      Wait.until("no suspicion is left", () -> target.count("pawl.suspicions") == 0);
+      assertThat(target.rows("SELECT DISTINCT reason FROM pawl.doubts"))
+          .containsExactlyInAnyOrderElementsOf(stream.doubts());
       List<String> before = target.tuples();
       sink.replay();
       sink.awaitCaughtUp();

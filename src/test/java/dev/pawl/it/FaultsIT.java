@@ -19,6 +19,7 @@ import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Random;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ExecutorService;
@@ -75,6 +76,10 @@ class FaultsIT {
   private volatile boolean writing = true;
   private volatile boolean watching = true;
   private final ExecutorService background = Executors.newCachedThreadPool();
+
+  /** It shares the source and the faults of the run in batches. */
+  private AuditedSink audited;
+
   private boolean whole;
   private boolean broken;
 
@@ -104,6 +109,7 @@ class FaultsIT {
 
   @TestFactory
   Stream<DynamicTest> inBatches() {
+    audited = new AuditedSink(workers.get(0), prefix, source, postgres.newDatabase());
     return schedule(List.of(Fault.values()));
   }
 
@@ -131,6 +137,7 @@ class FaultsIT {
     System.out.println("Faults with -Dpawl.seed=" + seed + ": " + faults);
 
     start();
+    Optional.ofNullable(audited).ifPresent(second -> second.start(seed));
     Future<?> transfers = background.submit(() -> transfer(new Random(seed)));
     Future<?> watcher = background.submit(this::watch);
     Wait.until("transfers arrive", () -> target.has("transfers"));
@@ -145,6 +152,7 @@ class FaultsIT {
   private void survives(Fault fault, Random random) throws SQLException {
     Assumptions.assumeFalse(broken, "an earlier fault broke the pipeline");
     broken = true;
+    Optional.ofNullable(audited).ifPresent(AuditedSink::migrateNext);
     Wait.millis(random.nextInt(500));
     inject(fault, workers.get(random.nextInt(2)), random);
     awaitProgress(fault);
@@ -163,6 +171,7 @@ class FaultsIT {
                 && Stream.of("accounts", "transfers")
                     .allMatch(table -> source.digest(table).equals(target.digest(table))));
     sink.awaitCaughtUp();
+    Optional.ofNullable(audited).ifPresent(AuditedSink::endsEqual);
     watching = false;
     watcher.get();
     assertThat(violations).isEmpty();
@@ -181,6 +190,7 @@ class FaultsIT {
     watching = false;
     background.shutdown();
     sink.close();
+    Optional.ofNullable(audited).ifPresent(AuditedSink::close);
     debezium.close();
     relay.close();
   }
@@ -196,7 +206,7 @@ class FaultsIT {
         CREATE TABLE audit.changes (change text)
         """
             .formatted(ACCOUNTS));
-    debezium.with("schema.include.list", "public").deploy();
+    debezium.with("schema.include.list", "public," + AuditedSink.SCHEMA).deploy();
     // Connect fails a task that starts between a lowered tasks.max and its new task configs.
     sink.with("tasks.max.enforce", "false");
     sink.with(

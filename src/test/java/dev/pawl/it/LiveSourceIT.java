@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.pawl.stack.Cli;
 import dev.pawl.stack.Connector;
 import dev.pawl.stack.Database;
+import dev.pawl.stack.Docs;
 import dev.pawl.stack.Events;
 import dev.pawl.stack.MySql;
 import dev.pawl.stack.Postgres;
@@ -200,8 +201,12 @@ class LiveSourceIT extends SinkIT {
           """
           CREATE DATABASE shop; USE shop;
           CREATE TABLE t (id int PRIMARY KEY, balance int, huge bigint unsigned, span time(6), kind enum('a','b'), flags set('x','y'), price decimal(8,2));
+          CREATE TABLE orders (id int PRIMARY KEY, v text); INSERT INTO orders VALUES (1, 'old'), (2, 'old');
           INSERT INTO t VALUES (1, 0, 18446744073709551615, '-838:59:59', 'b', '', 1.5), (2, 0, 1, '00:00:00.5', NULL, 'x,y', NULL)
           """);
+      List<String> manual = Docs.blocks("docs/repair.md", "sql");
+      Database.run(connection, manual.get(0));
+      debezium.with(Docs.block("docs/repair.md", "properties").strip().split("=", 2));
       debezium
           .with(
               "connector.class",
@@ -259,6 +264,28 @@ class LiveSourceIT extends SinkIT {
           .containsExactly(
               "1|-100|18446744073709551615|-838:59:59|b||1.50|none",
               "3|0|1|00:00:00.5|null|x,y|null|none");
+
+      Database.run(
+          connection,
+          "DROP TABLE orders; CREATE TABLE orders (id int PRIMARY KEY, v text); INSERT INTO orders VALUES (1, 'new'), (3, 'new'), (4, 'new')");
+      Wait.until(
+          "the table is in doubt",
+          () ->
+              target
+                  .rows("SELECT table_name, reason FROM pawl.doubts")
+                  .equals(List.of("orders|reinserted_key")));
+      Database.run(connection, manual.get(1));
+      Wait.until(
+          "the snapshot is complete",
+          () ->
+              target.count(
+                      "pawl.snapshots JOIN pawl.tables ON id = table_id WHERE table_name = 'orders' AND ends_table")
+                  == 2);
+      assertThat(Cli.run(target, "reconcile", "--table", "shop.orders").succeeded())
+          .isEqualTo("1 deactivated");
+      assertThat(target.rows("SELECT * FROM shop.orders ORDER BY 1"))
+          .containsExactly("1|new", "3|new", "4|new");
+      assertThat(Cli.run(target, "verify").succeeded()).contains("shop.orders is sound");
     }
   }
 

@@ -66,7 +66,7 @@ class PackageIT extends SinkIT {
             .toString();
     assertThat(Cli.run(Map.of(), "", List.of(link, "--version")).succeeded())
         .isEqualTo(Parts.pawl().getFileName().toString().replace('-', ' '));
-    for (String command : List.of("status", "verify", "sync", "reconcile", "accept")) {
+    for (String command : List.of("status", "verify", "repair", "sync", "reconcile", "accept")) {
       assertThat(Cli.run(Map.of(), "", List.of(link, command, "--help")).succeeded())
           .contains("Examples:", "pawl " + command + " --url");
     }

@@ -32,6 +32,8 @@ class ValidationIT extends SinkIT {
           connection.url          | jdbc:postgresql://127.0.0.1:PORT/absent?password=leak | connection.url          | does not exist
           connection.url          | jdbc:postgresql://127.0.0.1:FREE/x                    | connection.url          | refused
           connection.url          | jdbc:postgresql://me:leak@127.0.0.1/x                 | connection.url          | not a PostgreSQL JDBC URL
+          source.url              | jdbc:postgresql://127.0.0.1:PORT/x?user=no&password=leak | source.user          | "no"
+          source.url              | jdbc:postgresql://127.0.0.1:FREE/x                    | source.url              | refused
           connection.user         | nobody                                                | connection.user         | nobody
           kafka.bootstrap.servers | 127.0.0.1:FREE                                        | kafka.bootstrap.servers | does not answer
           table.name.format       | ${table}                                              | table.name.format       | ${source.table}

@@ -43,5 +43,7 @@ enum Feature {
   PAUSES,
   REPLAYS,
   /** Another task runs between a task's read and its write. */
-  RACES
+  RACES,
+  /** Tables are mended from the source while it is written, however far behind the tasks are. */
+  REPAIRS
 }

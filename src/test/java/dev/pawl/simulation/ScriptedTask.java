@@ -3,6 +3,7 @@ package dev.pawl.simulation;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.catchThrowableOfType;
 
+import dev.pawl.model.Clock;
 import dev.pawl.model.Partition;
 import dev.pawl.model.StopException;
 import dev.pawl.model.TableName;
@@ -277,6 +278,15 @@ public final class ScriptedTask implements AutoCloseable {
 
   public List<String> rows(String relation) {
     return target.rows("SELECT * FROM " + relation + " ORDER BY 1");
+  }
+
+  public long metric(String name) {
+    return worker.metric(name);
+  }
+
+  /** The time as the task sees it. */
+  public Clock clock() {
+    return clock;
   }
 
   /** What the metric has counted, over all starts of the task. */

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.pawl.json.Json;
 import dev.pawl.model.Clock;
 import dev.pawl.model.Partition;
+import dev.pawl.source.ReadPoint;
 import dev.pawl.stack.Events;
 import dev.pawl.stack.Events.Event;
 import java.util.ArrayList;
@@ -57,6 +58,7 @@ final class SimulatedDebezium {
    */
   final Set<SourceModel.Row> readUnderParent = new HashSet<>();
 
+  boolean wasRestored;
   private int partitions;
   private long lsn = 100_000_000;
   private long lastCommit = lsn;
@@ -310,8 +312,14 @@ final class SimulatedDebezium {
         new Told(table, name, row.id(), row.revision()));
   }
 
+  /** Where the source stands for a read. A transaction that overlaps it will lie below that. */
+  ReadPoint point() {
+    return ReadPoint.onPrimary(0, lsn + 500, micros(), (txId + 1) + ":" + (txId + 1) + ":");
+  }
+
   /** The log starts again far below where it was, and uses its transaction ids again. */
   void restore() {
+    wasRestored = true;
     lsn /= 2;
     lastDdl = lsn;
     lastCommit = lsn;

@@ -43,6 +43,9 @@ final class Simulation implements AutoCloseable {
       new VirtualClock(Instant.parse("2026-01-01T00:00:00Z").toEpochMilli());
   private final SimulatedKafka kafka = new SimulatedKafka(clock);
   private final Db db;
+  private final Database target;
+  private final SourceModel model;
+  private final SimulatedDebezium debezium;
   private final Workload workload;
   private final GuaranteeChecker checker;
   private final SimulatedCluster cluster;
@@ -51,6 +54,7 @@ final class Simulation implements AutoCloseable {
   private final List<String> trace = new ArrayList<>();
 
   private boolean lostRecords;
+  private boolean wasRepaired;
 
   /** Takes a database that it may empty, and a connection to it. */
   Simulation(long seed, Set<Feature> with, Set<Feature> without, Database target, Db db) {
@@ -66,20 +70,20 @@ final class Simulation implements AutoCloseable {
     if (has(Feature.FOREIGN_KEY)) {
       features.add(Feature.MIRRORS);
     }
-    SourceModel model = new SourceModel(has(Feature.PARTITIONED));
-    SimulatedDebezium debezium =
-        new SimulatedDebezium(kafka, clock, model, features, 1 + random.nextInt(3));
+    this.target = target;
+    model = new SourceModel(has(Feature.PARTITIONED));
+    debezium = new SimulatedDebezium(kafka, clock, model, features, 1 + random.nextInt(3));
     workload = new Workload(random, features, clock, model, debezium);
     checker = new GuaranteeChecker(db, model, debezium, kafka);
     cluster = new SimulatedCluster(random, features, settings, kafka, clock, this::afterCommit);
-    configure(target);
+    configure();
   }
 
   private boolean has(Feature feature) {
     return features.contains(feature);
   }
 
-  private void configure(Database target) {
+  private void configure() {
     settings.putAll(
         Map.of(
             "name",
@@ -145,16 +149,47 @@ final class Simulation implements AutoCloseable {
         cluster.close();
         kafka.committed.replaceAll(
             (partition, offset) -> random.nextBoolean() ? 0 : random.nextLong(offset + 1));
+      } else if (luck >= 94
+          && has(Feature.REPAIRS)
+          && !has(Feature.MYSQL)
+          && !workload.wasRestored) {
+        repair();
       } else {
-        clock.advance(random.nextInt(100));
-        attending(
-            () -> {
-              cluster.act();
-              return true;
-            });
+        letTasksAct();
       }
     }
     finish();
+  }
+
+  private void letTasksAct() {
+    clock.advance(random.nextInt(100));
+    attending(
+        () -> {
+          cluster.act();
+          return true;
+        });
+  }
+
+  /** Nothing waits for the tasks, so a repair meets changes that are anywhere on their way. */
+  private void repair() {
+    wasRepaired = true;
+    String table =
+        List.of(SourceModel.ACCOUNT, SourceModel.PAYMENT, KeylessModel.TABLE)
+            .get(random.nextInt(has(Feature.KEYLESS) ? 3 : 2));
+    Runnable race =
+        () -> {
+          for (int turns = random.nextInt(3) == 0 ? random.nextInt(8) : 0; turns > 0; turns--) {
+            if (random.nextInt(3) == 0) {
+              workload.act();
+            } else {
+              letTasksAct();
+            }
+          }
+        };
+    if (SimulatedRepair.run(target, table, model, debezium, random, race)) {
+      trace.add("repair " + table);
+      afterCommit();
+    }
   }
 
   /** It is soon over, so an accept must be likely to fall within it. */
@@ -207,7 +242,8 @@ final class Simulation implements AutoCloseable {
       checker.checkTruncates();
     }
     boolean wholeSoFar =
-        !workload.hadLaterSnapshot
+        !wasRepaired
+            && !workload.hadLaterSnapshot
             && !workload.sentBadRecord
             && !workload.wasRestored
             && !workload.hasGrown;
@@ -275,6 +311,9 @@ final class Simulation implements AutoCloseable {
             new PostgresSnapshotStore(db, CONNECTOR).read(),
             Boolean.parseBoolean(settings.get("snapshot.reconcile")));
     db.rollback();
+    if (!query("SELECT reason FROM pawl.suspicions").isEmpty()) {
+      return false;
+    }
     return sweeps.waiting().isEmpty()
         || (mayBreakForeignKey()
             && !query("SELECT cause FROM pawl.waits WHERE cause LIKE 'a foreign key%'").isEmpty());

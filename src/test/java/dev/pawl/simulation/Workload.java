@@ -11,7 +11,7 @@ import java.util.stream.Stream;
 
 /** What happens at the source: transactions, snapshots, changes of schema, and its own mishaps. */
 final class Workload {
-  private static final int KEYS = 7;
+  static final int KEYS = 7;
   private static final int FIRST_STATEMENTS = 12;
 
   private final Random random;

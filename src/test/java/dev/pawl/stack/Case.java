@@ -44,6 +44,11 @@ public record Case(String name, JsonNode spec, List<JsonNode> records) {
     return outcome;
   }
 
+  /** The reasons for which the stream puts some table in doubt. */
+  public List<String> doubts() {
+    return spec.path("doubts").valueStream().map(JsonNode::asText).toList();
+  }
+
   public Map<String, String> settings() {
     return Connector.texts(spec.path("settings"));
   }

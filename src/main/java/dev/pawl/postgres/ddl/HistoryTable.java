@@ -14,7 +14,7 @@ public final class HistoryTable {
   private HistoryTable() {}
 
   /** Creates history if need be, and adds whatever changed while it was not kept. */
-  static HistoryCounts start(Db db, Table table, long batch) {
+  public static HistoryCounts start(Db db, Table table, long batch) {
     String history = table.sql(Identifiers.HISTORY);
     if (table.history == null) {
       db.update(

@@ -4,12 +4,15 @@ import static java.util.Objects.requireNonNull;
 
 import dev.pawl.catalog.Column;
 import dev.pawl.catalog.Identifiers;
+import dev.pawl.model.Doubt;
 import dev.pawl.model.Stop;
 import dev.pawl.model.StopCode;
 import dev.pawl.model.StopException;
 import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.postgres.meta.DoubtTable;
 import dev.pawl.postgres.meta.HistoryCounts;
 import dev.pawl.postgres.meta.TableRegistry;
+import dev.pawl.postgres.meta.UnappliedTable;
 import dev.pawl.postgres.mirror.PendingTable;
 import dev.pawl.postgres.table.MirrorStorage;
 import dev.pawl.postgres.table.Table;
@@ -82,6 +85,22 @@ public record TableAlterer(
     }
     TableDdl ddl = new TableDdl(db, table);
     plan.changes().forEach(change -> carryOut(ddl, table, change));
+    if (!table.isBuilt()
+        && !plan.state().key().isEmpty()
+        && !plan.state().mirror()
+        && connector != null
+        && DoubtTable.note(db, table.name).stream()
+            .noneMatch(noted -> noted.doubt() == Doubt.MISSED_CHANGES)) {
+      UnappliedTable.lostBefore(db, connector, plan.topics())
+          .ifPresent(
+              millis ->
+                  DoubtTable.raise(
+                      db,
+                      table.name,
+                      Doubt.MISSED_CHANGES
+                          .about("records before the table's first were lost or skipped")
+                          .sentBefore(millis)));
+    }
     TableRegistry.save(db, table.name, connector, plan.topics(), plan.state());
     Table changed = Table.load(db, table.name);
     return changed.isBuilt()
@@ -121,6 +140,8 @@ public record TableAlterer(
       ddl.rename(rename.from(), rename.to());
     } else if (change instanceof SchemaChange.WidenColumn widen) {
       ddl.retype(widen.name(), widen.type());
+    } else if (change instanceof SchemaChange.RaiseDoubt raise) {
+      DoubtTable.raise(db, table.name, raise.evidence());
     } else if (change instanceof SchemaChange.AskToConvert ask) {
       throw new StopException(
           new Stop(
@@ -132,10 +153,10 @@ public record TableAlterer(
     }
   }
 
-  private static void requireRoomFor(Table table, List<String> key) {
+  private void requireRoomFor(Table table, List<String> key) {
     boolean isMirror = table.storage instanceof MirrorStorage;
     if (table.versions != null
-        || (table.named != null && !isMirror)
+        || (table.named != null && !isMirror && !PlaceholderView.isOf(db, table))
         || (table.history != null && !table.state.historyKept())) {
       throw new StopException(
           Stop.invalidTarget(

@@ -12,6 +12,7 @@ import dev.pawl.model.StopException;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.jdbc.SqlFailure;
 import dev.pawl.postgres.keyless.Ledger;
+import dev.pawl.postgres.meta.RepairTable;
 import dev.pawl.postgres.table.MirrorStorage;
 import dev.pawl.postgres.table.Relation;
 import dev.pawl.postgres.table.SourceScope;
@@ -68,6 +69,8 @@ public final class TableDdl {
     if (lacksKey) {
       Ledger.create(db, table);
     }
+    // Any view that is there already is a placeholder.
+    viewIsStale = true;
   }
 
   /**
@@ -251,6 +254,7 @@ public final class TableDdl {
     rename.accept(table.named, "");
     rename.accept(table.pending, Identifiers.PENDING);
     rename.accept(table.history, Identifiers.HISTORY);
+    RepairTable.rename(db, table.id, from, to);
     String renamed =
         "(SELECT jsonb_object_agg(CASE key WHEN ? THEN ? ELSE key END, value) FROM jsonb_each(%s))";
     db.update(

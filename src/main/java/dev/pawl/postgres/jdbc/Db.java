@@ -320,6 +320,39 @@ public final class Db implements AutoCloseable {
     }
   }
 
+  /** Runs work on whole tables in a transaction of its own. */
+  public <T> T inTransaction(Supplier<T> work) {
+    return committing(this::begin, work);
+  }
+
+  /** Runs short statements in a transaction of their own. */
+  public <T> T inBatch(Supplier<T> work) {
+    return committing(this::beginBatch, work);
+  }
+
+  /** As {@link #inTransaction}, for work that has no result. */
+  public void transact(Runnable work) {
+    inTransaction(
+        () -> {
+          work.run();
+          return true;
+        });
+  }
+
+  private <T> T committing(Runnable begin, Supplier<T> work) {
+    try {
+      begin.run();
+      T result = work.get();
+      commit();
+      return result;
+    } catch (RuntimeException e) {
+      if (!call(connection::isClosed)) {
+        rollback();
+      }
+      throw e;
+    }
+  }
+
   /** Lets ordinary triggers and foreign keys rest, until the transaction ends. */
   public void actAsReplica() {
     update("SELECT set_config('session_replication_role', 'replica', true)");

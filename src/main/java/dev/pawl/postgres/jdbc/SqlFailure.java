@@ -96,7 +96,8 @@ public final class SqlFailure extends TargetException {
     return state.equals("55006");
   }
 
-  boolean isLockTimeout() {
+  /** A deadlock counts too. */
+  public boolean isLockTimeout() {
     return state.equals("55P03") || state.equals("40P01");
   }
 

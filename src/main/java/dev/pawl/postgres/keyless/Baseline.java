@@ -103,6 +103,10 @@ record Baseline(
   }
 
   private String positionSql() {
+    return sql(position);
+  }
+
+  static String sql(Position position) {
     return "decode('" + HexFormat.of().formatHex(position.bytes()) + "', 'hex')";
   }
 }

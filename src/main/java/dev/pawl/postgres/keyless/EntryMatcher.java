@@ -9,7 +9,6 @@ import java.util.stream.IntStream;
 
 /** Cancels open deletes against open rows with equal values, the oldest rows first. */
 record EntryMatcher(Ledger ledger) {
-  private static final String OPEN_DELETE = "v._pawl_kind = 'delete' AND v._pawl_standing = 'open'";
 
   /** Matches among the entries that have one of some digests. */
   void match(Long[] digests) {
@@ -30,7 +29,7 @@ record EntryMatcher(Ledger ledger) {
     for (int ofDelete :
         db.list(
             "SELECT DISTINCT _pawl_layout FROM %s v WHERE %s AND _pawl_digest = ANY (?)"
-                .formatted(ledger.sql(), OPEN_DELETE),
+                .formatted(ledger.sql(), Ledger.IS_OPEN_DELETE),
             row -> row.getInt(1),
             (Object) digests)) {
       IntFunction<List<Column>> shared =
@@ -58,7 +57,7 @@ record EntryMatcher(Ledger ledger) {
             .db()
             .list(
                 "SELECT DISTINCT _pawl_digest FROM %s v WHERE %s"
-                    .formatted(ledger.sql(), OPEN_DELETE),
+                    .formatted(ledger.sql(), Ledger.IS_OPEN_DELETE),
                 row -> row.getLong(1))
             .toArray(Long[]::new));
   }
@@ -85,7 +84,7 @@ record EntryMatcher(Ledger ledger) {
             .formatted(
                 ledger.sql(),
                 Ledger.text("v", compared),
-                OPEN_DELETE,
+                Ledger.IS_OPEN_DELETE,
                 whichDeletes,
                 Ledger.IS_LIVE,
                 whichRows,

@@ -2,6 +2,7 @@ package dev.pawl.postgres.keyless;
 
 import dev.pawl.catalog.Column;
 import dev.pawl.catalog.Identifiers;
+import dev.pawl.plan.LedgerEntry;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.meta.HistoryCounts;
 import dev.pawl.postgres.mirror.PendingRows;
@@ -10,6 +11,7 @@ import dev.pawl.postgres.table.Table;
 import dev.pawl.rule.RepeatFilter;
 import dev.pawl.schema.RowLayouts;
 import dev.pawl.source.EventIdentity;
+import dev.pawl.source.Operation;
 import dev.pawl.source.Position;
 import java.util.List;
 import java.util.Set;
@@ -37,6 +39,7 @@ import org.jspecify.annotations.Nullable;
  */
 public record Ledger(Db db, Table table) {
   static final String IS_LIVE = "(v._pawl_standing = 'open' AND v._pawl_kind <> 'delete')";
+  static final String IS_OPEN_DELETE = "v._pawl_kind = 'delete' AND v._pawl_standing = 'open'";
   public static final String IS_READ = "v._pawl_kind IN ('read', 'last')";
 
   /** Gives new versions the columns and indexes of a ledger. */
@@ -72,6 +75,24 @@ public record Ledger(Db db, Table table) {
         (Object) places.stream().map(Position::bytes).toArray(byte[][]::new));
   }
 
+  /** Whether a delete that was sent by some time, in milliseconds, still waits for its row. */
+  public boolean hasOpenDeletes(long sentBy) {
+    return db.exists(
+        "SELECT FROM %s v WHERE %s AND _pawl_sent <= ?".formatted(sql(), IS_OPEN_DELETE),
+        1000 * sentBy);
+  }
+
+  /** The deletes among some entries that have just been written, which have found no row. */
+  public List<LedgerEntry> unmatched(List<LedgerEntry> written) {
+    List<LedgerEntry> deletes =
+        written.stream().filter(entry -> entry.placed().op() == Operation.DELETE).toList();
+    return db.list(
+        "SELECT s.n - 1 FROM unnest(?::bytea[]) WITH ORDINALITY AS s(id, n) JOIN %s v ON v._pawl_row = s.id WHERE (%s) IS true"
+            .formatted(sql(), IS_OPEN_DELETE),
+        row -> deletes.get(row.getInt(1)),
+        (Object) deletes.stream().map(LedgerWriter::idOf).toArray(byte[][]::new));
+  }
+
   /** Some of a row's values as text, which any type has and which is the same for equal values. */
   static String text(String alias, List<Column> columns) {
     return "ROW("
@@ -90,9 +111,33 @@ public record Ledger(Db db, Table table) {
     return digestOf(table.state.layouts());
   }
 
-  String digestOf(RowLayouts layouts) {
+  private String digestOf(RowLayouts layouts) {
     return "hashtextextended(%s COLLATE \"C\", 0)"
         .formatted(text("v", table.columns.stream().filter(layouts::allHave).toList()));
+  }
+
+  /** The ledger once it is ready for entries that have some sets of columns. */
+  Ledger withLayouts(List<List<String>> wanted) {
+    RowLayouts before = table.state.layouts();
+    RowLayouts layouts = before;
+    for (List<String> layout : wanted) {
+      layouts = layouts.including(layout);
+    }
+    layouts = new RowLayouts(layouts.all(), digestOf(layouts));
+    Ledger ready =
+        layouts.equals(before)
+            ? this
+            : new Ledger(db, table.withState(db, table.state.withLayouts(layouts)));
+    if (!layouts.digested().equals(before.digested())) {
+      ready.renewDigests();
+    }
+    return ready;
+  }
+
+  void renewDigests() {
+    db.update(
+        "UPDATE %1$s v SET _pawl_digest = %2$s WHERE _pawl_standing <> 'void' AND _pawl_digest IS DISTINCT FROM %2$s"
+            .formatted(sql(), digest()));
   }
 
   /** The columns that the records of one layout had. */

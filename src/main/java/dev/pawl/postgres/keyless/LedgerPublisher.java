@@ -58,7 +58,7 @@ public record LedgerPublisher(Ledger ledger, PendingRows pending) implements Mir
             layout ->
                 deleteEqual(ledger.columnsOf(layout), LEAVING + " AND v._pawl_layout = " + layout));
     if (!leavingLayouts().isEmpty()) {
-      DoubtTable.raise(db, table.name, Doubt.EDITED_MIRROR);
+      DoubtTable.raise(db, table.name, Doubt.EDITED_MIRROR.seen());
     }
   }
 

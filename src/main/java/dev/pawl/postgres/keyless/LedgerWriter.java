@@ -16,7 +16,6 @@ import dev.pawl.postgres.table.LosslessCastCheck;
 import dev.pawl.postgres.table.SourceScope;
 import dev.pawl.postgres.table.Table;
 import dev.pawl.postgres.table.VersionColumn;
-import dev.pawl.schema.RowLayouts;
 import dev.pawl.source.Operation;
 import dev.pawl.source.SourceStamp;
 import java.nio.ByteBuffer;
@@ -52,22 +51,12 @@ public final class LedgerWriter {
   public LedgerWriter(Db db, Table before, List<LedgerEntry> entries, @Nullable Long batch) {
     this.db = db;
     this.batch = batch;
-    RowLayouts layouts = before.state.layouts();
-    for (LedgerEntry entry : entries) {
-      layouts = layouts.including(entry.layout());
-    }
-    layouts = new RowLayouts(layouts.all(), new Ledger(db, before).digestOf(layouts));
-    table =
-        layouts.equals(before.state.layouts())
-            ? before
-            : before.withState(db, before.state.withLayouts(layouts));
-    ledger = new Ledger(db, table);
+    ledger =
+        new Ledger(db, before)
+            .withLayouts(entries.stream().map(LedgerEntry::layout).distinct().toList());
+    table = ledger.table();
     if (before.state.layouts().all().isEmpty()) {
       adoptMirrorRows(entries.get(0).placed());
-    } else if (!layouts.digested().equals(before.state.layouts().digested())) {
-      db.update(
-          "UPDATE %s v SET _pawl_digest = %s WHERE _pawl_standing <> 'void'"
-              .formatted(ledger.sql(), ledger.digest()));
     }
   }
 
@@ -173,6 +162,7 @@ public final class LedgerWriter {
     own.put("_pawl_time bigint", entry -> entry.placed().time());
     own.put("_pawl_origin integer", entry -> entry.placed().origin());
     own.put("_pawl_offset bigint", entry -> entry.placed().record().offset());
+    own.put("_pawl_tx integer", entry -> entry.placed().change().stamp().txId());
     own.put("_pawl_hash integer", entry -> entry.placed().change().hash());
     own.put(
         "_pawl_place bytea",
@@ -249,7 +239,7 @@ public final class LedgerWriter {
   }
 
   /** The record's partition and offset, which a rebuild finds again. An update has two entries. */
-  private static byte[] idOf(LedgerEntry entry) {
+  static byte[] idOf(LedgerEntry entry) {
     PlacedChange placed = entry.placed();
     return ByteBuffer.allocate(12)
         .putInt(placed.origin())

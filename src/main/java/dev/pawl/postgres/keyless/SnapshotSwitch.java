@@ -11,6 +11,7 @@ import dev.pawl.postgres.mirror.PendingRows;
 import dev.pawl.postgres.table.SourceScope;
 import dev.pawl.postgres.table.Table;
 import dev.pawl.rule.TableSnapshot;
+import dev.pawl.source.ReadPoint;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -68,6 +69,10 @@ public record SnapshotSwitch(Ledger ledger, int source) {
       TableSnapshot snapshot, boolean isWhole, PendingRows pending, @Nullable Long batch) {
     Baseline next = Baseline.at(ledger, source, snapshot.position());
     Baseline former = Baseline.of(ledger, source).orElse(null);
+    ReadPoint repaired = ledger.table().state.repairedAt(source);
+    if (repaired != null && repaired.followsRead(next.position(), next.began())) {
+      return HistoryCounts.NONE;
+    }
     // The rows that are there and the changes since are better than a snapshot with holes.
     if ((former != null && former.isLaterThan(next))
         || (snapshot.lacksReads() && !snapshot.startUp() && former != null)) {
@@ -106,10 +111,10 @@ public record SnapshotSwitch(Ledger ledger, int source) {
               : List.of(Doubt.FILTERED_SNAPSHOT));
     } else if ((former != null && former.complete() && next.isLaterThan(former))
         || db.exists(replacesChanges)) {
-      DoubtTable.raise(db, table.name, Doubt.FILTERED_SNAPSHOT);
+      DoubtTable.raise(db, table.name, Doubt.FILTERED_SNAPSHOT.seen());
     }
     if (!next.startUp() && db.exists(replacesChanges + " AND " + next.wasSentLater())) {
-      DoubtTable.raise(db, table.name, Doubt.OVERLAPPING_SNAPSHOT);
+      DoubtTable.raise(db, table.name, Doubt.OVERLAPPING_SNAPSHOT.seen());
     } else if (isWhole
         && table.state.sources().size() == 1
         && (former == null || next.isLaterThan(former))) {

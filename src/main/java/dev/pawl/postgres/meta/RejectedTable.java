@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.pawl.checkpoint.PlacedChange;
 import dev.pawl.model.DecodedRecord;
+import dev.pawl.model.Doubt;
 import dev.pawl.model.Partition;
 import dev.pawl.model.Stop;
 import dev.pawl.model.TableName;
@@ -63,13 +64,20 @@ public final class RejectedTable {
         record.offset(),
         rejection.reason().code().toString(),
         rejection.reason().message(),
-        requireNonNull(record.original()).get(),
+        record.original() == null ? "{}" : record.original().get(),
         table == null ? null : table.schema(),
         table == null ? null : table.table(),
         record.changes().isEmpty() ? null : record.keyHash(),
         rejection.position().bytes(),
         record.time(),
         letterDue);
+    Doubt.Evidence evidence = Doubt.REJECTED_RECORD.seen().at(rejection.position());
+    if (table == null) {
+      DoubtTable.raiseForTopic(
+          db, connector, record.partition().topic(), evidence.sentBefore(record.sentAt()));
+    } else {
+      DoubtTable.raise(db, table, evidence);
+    }
   }
 
   /** Lists a row that a mirror refuses, whose key has its version all the same. */
@@ -88,6 +96,7 @@ public final class RejectedTable {
         table.schema(),
         table.table(),
         letterDue);
+    DoubtTable.raise(db, table, Doubt.REJECTED_RECORD.seen());
   }
 
   /** Some of the letters that are due from these partitions, in the order of their offsets. */
@@ -126,6 +135,33 @@ public final class RejectedTable {
         partition.topic(),
         partition.number(),
         offsets.stream().mapToLong(Long::longValue).toArray());
+    clearDoubtsOfMended(db, connector);
+  }
+
+  /** Ends the doubts of the tables whose rejected records have all been applied since. */
+  public static void clearDoubtsOfMended(Db db, String connector) {
+    db.update(
+        """
+        DELETE FROM pawl.doubts d USING pawl.tables t
+        WHERE (d.schema_name, d.table_name, reason, t.connector) = (t.schema_name, t.table_name, ?, ?) AND NOT EXISTS (
+          SELECT FROM pawl.rejected r WHERE r.connector = t.connector
+            AND coalesce((r.schema_name, r.table_name) = (t.schema_name, t.table_name), split_part(r.topic, '@', 1) = ANY (t.topics)))
+        """,
+        Doubt.REJECTED_RECORD.toString(),
+        connector);
+  }
+
+  /**
+   * Notes that a table has equalled its source since a time, in microseconds, so that earlier
+   * rejections spoil none of its placeholders.
+   */
+  public static void noteCompared(Db db, TableName table, long since) {
+    db.update(
+        "UPDATE pawl.rejected SET key_hash = NULL WHERE schema_name = ? AND table_name = ? AND key_hash IS NOT NULL AND rejected_at < "
+            + Db.instant("?::bigint"),
+        table.schema(),
+        table.table(),
+        since);
   }
 
   /** Files a partition's records under the log that they were in, whose offsets are used again. */

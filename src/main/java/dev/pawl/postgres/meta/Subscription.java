@@ -1,23 +1,37 @@
 package dev.pawl.postgres.meta;
 
+import dev.pawl.json.Json;
 import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.schema.ColumnNaming;
 import java.util.Optional;
 
-/** What a connector reads, and as which consumer group. It is a row of `pawl.connectors`. */
-public record Subscription(String topicsRegex, String group) {
+/**
+ * What a connector reads, as which consumer group, and where it sends it. It is a row of
+ * `pawl.connectors`.
+ */
+public record Subscription(String topicsRegex, String group, Naming naming) {
+  /** The settings `table.name.format`, `table.name.map`, `shard.column` and `name.case`. */
+  public record Naming(String format, String map, ColumnNaming columns) {
+    public static final Naming DEFAULT =
+        new Naming("${source.schema}.${source.table}", "", ColumnNaming.AS_SENT);
+  }
+
   public void save(Db db, String connector) {
     db.update(
-        "INSERT INTO pawl.connectors AS c VALUES (?, ?, ?) ON CONFLICT (connector) DO UPDATE SET topics_regex = excluded.topics_regex, consumer_group = excluded.consumer_group WHERE c <> excluded",
+        "INSERT INTO pawl.connectors AS c VALUES (?, ?, ?, ?) ON CONFLICT (connector) DO UPDATE SET topics_regex = excluded.topics_regex, consumer_group = excluded.consumer_group, naming = excluded.naming WHERE c <> excluded",
         connector,
         topicsRegex,
-        group);
+        group,
+        Json.write(naming));
   }
 
   public static Optional<Subscription> read(Db db, String connector) {
     return db
         .list(
-            "SELECT topics_regex, consumer_group FROM pawl.connectors WHERE connector = ?",
-            row -> new Subscription(row.getString(1), row.getString(2)),
+            "SELECT topics_regex, consumer_group, naming FROM pawl.connectors WHERE connector = ?",
+            row ->
+                new Subscription(
+                    row.getString(1), row.getString(2), Json.read(row.getString(3), Naming.class)),
             connector)
         .stream()
         .findFirst();

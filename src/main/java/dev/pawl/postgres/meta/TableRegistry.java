@@ -15,6 +15,7 @@ import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.util.Collection;
 import java.util.Collections;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -103,10 +104,24 @@ WHERE (tables.connector, tables.topics, tables.state) IS DISTINCT FROM (excluded
         Json.write(state));
   }
 
+  /** Forgets what a table's records and repairs have left beside its versions. */
+  public static void forgetRecords(Db db, int id) {
+    Stream.of(
+            "snapshots",
+            "snapshot_sums",
+            "parked",
+            "pending",
+            "pruned_marks",
+            "suspicions",
+            "queued_keys",
+            "repairs",
+            "audits")
+        .forEach(state -> db.update("DELETE FROM pawl." + state + " WHERE table_id = ?", id));
+  }
+
   /** Forgets a table whose own relations have been dropped. */
   public static void remove(Db db, int id, TableName name) {
-    Stream.of("snapshots", "parked", "pending", "pruned_marks")
-        .forEach(state -> db.update("DELETE FROM pawl." + state + " WHERE table_id = ?", id));
+    forgetRecords(db, id);
     Stream.of("doubts", "rejected", "tables")
         .forEach(
             state ->
@@ -120,6 +135,11 @@ WHERE (tables.connector, tables.topics, tables.state) IS DISTINCT FROM (excluded
   public static List<TableName> all(Db db) {
     return db.list(
         "SELECT schema_name, table_name FROM pawl.tables ORDER BY 1, 2", TableRegistry::name);
+  }
+
+  public static List<String> connectors(Db db) {
+    return db.texts(
+        "SELECT DISTINCT connector FROM pawl.tables WHERE connector IS NOT NULL ORDER BY 1");
   }
 
   public static List<TableName> of(Db db, String connector) {
@@ -173,14 +193,20 @@ WHERE (tables.connector, tables.topics, tables.state) IS DISTINCT FROM (excluded
         on);
   }
 
+  public static Map<TableName, TableState> states(Db db, String connector) {
+    Map<TableName, TableState> states = new LinkedHashMap<>();
+    db.each(
+        "SELECT schema_name, table_name, "
+            + STATE
+            + " FROM pawl.tables WHERE connector = ? ORDER BY 1, 2",
+        row -> states.put(name(row), Json.read(row.getString(3), TableState.class)),
+        connector);
+    return states;
+  }
+
   /** The source tables that the connector has met, as transaction records name them. */
   public static Set<String> collections(Db db, String connector) {
-    return db
-        .list(
-            "SELECT " + STATE + " FROM pawl.tables WHERE connector = ?",
-            row -> Json.read(row.getString(1), TableState.class),
-            connector)
-        .stream()
+    return states(db, connector).values().stream()
         .flatMap(state -> state.sources().stream())
         .map(SourceTable::feed)
         .filter(Objects::nonNull)

@@ -9,6 +9,8 @@ import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.rule.MissedChanges;
 import dev.pawl.source.Position;
 import java.util.List;
+import java.util.Optional;
+import java.util.Set;
 import java.util.stream.IntStream;
 
 /**
@@ -105,7 +107,7 @@ public final class UnappliedTable {
   public static List<MissedChanges.Range> among(
       Db db, List<PlacedChange> changes, IntStream earlierOrigins) {
     return db.list(
-        "SELECT origin, from_offset, to_offset, key_hash FROM pawl.unapplied WHERE origin = ANY (?) AND (key_hash IS NULL OR key_hash = ANY (?))",
+        "SELECT origin, from_offset, to_offset, key_hash FROM pawl.unapplied WHERE origin = ANY (?) AND (key_hash IS NULL OR key_hash = ANY (?)) AND NOT compared",
         row ->
             new MissedChanges.Range(
                 row.getInt(1), row.getLong(2), row.getLong(3), row.getObject(4, Long.class)),
@@ -113,5 +115,34 @@ public final class UnappliedTable {
             .distinct()
             .toArray(),
         changes.stream().mapToLong(placed -> placed.change().key().hash()).toArray());
+  }
+
+  /**
+   * The time, in milliseconds, before which all that some topics lack was sent, if they lack any.
+   */
+  public static Optional<Long> lostBefore(Db db, String connector, Set<String> topics) {
+    return db
+        .list(
+            "SELECT max(sent_before) / 1000 FROM pawl.unapplied WHERE connector = ? AND topic = ANY (?::text[]) AND key_hash IS DISTINCT FROM 0 HAVING count(*) > 0",
+            row -> row.getLong(1),
+            connector,
+            topics.toArray(String[]::new))
+        .stream()
+        .findFirst();
+  }
+
+  /**
+   * Notes that a table has equalled its source since a time, in microseconds, so that what was sent
+   * before spoils none of its placeholders. A topic of several tables is left as it is.
+   */
+  public static void noteCompared(Db db, int tableId, long since) {
+    db.update(
+        """
+        UPDATE pawl.unapplied u SET compared = true FROM pawl.tables t
+        WHERE t.id = ? AND u.connector = t.connector AND u.topic = ANY (t.topics) AND sent_before <= ? AND NOT compared
+          AND NOT EXISTS (SELECT FROM pawl.tables other WHERE other.id <> t.id AND other.connector = t.connector AND u.topic = ANY (other.topics))
+        """,
+        tableId,
+        since);
   }
 }

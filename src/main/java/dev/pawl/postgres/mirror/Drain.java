@@ -106,13 +106,11 @@ final class Drain {
                             waitingParent(key)
                                 .map(
                                     parent ->
-                                        "SELECT %s, s._pawl_seq FROM %s w JOIN %s s ON %s WHERE b.id = %s AND w._pawl_seq = b.seq AND NOT s._pawl_deleted AND %s AND %s"
+                                        "SELECT %s, s._pawl_seq FROM %s, %s WHERE NOT s._pawl_deleted AND %s AND %s"
                                             .formatted(
                                                 id(table),
-                                                parent.sql(),
-                                                table.sql(),
-                                                key.refers("s", "w"),
-                                                id(parent),
+                                                blockedRow(parent),
+                                                lookUp(table.sql(), "s", key.refers("s", "w")),
                                                 alsoInRange("s"),
                                                 PendingTable.notInMirror(key, Drain::ofS)))
                                 .stream()));
@@ -169,19 +167,23 @@ final class Drain {
                             find(deletes, key.child())
                                 .map(
                                     child ->
-                                        "SELECT %s, s._pawl_seq FROM %s w JOIN %s c ON %s JOIN %s m ON %s JOIN %s s ON %s WHERE b.id = %s AND w._pawl_seq = b.seq"
-                                                .formatted(
-                                                    id(table),
-                                                    child.sql(),
+                                        "SELECT %s, s._pawl_seq FROM %s, %s, %s, %s WHERE s._pawl_deleted AND %s"
+                                            .formatted(
+                                                id(table),
+                                                blockedRow(child),
+                                                lookUp(
                                                     child.table().storage.sql(),
-                                                    child.table().sameKey("c", "w"),
+                                                    "c",
+                                                    child.table().sameKey("c", "w")),
+                                                lookUp(
                                                     table.table().storage.sql(),
-                                                    key.refers("c", "m"),
+                                                    "m",
+                                                    key.refers("c", "m")),
+                                                lookUp(
                                                     table.sql(),
-                                                    table.table().sameKey("s", "m"),
-                                                    id(child))
-                                            + " AND s._pawl_deleted AND "
-                                            + alsoInRange("s"))
+                                                    "s",
+                                                    table.table().sameKey("s", "m")),
+                                                alsoInRange("s")))
                                 .stream()));
     StringBuilder sql = new StringBuilder(ready);
     for (PendingTable waiting : deletes) {
@@ -277,6 +279,20 @@ final class Drain {
                     + steps
                     + " OFFSET 0) AS next",
             union(tables, candidates));
+  }
+
+  /** The row {@code w} that {@code b} names, if it is of this table. */
+  private static String blockedRow(PendingTable table) {
+    return lookUp(table.sql(), "w", "b.id = " + id(table) + " AND w._pawl_seq = b.seq");
+  }
+
+  /**
+   * A join in a fixed order. Left to itself, the planner can scan a whole table for each blocked
+   * row.
+   */
+  private static String lookUp(String relation, String alias, String condition) {
+    return "LATERAL (SELECT * FROM %1$s %2$s WHERE %3$s OFFSET 0) %2$s"
+        .formatted(relation, alias, condition);
   }
 
   private Optional<PendingTable> waitingParent(ForeignKey key) {

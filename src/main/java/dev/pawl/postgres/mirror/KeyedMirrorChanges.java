@@ -57,7 +57,8 @@ public record KeyedMirrorChanges(Db db, MirrorStorage mirror, TableWrite write, 
     // Where only the mirror's own cascade removes the children, a later insert must not replace the
     // delete.
     PendingTable waiting =
-        write.changes().stream().anyMatch(placed -> placed.traits().sendsCascades())
+        write.changes().isEmpty()
+                || write.changes().stream().anyMatch(placed -> placed.traits().sendsCascades())
             ? pending.of(table)
             : pending.of(table).withoutCascades();
     Map<String, Column> needed = new LinkedHashMap<>();

@@ -1,11 +1,15 @@
 package dev.pawl.postgres.mirror;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.pawl.catalog.Identifiers;
+import dev.pawl.model.Doubt;
 import dev.pawl.model.Partition;
 import dev.pawl.model.Stop;
 import dev.pawl.model.StopCode;
 import dev.pawl.model.TableName;
 import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.postgres.meta.DoubtTable;
 import dev.pawl.postgres.meta.RejectedTable;
 import dev.pawl.postgres.meta.TableRegistry;
 import dev.pawl.postgres.table.Table;
@@ -77,6 +81,7 @@ public final class RefusedRows {
               name.schema(),
               name.table(),
               Trouble.SET_ASIDE.code);
+      RejectedTable.clearDoubtsOfMended(waiting.db(), requireNonNull(waiting.table().connector));
     }
   }
 
@@ -84,12 +89,17 @@ public final class RefusedRows {
   public static void skip(Db db, String connector, int origin, long offset) {
     for (TableName name : TableRegistry.withPendingRows(db, connector)) {
       PendingTable waiting = new PendingTable(db, Table.load(db, name), List.of(), List.of());
-      db.update(
-          "UPDATE %s SET _pawl_trouble = ? WHERE _pawl_seq IN (SELECT s._pawl_seq FROM %s WHERE sent.origin = ? AND sent.at = ?)"
-              .formatted(waiting.sql(), waiting.withRecords()),
-          Trouble.SET_ASIDE.code,
-          origin,
-          offset);
+      long skipped =
+          db.update(
+              "UPDATE %s SET _pawl_trouble = ? WHERE _pawl_seq IN (SELECT s._pawl_seq FROM %s WHERE sent.origin = ? AND sent.at = ?)"
+                  .formatted(waiting.sql(), waiting.withRecords()),
+              Trouble.SET_ASIDE.code,
+              origin,
+              offset);
+      if (skipped > 0) {
+        DoubtTable.raise(
+            db, name, Doubt.MISSED_CHANGES.about("a row that waits for a foreign key was skipped"));
+      }
     }
   }
 }

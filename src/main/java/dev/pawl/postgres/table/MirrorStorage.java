@@ -36,7 +36,7 @@ public record MirrorStorage(Table table) implements Storage {
       return table.sql(Identifiers.VERSIONS);
     }
     if (table.pending == null) {
-      return "(SELECT ctid, * FROM " + sql() + ")";
+      return "(SELECT ctid, * FROM " + ownRowsSql() + ")";
     }
     return "(SELECT ctid, %1$s FROM %2$s WHERE NOT _pawl_deleted UNION ALL SELECT ctid, %1$s FROM %3$s m WHERE NOT EXISTS (SELECT FROM %2$s p WHERE %4$s))"
         .formatted(
@@ -44,8 +44,13 @@ public record MirrorStorage(Table table) implements Storage {
                 table.columns,
                 column -> column.sql() + "::" + column.type() + " AS " + column.sql()),
             table.sql(Identifiers.PENDING),
-            sql(),
+            ownRowsSql(),
             table.sameKey("p", "m"));
+  }
+
+  /** The mirror without the tables that inherit from it, whose rows come under their own names. */
+  public String ownRowsSql() {
+    return table.named != null && table.named.isPartitioned() ? sql() : "ONLY " + sql();
   }
 
   @Override
@@ -94,7 +99,7 @@ public record MirrorStorage(Table table) implements Storage {
       throw new StopException(
           Stop.invalidTarget(
               "the mirror " + table.name + " is gone",
-              "restore it, or create it again and " + Stop.SNAPSHOT_AGAIN));
+              "restore it, or create it again and " + Stop.REPAIR_OR_SNAPSHOT));
     }
   }
 

@@ -27,6 +27,8 @@ public enum VersionColumn {
   SYNCED_AT("timestamptz", " NOT NULL DEFAULT now()", null),
   TIME("bigint", "", (table, step) -> step.version().time()),
   OFFSET("bigint", "", (table, step) -> step.version().offset()),
+  REPAIR(
+      "bigint", "", (table, step) -> step.version().repair() == 0 ? null : step.version().repair()),
   ORIGIN("integer", "", (table, step) -> step.version().origin()),
   TX("integer", "", (table, step) -> unlessZero(step.version().txId())),
   HASH("integer", "", (table, step) -> unlessZero(step.version().hash())),
@@ -111,6 +113,7 @@ public enum VersionColumn {
         result.getLong(OFFSET.placeFrom(first)),
         sources(result.getArray(SOURCES.placeFrom(first))),
         result.getInt(NULLS.placeFrom(first)),
+        result.getLong(REPAIR.placeFrom(first)),
         row,
         displaced(table, result.getString(DISPLACED.placeFrom(first))));
   }

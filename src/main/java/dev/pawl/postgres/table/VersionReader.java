@@ -11,6 +11,7 @@ import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.jdbc.FetchLimit;
 import dev.pawl.postgres.meta.ParkedTable;
 import dev.pawl.postgres.meta.RejectedTable;
+import dev.pawl.postgres.meta.RepairTable;
 import dev.pawl.postgres.meta.UnappliedTable;
 import dev.pawl.rule.Spellings;
 import dev.pawl.target.WriteConflictException;
@@ -24,8 +25,12 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Reads what the target holds for the keys of a batch. */
-public record VersionReader(Db db, Table table) {
+/**
+ * Reads what the target holds for the keys of a batch.
+ *
+ * @param expectsEdits whether a repair sees to edited rows, so that they are no reason to stop
+ */
+public record VersionReader(Db db, Table table, boolean expectsEdits) {
   private static final String VERSION_COLUMNS =
       Identifiers.join(VersionColumn.SUPPLIED, column -> "v." + column.sql());
 
@@ -44,6 +49,14 @@ public record VersionReader(Db db, Table table) {
                     .filter(Objects::nonNull)
                     .mapToInt(found -> found.version().origin()))
             : List.of(),
+        RepairTable.read(
+            db,
+            Stream.of(versions)
+                .filter(Objects::nonNull)
+                .mapToLong(found -> found.version().repair())
+                .filter(batch -> batch != 0)
+                .distinct()
+                .toArray()),
         List.of());
   }
 
@@ -57,7 +70,7 @@ public record VersionReader(Db db, Table table) {
         "SELECT s.n::int, v.ctid::text, v.xmin::text, %1$s, %2$s, %3$s, %4$s FROM %5$s %6$s %7$s WHERE v.ctid IS NOT NULL OR %1$s"
             .formatted(
                 storage.live(storage.alias()),
-                storage.isTombstoneWithValues(),
+                expectsEdits ? "false" : storage.isTombstoneWithValues(),
                 Table.anySet(
                     storage.alias(),
                     read.doubtfulColumns().stream().map(table.columns::get).toList()),
@@ -70,7 +83,7 @@ public record VersionReader(Db db, Table table) {
             throw new StopException(
                 Stop.invalidTarget(
                     "a tombstone in " + table.sql(Identifiers.VERSIONS) + " has a payload",
-                    "set the other columns of its deleted rows to NULL"));
+                    "run `pawl repair --no-wait`, or set the other columns of its deleted rows to NULL"));
           }
           String place = row.getString(2);
           found[row.getInt(1) - 1] =

@@ -1,0 +1,106 @@
+package dev.pawl.rule;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.pawl.checkpoint.PlacedChange;
+import dev.pawl.model.Doubt;
+import dev.pawl.model.Partition;
+import dev.pawl.source.Operation;
+import dev.pawl.source.Position;
+import dev.pawl.source.SourceTime;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A change that a sound table would not get, unless a record that explains it is still on its way.
+ * It becomes a {@link Doubt} if none has come once the connector has caught up.
+ *
+ * @param source the number of its source table
+ * @param above a truncate or a complete snapshot above this position explains it too
+ */
+public record Suspicion(
+    Subject subject,
+    Partition partition,
+    int source,
+    Position above,
+    Position position,
+    long sentAt) {
+  /** The doubt that it would become, and the hash of its key. */
+  public record Subject(Doubt doubt, long key) {
+    static Subject of(Doubt doubt, PlacedChange placed) {
+      return new Subject(doubt, placed.change().key().hash());
+    }
+  }
+
+  /** Returns null unless a change that applies to a version is suspicious. */
+  public static @Nullable Suspicion raisedBy(Version version, PlacedChange placed, int source) {
+    if (placed.replayStatus() == PlacedChange.ReplayStatus.EXCUSED
+        || !placed.change().isStreamed()) {
+      return null;
+    }
+    if (placed.op() == Operation.CREATE) {
+      return version.isLive() && isClearlyNewer(placed, version)
+          ? of(Doubt.REINSERTED_KEY, placed, source, version.highest())
+          : null;
+    }
+    boolean isUnknown =
+        !version.isLive() && version.origin() == 0 && version.highest().equals(Position.ZERO);
+    return isUnknown && requireNonNull(placed.change().source()).tellsInserts()
+        ? of(Doubt.UNKNOWN_KEY, placed, source, placed.position())
+        : null;
+  }
+
+  /**
+   * For a delete of a table without a key, which has found no row. Its offset stands for the key.
+   */
+  public static Suspicion ofUnmatched(PlacedChange delete, int source) {
+    return new Suspicion(
+        new Subject(Doubt.UNKNOWN_KEY, (long) delete.origin() << 32 ^ delete.record().offset()),
+        delete.record().partition(),
+        source,
+        delete.position(),
+        delete.position(),
+        delete.record().sentAt());
+  }
+
+  private static Suspicion of(Doubt doubt, PlacedChange placed, int source, Position above) {
+    return new Suspicion(
+        Subject.of(doubt, placed),
+        placed.record().partition(),
+        source,
+        above,
+        placed.position(),
+        placed.record().sentAt());
+  }
+
+  /**
+   * A snapshot that overlaps an insert has its row already, and a mirror's first rows have no age.
+   */
+  private static boolean isClearlyNewer(PlacedChange insert, Version version) {
+    if (version.highest().equals(Position.ZERO)) {
+      return false;
+    }
+    return insert.traits().hasLogPositions()
+        ? version.highest().isBelow(insert.position().withOrdinal(0))
+            && insert.time() >= version.time()
+        : SourceTime.isClearlyLater(insert.time(), version.time());
+  }
+
+  /**
+   * Returns null unless a change explains what an earlier-arriving one of its key may have raised.
+   */
+  public static @Nullable Subject explainedBy(
+      Version version, PlacedChange placed, boolean applies) {
+    if (placed.isReplay() || version.origin() == 0) {
+      return null;
+    }
+    if (placed.op() == Operation.READ || (placed.op() == Operation.CREATE && !applies)) {
+      return Subject.of(Doubt.UNKNOWN_KEY, placed);
+    }
+    boolean endsDeferral =
+        !version.displaced().isEmpty() && version.txId() == placed.change().stamp().txId();
+    boolean isLate = !applies && placed.op() == Operation.LONE_NULL;
+    return isLate || (placed.op() == Operation.DELETE && (!applies || endsDeferral))
+        ? Subject.of(Doubt.REINSERTED_KEY, placed)
+        : null;
+  }
+}
