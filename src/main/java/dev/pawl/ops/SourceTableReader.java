@@ -1,6 +1,5 @@
 package dev.pawl.ops;
 
-
 import dev.pawl.catalog.Identifiers;
 import dev.pawl.model.ColumnType;
 import dev.pawl.model.FullRowSource;

@@ -292,8 +292,11 @@ public final class BatchPlanner {
               reject.origin(),
               record.offset(),
               record.offset() + 1,
-              key == DecodedRecord.ANY_KEY ? null : key);
-      tables.values().forEach(any -> any.missed().add(range));
+              key == DecodedRecord.ANY_KEY ? null : key,
+              1000 * (record.sentAt() + 1));
+      tables.values().stream()
+          .filter(any -> any.isFedBy(record.partition().topic()))
+          .forEach(fed -> fed.missed().add(range));
     }
   }
 }

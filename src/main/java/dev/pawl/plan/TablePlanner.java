@@ -145,6 +145,10 @@ final class TablePlanner {
     return schema.name().equals(name);
   }
 
+  boolean isFedBy(String topic) {
+    return schema.registration().topics().contains(topic);
+  }
+
   private Source sourceOf(ShapeMapper mapper) {
     Source source = sources.get(mapper);
     if (source == null) {

@@ -70,6 +70,7 @@ record PostgresDoubtStore(Db db, String connector) implements DoubtStore {
     findings.doubts().forEach(evidence -> DoubtTable.raise(db, table.name, evidence));
     SuspicionTable.remove(db, table.id, findings.explained());
     SuspicionTable.add(db, table.id, findings.raised());
+    SuspicionTable.noteIncrementalReads(db, table.id, write.changes());
     QueuedKeyTable.add(db, table.schema, findings.toReadAgain());
     SnapshotSumTable.noteReads(db, table.schema, write.changes());
     if (write.entries().stream().anyMatch(entry -> entry.placed().op() == Operation.DELETE)) {

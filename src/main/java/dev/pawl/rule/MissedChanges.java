@@ -13,12 +13,22 @@ import org.jspecify.annotations.Nullable;
  * placeholder that follows it cannot be filled in from the stored row.
  */
 public final class MissedChanges {
-  /** Offsets of one partition, with the hash of their key unless it could be any. */
-  public record Range(int origin, long from, long to, @Nullable Long key) {
+  /**
+   * Offsets of one partition, with the hash of their key unless it could be any.
+   *
+   * @param sentBefore in microseconds
+   */
+  public record Range(int origin, long from, long to, @Nullable Long key, long sentBefore) {
     boolean liesBetween(Version version, PlacedChange placed) {
       boolean writtenBefore = version.origin() == origin && version.offset() < from;
+      boolean isNewer = version.time() >= sentBefore;
+      if (version.repair() != 0 && isNewer) {
+        return false;
+      }
       // After partitions are added, the key's old partition may have the missed change.
-      if (origin == placed.origin() ? to > placed.record().offset() : !writtenBefore) {
+      boolean mayBeOnAnother =
+          writtenBefore || (key != null && version.origin() != origin && !isNewer);
+      if (origin == placed.origin() ? to > placed.record().offset() : !mayBeOnAnother) {
         return false;
       }
       return key == null

@@ -101,7 +101,7 @@ CREATE TABLE pawl.unapplied (
   sent_before bigint NOT NULL,
   compared boolean NOT NULL DEFAULT false -- whether its table has equalled the source since
 );
-CREATE INDEX ON pawl.unapplied (origin, key_hash);
+CREATE INDEX ON pawl.unapplied (topic, key_hash);
 
 -- Null values that came before any record had shown their topic's table.
 CREATE TABLE pawl.early_nulls (
@@ -162,6 +162,14 @@ CREATE TABLE pawl.snapshot_sums (
   PRIMARY KEY (table_id, position, origin)
 );
 
+-- The latest read of an incremental snapshot that each partition has brought.
+CREATE TABLE pawl.incremental_reads (
+  table_id integer NOT NULL,
+  origin integer NOT NULL,
+  position bytea NOT NULL,
+  PRIMARY KEY (table_id, origin)
+);
+
 -- The keys that the audit is to read again, each as a JSON object.
 CREATE TABLE pawl.queued_keys (
   table_id integer NOT NULL,
@@ -195,7 +203,8 @@ DECLARE
 BEGIN
   FOR statement IN
     SELECT format('GRANT %s ON pawl.unapplied, pawl.early_nulls, pawl.waits, pawl.doubts, pawl.pruned_marks, pawl.pending, pawl.connectors,'
-      || ' pawl.catch_ups, pawl.source_servers, pawl.suspicions, pawl.snapshot_sums, pawl.queued_keys, pawl.repairs, pawl.audits TO %s', privilege_type,
+      || ' pawl.catch_ups, pawl.source_servers, pawl.suspicions, pawl.snapshot_sums, pawl.incremental_reads,'
+      || ' pawl.queued_keys, pawl.repairs, pawl.audits TO %s', privilege_type,
       CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
     FROM pg_class, aclexplode(coalesce(relacl, acldefault('r', relowner))) WHERE oid = 'pawl.checkpoints'::regclass
   LOOP

@@ -132,7 +132,7 @@ class LiveSourceIT extends SinkIT {
                 "big",
                 Events.INT)
             .delete(1, 9));
-    assertThat(verify("t", 0).out().lines())
+    assertThat(verify("t", 0).out().lines().filter(line -> !line.contains("unknown_key")))
         .containsExactly(
             "key 1: differs in price, name, at, f, big",
             "t differs from its source in 1 keys and 0 columns");

@@ -182,4 +182,20 @@ class EpochTest extends ScriptedTest {
     task.apply(t.read(10, "last", 1, "new").at(200));
     assertThat(task.rows("t")).containsExactly("1|new");
   }
+
+  @Test
+  void aKeyThatOnlyTheNewLogsSnapshotHasReadKeepsItsOldPositionsInTheOldEpoch() {
+    task.apply(
+        t.create(500, 1, "old").inBinlog(3).at(100), t.create(600, 2, "old").inBinlog(3).at(100));
+    task.apply(
+        t.read(100, "first", 1, "read").inBinlog(1).at(110),
+        t.read(100, "last", 2, "read").inBinlog(1).at(110));
+    task.add(
+        1,
+        t.update(200, 1, "new").inBinlog(1).at(115),
+        t.update(300, 2, "new").inBinlog(1).at(120));
+    assertStepsBack();
+    task.accept();
+    assertEndsWith("1|new", "2|new");
+  }
 }

@@ -1,16 +1,19 @@
 package dev.pawl.postgres.meta;
 
+import dev.pawl.checkpoint.PlacedChange;
 import dev.pawl.model.ChangeSource;
 import dev.pawl.model.Doubt;
 import dev.pawl.model.Partition;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.rule.Suspicion;
 import dev.pawl.schema.TableSchema;
+import dev.pawl.source.Operation;
 import dev.pawl.source.Position;
 import dev.pawl.target.DoubtStore;
 import java.util.Collection;
 import java.util.List;
 import java.util.Optional;
+import java.util.stream.Collectors;
 
 /** `pawl.suspicions`: each {@link Suspicion} that has been neither explained nor made a doubt. */
 public final class SuspicionTable {
@@ -42,6 +45,28 @@ public final class SuspicionTable {
           explained.stream().mapToLong(Suspicion.Subject::key).toArray(),
           tableId);
     }
+  }
+
+  /**
+   * An incremental snapshot brings the keys that changes have overtaken, or leaves a key to its
+   * change.
+   */
+  public static void noteIncrementalReads(Db db, int tableId, List<PlacedChange> changes) {
+    changes.stream()
+        .filter(
+            placed ->
+                placed.op() == Operation.READ
+                    && placed.change().stamp().snapshot() == null
+                    && !placed.isReplay()
+                    && placed.traits().hasLogPositions())
+        .collect(Collectors.toMap(PlacedChange::origin, PlacedChange::position, Position::max))
+        .forEach(
+            (origin, position) ->
+                db.update(
+                    "INSERT INTO pawl.incremental_reads AS r VALUES (?, ?, ?) ON CONFLICT (table_id, origin) DO UPDATE SET position = greatest(r.position, excluded.position)",
+                    tableId,
+                    origin,
+                    position.bytes()));
   }
 
   /** Forgets those that a comparison at some position has settled. */
@@ -83,6 +108,7 @@ public final class SuspicionTable {
             SELECT position FROM taken t
             WHERE NOT EXISTS (SELECT FROM unnest(?::bytea[]) WITH ORDINALITY AS f(floor, n) WHERE floor > above AND (? OR n = source + 1))
               AND NOT EXISTS (SELECT FROM pawl.snapshots s WHERE (s.table_id, s.source) = (t.table_id, t.source) AND ends_table AND s.position > above)
+            AND NOT (reason = 'UNKNOWN_KEY' AND EXISTS (SELECT FROM pawl.incremental_reads r WHERE r.table_id = t.table_id AND r.position >= above))
             ORDER BY position DESC LIMIT 1
             """,
             row -> Position.read(row.getBytes(1)),

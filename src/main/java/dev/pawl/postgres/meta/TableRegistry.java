@@ -113,6 +113,7 @@ WHERE (tables.connector, tables.topics, tables.state) IS DISTINCT FROM (excluded
             "pending",
             "pruned_marks",
             "suspicions",
+            "incremental_reads",
             "queued_keys",
             "repairs",
             "audits")

@@ -7,11 +7,11 @@ import dev.pawl.model.DecodedRecord;
 import dev.pawl.model.Partition;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.rule.MissedChanges;
+import dev.pawl.schema.TableSchema;
 import dev.pawl.source.Position;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
-import java.util.stream.IntStream;
 
 /**
  * `pawl.unapplied`: records that were skipped, lost or unreadable. Like a rejected record, such a
@@ -100,20 +100,20 @@ public final class UnappliedTable {
         last + 1);
   }
 
-  /**
-   * The ranges that may concern the keys of some changes, whose versions came from {@code
-   * earlierOrigins}.
-   */
+  /** The ranges of a table's topics that may concern the keys of some changes. */
   public static List<MissedChanges.Range> among(
-      Db db, List<PlacedChange> changes, IntStream earlierOrigins) {
+      Db db, TableSchema.Registration table, List<PlacedChange> changes) {
     return db.list(
-        "SELECT origin, from_offset, to_offset, key_hash FROM pawl.unapplied WHERE origin = ANY (?) AND (key_hash IS NULL OR key_hash = ANY (?)) AND NOT compared",
+        "SELECT origin, from_offset, to_offset, key_hash, sent_before FROM pawl.unapplied WHERE topic = ANY (?::text[]) AND connector = ? AND (key_hash IS NULL OR key_hash = ANY (?)) AND NOT compared",
         row ->
             new MissedChanges.Range(
-                row.getInt(1), row.getLong(2), row.getLong(3), row.getObject(4, Long.class)),
-        IntStream.concat(changes.stream().mapToInt(PlacedChange::origin), earlierOrigins)
-            .distinct()
-            .toArray(),
+                row.getInt(1),
+                row.getLong(2),
+                row.getLong(3),
+                row.getObject(4, Long.class),
+                row.getLong(5)),
+        table.topics().toArray(String[]::new),
+        table.connector(),
         changes.stream().mapToLong(placed -> placed.change().key().hash()).toArray());
   }
 

@@ -42,12 +42,7 @@ public record VersionReader(Db db, Table table, boolean expectsEdits) {
         ParkedTable.read(db, table.schema, read.keyChanges()),
         guarded ? RejectedTable.among(db, table.name, read.incomplete()) : List.of(),
         guarded
-            ? UnappliedTable.among(
-                db,
-                read.incomplete(),
-                Stream.of(versions)
-                    .filter(Objects::nonNull)
-                    .mapToInt(found -> found.version().origin()))
+            ? UnappliedTable.among(db, table.schema.registration(), read.incomplete())
             : List.of(),
         RepairTable.read(
             db,
