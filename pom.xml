@@ -28,6 +28,8 @@
     <errorprone>-Xplugin:ErrorProne -Xep:ArrayRecordComponent:OFF</errorprone>
     <javac>-J--add-exports=jdk.compiler/com.sun.tools.javac</javac>
     <pawl.containers>false</pawl.containers>
+    <!-- Tests end before the optimising compiler has paid for its time. -->
+    <short.lived.jvm>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC</short.lived.jvm>
   </properties>
 
   <dependencies>
@@ -187,6 +189,7 @@
             <arg>-XDstringConcat=inline</arg>
             <arg>-XDcompilePolicy=simple</arg>
             <arg>--should-stop=ifError=FLOW</arg>
+            <arg>-J-XX:TieredStopAtLevel=1</arg>
             <arg>${javac}.api=ALL-UNNAMED</arg>
             <arg>${javac}.code=ALL-UNNAMED</arg>
             <arg>${javac}.file=ALL-UNNAMED</arg>
@@ -243,7 +246,7 @@
         <version>3.5.4</version>
         <configuration>
           <!-- An awkward zone and locale show any dependence on either. -->
-          <argLine>-Duser.timezone=America/New_York -Duser.language=tr -Duser.country=TR</argLine>
+          <argLine>${short.lived.jvm} -Duser.timezone=America/New_York -Duser.language=tr -Duser.country=TR</argLine>
         </configuration>
       </plugin>
       <plugin>
@@ -271,6 +274,7 @@
         <artifactId>maven-failsafe-plugin</artifactId>
         <version>3.5.4</version>
         <configuration>
+          <argLine>${short.lived.jvm}</argLine>
           <systemPropertyVariables>
             <maven.home>${maven.home}</maven.home>
             <pawl.zip>${project.build.directory}/${project.build.finalName}.zip</pawl.zip>

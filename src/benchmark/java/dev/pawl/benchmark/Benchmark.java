@@ -49,6 +49,7 @@ public final class Benchmark {
   public static void main(String[] arguments) {
     int exit = 1;
     try {
+      Postgres.shareDurable();
       Map<String, Runnable> parts = new LinkedHashMap<>();
       // First, so that no idle broker or worker shares its cores.
       parts.put("sync", SyncRace::run);

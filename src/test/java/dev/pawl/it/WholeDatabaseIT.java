@@ -61,7 +61,7 @@ class WholeDatabaseIT {
 
   @BeforeAll
   static void startServer() {
-    server = Postgres.start(HOME, Map.of("fsync", "off"));
+    server = Postgres.start(HOME, Postgres.DISPOSABLE);
   }
 
   @AfterEach

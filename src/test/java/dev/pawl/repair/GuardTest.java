@@ -12,7 +12,6 @@ import dev.pawl.stack.Events;
 import dev.pawl.stack.Postgres;
 import java.time.Duration;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
 import java.util.function.BiFunction;
 import org.apache.kafka.connect.data.SchemaBuilder;
@@ -125,7 +124,7 @@ class GuardTest extends RepairedTest {
   @Test
   void anotherServerWithTheSameDatabaseIsRefusedByItsLogAndByItsIdentifier() {
     // Nothing else writes to this server, so its log stays behind.
-    Postgres server = Postgres.start(Map.of("fsync", "off"));
+    Postgres server = Postgres.start(Postgres.DISPOSABLE);
     try {
       Database twin = server.newDatabase(source.name());
       twin.run("CREATE TABLE t AS SELECT k AS id, 'a' AS v FROM generate_series(1, 3) k");

@@ -20,7 +20,7 @@ import org.apache.commons.compress.archivers.tar.TarArchiveOutputStream;
 import org.apache.commons.compress.compressors.xz.XZCompressorOutputStream;
 import org.testcontainers.postgresql.PostgreSQLContainer;
 
-/** A PostgreSQL server with durable commits and logical decoding. */
+/** A PostgreSQL server with logical decoding. */
 public final class Postgres {
   public static final String PASSWORD = "stack-secret";
 
@@ -42,6 +42,11 @@ public final class Postgres {
           "200",
           "track_commit_timestamp",
           "on");
+
+  /** A server that never crashes needs no durability, nor a vacuum of its hundreds of databases. */
+  public static final Map<String, String> DISPOSABLE =
+      Map.of("fsync", "off", "full_page_writes", "off", "autovacuum", "off");
+
   private static Postgres shared;
 
   private final Map<String, String> settings = new HashMap<>(SETTINGS);
@@ -84,9 +89,14 @@ public final class Postgres {
       shared.host = container.getHost();
       shared.port = container.getFirstMappedPort();
     } else if (shared == null) {
-      shared = start(Map.of());
+      shared = start(DISPOSABLE);
     }
     return shared;
+  }
+
+  /** Makes the shared server one that does all the work of a real one, for what is timed. */
+  public static synchronized void shareDurable() {
+    shared = start(Map.of());
   }
 
   public void restart() {
@@ -163,7 +173,8 @@ public final class Postgres {
   }
 
   public Database newDatabase(String name) {
-    admin().run("CREATE DATABASE " + name + " ENCODING 'UTF8' TEMPLATE template0");
+    admin()
+        .run("CREATE DATABASE " + name + " ENCODING 'UTF8' TEMPLATE template0 STRATEGY FILE_COPY");
     return new Database(host, port, name);
   }
 
