@@ -60,12 +60,15 @@ public record HighWaterMark(
     // The first second may have begun with changes that were skipped, or went to another partition,
     // and a restarted source can bring those here.
     Position start = was.second == 0 ? Position.of(epoch, at.firstPart(), 0, 0) : at;
+    // A change that has passed as a copy from another partition may come once more.
+    boolean movesStart =
+        itsSecond > was.second || (itsSecond == was.second && at.isBelow(was.secondStart));
     return new HighWaterMark(
         from,
         was.order.max(at),
         Math.max(was.time, stamp.time()),
         Math.max(was.second, itsSecond),
-        itsSecond > was.second ? start : was.secondStart,
+        movesStart ? start : was.secondStart,
         stamp.server() == 0 || was.servers.contains(stamp.server())
             ? was.servers
             : Stream.concat(was.servers.stream(), Stream.of(stamp.server())).toList());

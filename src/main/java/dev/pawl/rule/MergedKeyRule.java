@@ -13,8 +13,14 @@ final class MergedKeyRule {
 
   /** Returns null unless a read meets a version of another source table that settles it. */
   static @Nullable Verdict judgeRead(Version version, PlacedChange read, int source) {
-    if (version.origin() == 0 || version.sources().contains(source)) {
+    if (version.origin() == 0) {
       return null;
+    }
+    if (version.sources().contains(source)) {
+      // This snapshot has read the row under its other name, and a truncate has removed it since.
+      boolean isGone =
+          version.sources().size() > 1 && !version.isLive() && isOfSnapshot(version, read);
+      return isGone ? Verdict.IGNORED : null;
     }
     if (isOfSnapshot(version, read)) {
       return version.isLive() && !read.isReplay() ? Verdict.TWIN : Verdict.IGNORED;

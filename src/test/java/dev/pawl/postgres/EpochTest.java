@@ -116,6 +116,16 @@ class EpochTest extends ScriptedTest {
   }
 
   @Test
+  void aChangeThatMovedToAnotherPartitionCanRepeatThere() {
+    Events.Event moved = t.create(200, 1, "a").inBinlog(1).at(7);
+    task.add(1, moved).drain();
+    task.applyEach(
+        t.create(100, 2, "b").inBinlog(1).at(6), t.update(300, 2, "B").inBinlog(1).at(7));
+    task.applyEach(moved, t.update(400, 1, "A").inBinlog(1).at(7), moved);
+    assertEndsWith("1|A", "2|B");
+  }
+
+  @Test
   void aSnapshotThatSpansTheStopLosesNoRow() {
     task.with("snapshot.reconcile", "true")
         .apply(

@@ -67,6 +67,16 @@ class ManyIntoOneTest extends ScriptedTest {
   }
 
   @Test
+  void aParentThatHadARowBeforeDoesNotReadItBackAfterItsPartitionsTruncate() {
+    // In a binlog the reads of one snapshot are ordered by their offsets.
+    task.with("table.name.map", "public\\.t_.*:t").apply(t.read(1, "first", 1, "a").inBinlog(1));
+    task.apply(low.read(2, "first", 1, "a").inBinlog(1), low.truncate(3).inBinlog(1));
+    task.apply(t.read(2, "true", 1, "a").inBinlog(1));
+    assertThat(task.rows("t")).isEmpty();
+    task.assertReplayChangesNothing();
+  }
+
+  @Test
   void aRowThatMovedIntoATruncatedPartitionIsGone() {
     task.with("table.name.map", "public\\.(t)_.*:$1")
         .apply(high.create(1, 2, "b"), high.truncate(4));
