@@ -75,7 +75,8 @@ public final class ColumnPlanner {
             next.since(),
             next.time(),
             bindings,
-            source.shapes().isEmpty() ? 0 : next.sentAt(),
+            next.sentAt(),
+            !source.shapes().isEmpty(),
             newForm));
     return new SchemaPlan(
         table.name(),

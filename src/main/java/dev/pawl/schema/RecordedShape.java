@@ -1,8 +1,11 @@
 package dev.pawl.schema;
 
 import com.fasterxml.jackson.annotation.JsonProperty;
+import dev.pawl.checkpoint.PlacedChange;
 import dev.pawl.model.Shape;
+import dev.pawl.source.Operation;
 import dev.pawl.source.Position;
+import dev.pawl.source.SourceTime;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -10,19 +13,20 @@ import org.jspecify.annotations.Nullable;
 /**
  * A shape that a table has had, with the position and source time of the record that brought it.
  *
- * @param metAt when that record was sent. A restarted source sends changes up to that time again,
- *     and they now have this shape. It is 0 for a table's first shape.
+ * @param sentAt when that record was sent, or 0 if that is not known
+ * @param replaces false for a table's first shape
  * @param newForm whether the source connector's settings changed with it
  */
 public record RecordedShape(
     Position since,
     long time,
     @JsonProperty("slots") List<FieldBinding> bindings,
-    long metAt,
+    long sentAt,
+    boolean replaces,
     boolean newForm) {
 
   RecordedShape inEpoch(int epoch) {
-    return new RecordedShape(since.inEpoch(epoch), time, bindings, metAt, newForm);
+    return new RecordedShape(since.inEpoch(epoch), time, bindings, sentAt, replaces, newForm);
   }
 
   RecordedShape renaming(String from, String to) {
@@ -30,8 +34,25 @@ public record RecordedShape(
         since,
         time,
         bindings.stream().map(binding -> binding.renaming(from, to)).toList(),
-        metAt,
+        sentAt,
+        replaces,
         newForm);
+  }
+
+  /** A restarted source sends earlier changes again, and they now have this shape. */
+  boolean mayHaveReshaped(PlacedChange placed) {
+    return replaces && placed.time() <= sentAt;
+  }
+
+  /**
+   * A snapshot of a restored source lies below the old log, so only its times show that it is
+   * later.
+   */
+  boolean precedesRead(PlacedChange placed) {
+    return placed.op() == Operation.READ
+        && sentAt != 0
+        && SourceTime.isClearlyLater(placed.time(), time)
+        && SourceTime.isClearlyLater(1000 * placed.record().sentAt(), sentAt);
   }
 
   List<String> fields() {

@@ -88,13 +88,13 @@ public final class ShapeMapper {
 
   private static boolean precedes(PlacedChange placed, RecordedShape shape) {
     return placed.traits().hasLogPositions()
-        ? placed.position().isBelow(shape.since())
+        ? placed.position().isBelow(shape.since()) && !shape.precedesRead(placed)
         : placed.time() < shape.since().firstPart();
   }
 
   /** Whether a change may have been published before in another shape, so with another payload. */
   public boolean mayDifferFromItsFirstCopy(PlacedChange placed, Shape shape) {
-    return current.get(shape) == null || placed.time() <= requireNonNull(source.newest()).metAt();
+    return current.get(shape) == null || requireNonNull(source.newest()).mayHaveReshaped(placed);
   }
 
   /** Whether the table must change before it can take a shape. */
@@ -151,7 +151,7 @@ public final class ShapeMapper {
     // changes that were published in two forms can come in either.
     return (placed.op() == Operation.READ
             || placed.time() < newest.time()
-            || (newest.newForm() && placed.time() <= newest.metAt()))
+            || (newest.newForm() && newest.mayHaveReshaped(placed)))
         && source.shapes().stream().anyMatch(known -> known.describes(shape));
   }
 

@@ -42,6 +42,7 @@ final class PendingSourceTransaction {
   final TransactionTopicReader.End end;
   private final Map<String, Long> counted = new HashMap<>();
   private final Map<Partition, Place> places = new HashMap<>();
+  private final EventNumbers numbers = new EventNumbers();
 
   /** As of the last scan, which also counts what is still in the partitions. */
   final List<Run> runs = new ArrayList<>();
@@ -99,6 +100,7 @@ final class PendingSourceTransaction {
       }
       runs.add(new Run(partitionBuffer, upToLastMember, length, overtaken, lastOrder));
     }
+    seen.replaceAll(numbers::distinct);
   }
 
   private boolean isMember(DecodedRecord record) {
@@ -108,8 +110,10 @@ final class PendingSourceTransaction {
         && record.membership().transaction().equals(end.boundary().transaction());
   }
 
-  private static Place count(DecodedRecord record, @Nullable Place last, Map<String, Long> counts) {
+  private Place count(DecodedRecord record, @Nullable Place last, Map<String, Long> counts) {
     DecodedRecord.Membership membership = requireNonNull(record.membership());
+    String table = membership.feed().dataCollection();
+    numbers.add(table, membership.order());
     Position own =
         record.changes().isEmpty() && last != null ? last.own() : record.position().ownPlace();
     if (last != null
@@ -117,7 +121,7 @@ final class PendingSourceTransaction {
             || (own.equals(last.own()) && membership.order() <= last.order()))) {
       return last;
     }
-    counts.merge(membership.feed().dataCollection(), 1L, Long::sum);
+    counts.merge(table, 1L, Long::sum);
     return new Place(own, membership.order());
   }
 

@@ -126,6 +126,17 @@ class EpochTest extends ScriptedTest {
   }
 
   @Test
+  void aSnapshotOfARestoredSourceBringsItsNewColumn() {
+    task.apply(t.create(500, 1, "old").at(100));
+    task.pass(60_000);
+    task.apply(
+        new Events("t", "id", Events.INT, "v", Events.TEXT, "n", Events.INT)
+            .read(100, "last", 1, "read", 7)
+            .at(160));
+    assertEndsWith("1|read|7");
+  }
+
+  @Test
   void aSnapshotThatSpansTheStopLosesNoRow() {
     task.with("snapshot.reconcile", "true")
         .apply(

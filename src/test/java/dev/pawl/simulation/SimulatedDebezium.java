@@ -233,13 +233,25 @@ final class SimulatedDebezium {
 
   /** Publishes a full snapshot, or only its first {@code maxRows} rows. */
   void snapshot(boolean startUp, int maxRows) {
+    snapshot(startUp, maxRows, !hasStreamed);
+  }
+
+  /**
+   * Publishes a full snapshot for a sink that has caught up, so that a parent's reads overtake
+   * nothing.
+   */
+  void snapshotWithParents() {
+    snapshot(false, Integer.MAX_VALUE, true);
+  }
+
+  private void snapshot(boolean startUp, int maxRows, boolean withParents) {
     lsn += 1_000;
     String previousCommit = startUp ? "null" : "\"" + lastCommit + "\"";
     List<List<Function<String, Message>>> tables = new ArrayList<>();
     for (String table : SourceModel.TABLES) {
       // A partitioned table is read under its own name too. Later on that would overtake its
       // partitions' changes, and rows would step back, which is a stated limit.
-      Stream.concat(Stream.of(table).filter(parent -> !hasStreamed), model.namesOf(table).stream())
+      Stream.concat(Stream.of(table).filter(parent -> withParents), model.namesOf(table).stream())
           .distinct()
           .forEach(
               name ->

@@ -290,6 +290,7 @@ final class Workload {
   void mendingSnapshot() {
     hadLaterSnapshot = true;
     clock.advance(2_000);
-    snapshot(false, Integer.MAX_VALUE);
+    debezium.snapshotWithParents();
+    clock.advance(1);
   }
 }

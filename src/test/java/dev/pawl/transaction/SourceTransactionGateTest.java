@@ -29,11 +29,15 @@ class SourceTransactionGateTest extends ScriptedTest {
 
   /** Publishes a transaction of one table, which commits at the source time of its last change. */
   private void publish(long id, int partition, Events.Event... events) {
-    Struct source = events[events.length - 1].value.getStruct("source");
-    boundary(Map.of("status", "BEGIN", "id", id + ":0"));
     for (int i = 0; i < events.length; i++) {
       task.add(partition, events[i].inTransaction(id, i + 1L));
     }
+    publishBoundaries(id, events);
+  }
+
+  private void publishBoundaries(long id, Events.Event... events) {
+    Struct source = events[events.length - 1].value.getStruct("source");
+    boundary(Map.of("status", "BEGIN", "id", id + ":0"));
     boundary(
         Map.of(
             "status",
@@ -53,6 +57,19 @@ class SourceTransactionGateTest extends ScriptedTest {
 
   private void boundary(Map<String, Object> fields) {
     task.add(new ProducerRecord<>(TOPIC, 0, null, Json.write(fields).getBytes(UTF_8)));
+  }
+
+  @Test
+  void aRepeatOnAnotherPartitionDoesNotStandInForAChangeThatIsLate() {
+    publish(1, 1, t.create(1, 1, "a").keyless());
+    task.drain();
+    Events.Event first = t.create(2, 2, "b").keyless().inTransaction(2, 1);
+    Events.Event late = t.create(3, 3, "c").keyless().inTransaction(2, 2);
+    publishBoundaries(2, first, late);
+    task.add(0, first).add(1, first).pass(3_000);
+    assertThat(task.rows("t")).containsExactly("1|a");
+    task.add(1, late).drain();
+    assertThat(task.rows("t")).containsExactly("1|a", "2|b", "3|c");
   }
 
   @Test
