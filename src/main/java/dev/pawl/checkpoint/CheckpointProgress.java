@@ -60,6 +60,7 @@ public final class CheckpointProgress {
   public void place(DecodedRecord record, boolean settled, List<PlacedChange> into) {
     epochs = checkpoint.epochsAfter(epochs, record);
     int epoch = epochOf(record);
+    placed = followsSkip(record) ? placed.afterGap() : placed;
     for (Change change : record.changes()) {
       into.add(
           new PlacedChange(
@@ -112,6 +113,10 @@ public final class CheckpointProgress {
     return record.offset() >= checkpoint.next() && checkpoint.wasSkipped(record.offset());
   }
 
+  private boolean followsSkip(DecodedRecord record) {
+    return record.offset() >= checkpoint.next() && checkpoint.wasSkipped(record.offset() - 1);
+  }
+
   /** Moves over a record that was applied, or else rejected. */
   public void pass(DecodedRecord record, boolean applied) {
     if (applied && !rejected.isEmpty() && rejected.contains(record.offset())) {
@@ -120,6 +125,7 @@ public final class CheckpointProgress {
     first = first < 0 ? record.offset() : first;
     next = record.offset() + 1;
     sourceTime = Math.max(sourceTime, record.time());
+    highWater = followsSkip(record) ? highWater.afterGap() : highWater;
     boolean isAhead = next > checkpoint.resume();
     if (isAhead) {
       deletedKey = record.deletedKey();

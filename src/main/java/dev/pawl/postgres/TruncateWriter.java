@@ -24,6 +24,9 @@ import org.jspecify.annotations.Nullable;
  * already.
  */
 record TruncateWriter(Db db, PendingRows pending) {
+  /** A read's time is by Debezium's clock, which is taken to be this near to the source's. */
+  private static final long CLOCK_SKEW = 60 * SourceTime.SECOND;
+
   /**
    * Raises a floor of a table that the caller holds alone. History goes into {@code batch}, if
    * there is one.
@@ -53,21 +56,30 @@ record TruncateWriter(Db db, PendingRows pending) {
    * still lie above it.
    */
   private void requireNothingOlderAbove(SourceScope scope, PlacedChange truncate) {
-    Table table = scope.table();
-    boolean anyPosition = truncate.traits().ordersPositionsByCommit();
+    if (truncate.traits().ordersPositionsByCommit()) {
+      requireNoneAbove(scope, truncate, VersionColumn.HIGHEST, "true", SourceTime.SECOND);
+    } else if (scope.table().state.lacksKey()) {
+      requireNoneAbove(
+          scope, truncate, VersionColumn.LAST_STREAMED, "NOT " + Ledger.IS_READ, SourceTime.SECOND);
+    } else {
+      requireNoneAbove(scope, truncate, VersionColumn.LAST_STREAMED, "true", SourceTime.SECOND);
+      // Such a snapshot waits for the truncate and reads no row, so these are from before a
+      // restore.
+      requireNoneAbove(scope, truncate, VersionColumn.HIGHEST, "true", CLOCK_SKEW);
+    }
+  }
+
+  private void requireNoneAbove(
+      SourceScope scope, PlacedChange truncate, String position, String among, long olderBy) {
     db.each(
         "SELECT %1$s, _pawl_time FROM %2$s v WHERE %1$s > ? AND _pawl_time BETWEEN 1 AND ? AND %3$s AND %4$s ORDER BY _pawl_time DESC LIMIT 1"
-            .formatted(
-                anyPosition ? VersionColumn.HIGHEST : VersionColumn.LAST_STREAMED,
-                table.sql(Identifiers.VERSIONS),
-                scope.versions(),
-                table.state.lacksKey() && !anyPosition ? "NOT " + Ledger.IS_READ : "true"),
+            .formatted(position, scope.table().sql(Identifiers.VERSIONS), scope.versions(), among),
         row -> {
           throw new StopException(
               truncate.regressedFrom(Position.read(row.getBytes(1)), row.getLong(2)));
         },
         truncate.position().withOrdinal(Long.MAX_VALUE).bytes(),
-        truncate.time() - SourceTime.SECOND - 1);
+        truncate.time() - olderBy - 1);
   }
 
   /**

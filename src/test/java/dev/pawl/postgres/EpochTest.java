@@ -137,6 +137,24 @@ class EpochTest extends ScriptedTest {
   }
 
   @Test
+  void aTruncateShowsARestoreThatOnlyASnapshotCameBefore() {
+    task.apply(t.read(500, "last", 1, "read").source("sequence", "[null,\"500\"]").at(100));
+    assertStepsBack(t.truncate(100).at(200), t.create(200, 2, "new").at(201));
+    task.accept();
+    assertEndsWith("2|new");
+  }
+
+  @Test
+  void aSkippedChangeCanBeginASecondAndComeAgain() {
+    Events.Event bad = t.create(200, 2, "\0").inBinlog(1).at(7);
+    task.add(0, t.create(100, 1, "a").inBinlog(1).at(6), bad);
+    assertThat(task.stopOn()).startsWith("unstorable_value");
+    task.skip(0, 2);
+    task.add(0, t.update(300, 2, "b").inBinlog(1).at(7), bad).drain();
+    assertThat(task.rows("t")).containsExactly("1|a", "2|b");
+  }
+
+  @Test
   void aSnapshotThatSpansTheStopLosesNoRow() {
     task.with("snapshot.reconcile", "true")
         .apply(
@@ -188,8 +206,8 @@ class EpochTest extends ScriptedTest {
     task.add(0, t.read(100, "first", 1, "old"), t.read(100, "last", 2, "old"))
         .add(1, other.create(101, 1))
         .drain();
-    task.applyEach(t.truncate(10).at(200), t.create(11, 1, "new").at(202));
-    assertThat(task.add(1, other.create(12, 2).at(203)).stopOn())
+    task.applyEach(t.truncate(10).at(150), t.create(11, 1, "new").at(152));
+    assertThat(task.add(1, other.create(12, 2).at(153)).stopOn())
         .startsWith("source_position_regressed");
     task.accept();
     task.drain();

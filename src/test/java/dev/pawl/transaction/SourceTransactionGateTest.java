@@ -61,6 +61,7 @@ class SourceTransactionGateTest extends ScriptedTest {
 
   @Test
   void aRepeatOnAnotherPartitionDoesNotStandInForAChangeThatIsLate() {
+    task.with("topics.regex", "t|src\\.public\\.t");
     publish(1, 1, t.create(1, 1, "a").keyless());
     task.drain();
     Events.Event first = t.create(2, 2, "b").keyless().inTransaction(2, 1);
