@@ -66,7 +66,12 @@ final class Workload {
     IntStream.range(200, 216).forEach(id -> model.put(SourceModel.ACCOUNT, id, null, null));
     changeUnseen(FIRST_STATEMENTS);
     while (chance(Feature.BROKEN_SNAPSHOTS, 2)) {
-      snapshot(true, random.nextInt(model.state().size()));
+      int rows = random.nextInt(model.state().size());
+      snapshot(true, rows);
+      // MySQL's attempt is not swept from a table that it has read to the end, which is a stated
+      // limit.
+      changedUnseen |=
+          features.contains(Feature.MYSQL) && rows >= model.rows(SourceModel.ACCOUNT).size();
       changeUnseen(4);
       hadLaterSnapshot = true;
     }
