@@ -45,13 +45,13 @@ mutant 'simulation, accept in a snapshot' \
 
 mutant 'simulation, accept around a truncate' \
   "$simulation -Dpawl.with=TRUNCATES,IDLE_ACCEPTS -Dpawl.without=SNAPSHOTS,RESTORE,REPEATS,MORE_PARTITIONS" \
-  'is gone, and the source has not deleted it|after a truncate' \
+  'is gone, and the source has not deleted it|after a truncate|the revision of|without a key in the end' \
   checkpoint/PartitionEpochs.java "$every_accept_reorders"
 
 mutant 'simulation, a sweep that ignores foreign keys' \
-  "$simulation -Dpawl.with=FOREIGN_KEY,SNAPSHOTS,LOST_SLOT,RECONCILE -Dpawl.without=WHOLE_TRANSACTIONS" \
+  "$simulation -Dpawl.with=FOREIGN_KEY,SNAPSHOTS,LOST_SLOT,RECONCILE -Dpawl.without=WHOLE_TRANSACTIONS,REPLICA,TABLE_PAUSES,MORE_PARTITIONS,BAD_RECORDS,RESTORE,REPAIRS" \
   'PostgreSQL refused: SQLSTATE 23503' \
-  postgres/PostgresSnapshotStore.java 's/MirrorOrder.childrenFirst/MirrorOrder.parentsFirst/; s/if (!e.isBetweenRows())/if (e.isLasting())/'
+  postgres/PostgresSnapshotStore.java 's/MirrorOrder.childrenFirst/MirrorOrder.parentsFirst/; s/if (!e.isBetweenRows())/if (e.isLasting())/; s/!= Stop.Awaits.ANOTHER_PARTITION && !pauses/!= null/'
 
 harness='verify -Dtest=PositionTest -Dit.test=FaultsIT#inBatches'
 violated='violations after|each change once|(unseen_change_behind|target_ahead_of)_checkpoint'
