@@ -472,9 +472,8 @@ public final class PawlConfig extends AbstractConfig {
             getString("decimal.handling.mode"),
             getString("time.precision.mode")),
         new BatchApplier.Options(
-            new BatchPlanner.Options(connector(), naming(), doubtfulNull()),
+            new BatchPlanner.Options(connector(), naming(), doubtfulNull(), repairs()),
             isTolerant(),
-            repairs(),
             pauses()),
         getBoolean("snapshot.reconcile"),
         getInt("batch.size"),

@@ -39,8 +39,11 @@ import org.jspecify.annotations.Nullable;
  */
 public final class BatchApplier {
   /** The settings that bear on a batch. {@link RefusalPolicy} explains the flags. */
-  public record Options(
-      BatchPlanner.Options planning, boolean tolerant, boolean repairs, boolean pauses) {}
+  public record Options(BatchPlanner.Options planning, boolean tolerant, boolean pauses) {
+    public boolean repairs() {
+      return planning.repairs();
+    }
+  }
 
   private final TargetConnection target;
   private final TableStore tables;

@@ -37,9 +37,16 @@ import org.jspecify.annotations.Nullable;
  * one holds back the rest of its partition.
  */
 public final class BatchPlanner {
-  /** The settings that bear on a decision. */
+  /**
+   * The settings that bear on a decision.
+   *
+   * @param repairs whether the connector mends its tables from the source
+   */
   public record Options(
-      String connector, ColumnNaming naming, ToastFiller.DoubtfulNull doubtfulNull) {}
+      String connector,
+      ColumnNaming naming,
+      ToastFiller.DoubtfulNull doubtfulNull,
+      boolean repairs) {}
 
   private final Options options;
   private final RefusalPolicy policy;
@@ -210,9 +217,7 @@ public final class BatchPlanner {
         name,
         absent ->
             new TablePlanner(
-                requireNonNull(schemas.get(name)),
-                changeCounts.getOrDefault(name, 0),
-                options.doubtfulNull()));
+                requireNonNull(schemas.get(name)), changeCounts.getOrDefault(name, 0), options));
   }
 
   private Stream<TablePlanner> tablesWithKeys() {

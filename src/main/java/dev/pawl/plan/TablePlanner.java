@@ -6,6 +6,7 @@ import dev.pawl.catalog.Column;
 import dev.pawl.checkpoint.PlacedChange;
 import dev.pawl.model.Change;
 import dev.pawl.model.ChangeSource;
+import dev.pawl.model.Doubt;
 import dev.pawl.model.OrStop;
 import dev.pawl.model.RowImage;
 import dev.pawl.model.Stop;
@@ -64,6 +65,7 @@ final class TablePlanner {
   private final TableSchema schema;
   private final boolean isMerged;
   private final boolean lacksKey;
+  private final boolean repairs;
   private final IdentityHashMap<ShapeMapper, Source> sources = new IdentityHashMap<>();
   private final Set<Position> places = new HashSet<>();
   private final ToastFiller toast;
@@ -84,7 +86,8 @@ final class TablePlanner {
   private TableWrite.@Nullable Truncate truncate;
   private int applied;
 
-  TablePlanner(TableSchema schema, int changes, ToastFiller.DoubtfulNull doubtfulNull) {
+  TablePlanner(TableSchema schema, int changes, BatchPlanner.Options options) {
+    repairs = options.repairs();
     this.schema = schema;
     keys = new LinkedHashMap<>(2 * changes);
     isMerged = schema.state().grouping() == ChangeSource.Grouping.MERGED;
@@ -95,7 +98,7 @@ final class TablePlanner {
             schema.name(),
             schema.columns().stream().map(Column::name).toList(),
             schema.columns().stream().map(Column::type).toList(),
-            doubtfulNull);
+            options.doubtfulNull());
     resolver =
         new UnchangedValueResolver(toast, new KeyChangePairing(Map.of()), new MissedChanges());
   }
@@ -294,7 +297,8 @@ final class TablePlanner {
   }
 
   private @Nullable Stop decideTruncate(Bound bound) {
-    Verdict verdict = bound.source().rule().judgeTruncate(bound.placed());
+    Verdict verdict =
+        leavingEditsToRepair(bound.source().rule().judgeTruncate(bound.placed()), bound.placed());
     if (verdict instanceof Verdict.Applies) {
       truncate = new TableWrite.Truncate(bound.placed(), bound.source().mapper().number());
       applied++;
@@ -305,7 +309,7 @@ final class TablePlanner {
   private @Nullable Stop decideKey(Bound bound, KeyPlan key) {
     PlacedChange placed = bound.placed();
     OrderingRule rule = bound.source().rule();
-    Verdict verdict = judge(placed, bound.source(), key);
+    Verdict verdict = leavingEditsToRepair(judge(placed, bound.source(), key), placed);
     int source = bound.source().mapper().number();
     Repair repair = key.latest().repair() == 0 ? null : stored.repairs().get(key.latest().repair());
     boolean isCovered = repair != null && repair.covers(placed);
@@ -333,6 +337,23 @@ final class TablePlanner {
     key.steps().add(new KeyPlan.Step(next, placed.time(), effect(placed, key, next)));
     applied++;
     return null;
+  }
+
+  /**
+   * Any restart replays a few records, so an edit that one of them meets must not stop a connector
+   * that can mend it.
+   */
+  private Verdict leavingEditsToRepair(Verdict verdict, PlacedChange placed) {
+    if (repairs
+        && verdict instanceof Verdict.Refused refused
+        && refused.stop().code() == StopCode.UNSEEN_CHANGE_BEHIND_CHECKPOINT) {
+      findings.add(
+          Doubt.MISSED_CHANGES
+              .about("a replayed record is newer than the table")
+              .at(placed.position()));
+      return Verdict.IGNORED;
+    }
+    return verdict;
   }
 
   private static Verdict judge(PlacedChange placed, Source source, KeyPlan key) {

@@ -144,6 +144,17 @@ class AuditTest extends RepairedTest {
   }
 
   @Test
+  void aReplayThatMeetsAnEditLeavesItToTheAudit() {
+    fill();
+    target.run("DELETE FROM t__versions WHERE id = 2");
+    task.replay();
+    assertThat(doubts()).containsExactly("t|missed_changes");
+    assertThat(task.rows("t")).hasSize(3);
+    run(audit(Duration.ZERO), 2);
+    assertEqualAndSound("t");
+  }
+
+  @Test
   void aSourceThatIsDownDelaysTheAuditAndShowsInStatus() {
     fill();
     task.apply(commit("INSERT INTO t VALUES (5, 'a'), (6, 'a')", t.update(0, 5, "a")));

@@ -55,6 +55,7 @@ final class Simulation implements AutoCloseable {
 
   private boolean lostRecords;
   private boolean wasRepaired;
+  private long blockedSince = Long.MAX_VALUE;
 
   /** Takes a database that it may empty, and a connection to it. */
   Simulation(long seed, Set<Feature> with, Set<Feature> without, Database target, Db db) {
@@ -314,9 +315,13 @@ final class Simulation implements AutoCloseable {
     if (!query("SELECT reason FROM pawl.suspicions").isEmpty()) {
       return false;
     }
+    // A parent's sweep is also blocked for as long as its children's sweep waits for late reads.
+    List<String> waits = query("SELECT cause FROM pawl.waits WHERE cause LIKE '%before a sweep%'");
+    boolean onlyBlocked =
+        !waits.isEmpty() && waits.stream().allMatch(cause -> cause.startsWith("a foreign key"));
+    blockedSince = onlyBlocked ? Math.min(blockedSince, clock.millis()) : Long.MAX_VALUE;
     return sweeps.waiting().isEmpty()
-        || (mayBreakForeignKey()
-            && !query("SELECT cause FROM pawl.waits WHERE cause LIKE 'a foreign key%'").isEmpty());
+        || (mayBreakForeignKey() && clock.millis() - blockedSince > 20_000);
   }
 
   /** Runs the cluster, and attends to a task that stops. */
