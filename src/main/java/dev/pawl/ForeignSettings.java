@@ -28,12 +28,11 @@ final class ForeignSettings {
               "primary\\.key\\.mode|pk\\.mode",
               "record_key|record_value",
               "Pawl uses the record's key, or key.fields where a record has none"),
+          new Answer("auto\\.create", "true", "Pawl always creates missing tables"),
           new Answer(
-              "auto\\.create|auto\\.evolve",
+              "auto\\.evolve",
               "true",
-              "Pawl always creates missing tables and columns"),
-          new Answer(
-              "schema\\.evolution", "basic", "Pawl always creates missing tables and columns"),
+              "keep Pawl from altering your tables with schema.evolution=none"),
           new Answer(
               "quote\\.identifiers|quote\\.sql\\.identifiers",
               "true|always",
@@ -54,9 +53,9 @@ final class ForeignSettings {
               "",
               "each task has one connection; set tasks.max, and put driver options in connection.url"),
           new Answer(
-              "fields\\.whitelist|field\\.(in|ex)clude\\.list",
+              "fields\\.whitelist|column\\.(in|ex)clude\\.list",
               "",
-              "choose columns with the source's column.include.list"),
+              "choose columns with field.include.list or field.exclude.list"),
           new Answer(
               "(table|collection|column)\\.naming\\.strategy|table\\.types",
               "",
@@ -70,7 +69,7 @@ final class ForeignSettings {
 
   private static final Pattern PAWLS_OWN_PREFIXES =
       Pattern.compile(
-          "(connection|history|snapshot|table|toast|hold|buffer|batch|mirror|shard|source|audit|pawl)\\..*");
+          "(connection|history|snapshot|table|toast|hold|buffer|batch|mirror|shard|source|audit|field|nul|nanosecond|position|pawl)\\..*");
 
   private ForeignSettings() {}
 

@@ -18,6 +18,7 @@ import dev.pawl.debezium.TableNameFormat;
 import dev.pawl.debezium.TableNameMap;
 import dev.pawl.kafka.AdminKafkaMetadata;
 import dev.pawl.kafka.KafkaMetadata;
+import dev.pawl.model.FieldLists;
 import dev.pawl.plan.BatchPlanner;
 import dev.pawl.postgres.PostgresTarget;
 import dev.pawl.postgres.jdbc.Db;
@@ -25,10 +26,11 @@ import dev.pawl.postgres.meta.Subscription;
 import dev.pawl.postgres.mirror.PendingRows;
 import dev.pawl.repair.Audit;
 import dev.pawl.rule.ToastFiller;
-import dev.pawl.schema.ColumnNaming;
+import dev.pawl.schema.ColumnPolicy;
 import dev.pawl.task.DeadLetterQueue;
 import dev.pawl.task.TaskSettings;
 import dev.pawl.transaction.SourceTransactionGate;
+import dev.pawl.value.ValueOptions;
 import java.net.URL;
 import java.time.Duration;
 import java.util.HashMap;
@@ -173,6 +175,27 @@ public final class PawlConfig extends AbstractConfig {
               MEDIUM,
               "The case of the schemas, tables and columns that Pawl makes. Those that exist keep their names.")
           .define(
+              "field.exclude.list",
+              STRING,
+              "",
+              parsedBy(FieldLists::parse),
+              MEDIUM,
+              "Columns to keep out of the target, as `column` or `schema.table:column`, with commas between them. `topic:column` works too.")
+          .define(
+              "field.include.list",
+              STRING,
+              "",
+              parsedBy(FieldLists::parse),
+              MEDIUM,
+              "The only columns to keep besides the key, written in the same way. A table that no entry is about keeps all.")
+          .define(
+              "schema.evolution",
+              STRING,
+              "basic",
+              ConfigDef.CaseInsensitiveValidString.in("basic", "none"),
+              MEDIUM,
+              "With `none`, Pawl alters no table of yours, and a column that a mirror lacks is a stop.")
+          .define(
               MIRROR_ROLE,
               STRING,
               "origin",
@@ -225,6 +248,13 @@ public final class PawlConfig extends AbstractConfig {
               ValidString.in("stop", "keep", "clear"),
               LOW,
               "What to do when a large value arrives as a null that could also mean \"unchanged\". With `source.url`, `stop` keeps the stored value and reads the row again.")
+          .define(
+              "nul.character.handling",
+              STRING,
+              "stop",
+              ValidString.in("stop", "remove"),
+              LOW,
+              "What to do with U+0000 in text and JSON, which PostgreSQL cannot hold. In a key it is always a stop.")
           .define(
               "unavailable.value.placeholder",
               STRING,
@@ -330,10 +360,15 @@ public final class PawlConfig extends AbstractConfig {
     return getString("table.failure.handling").equals("pause");
   }
 
-  private ColumnNaming naming() {
+  private ColumnPolicy naming() {
     String shard = getString("shard.column");
-    return new ColumnNaming(
-        getString("name.case").equals("lower"), shard == null || shard.isEmpty() ? null : shard);
+    return new ColumnPolicy(
+        getString("name.case").equals("lower"),
+        shard == null || shard.isEmpty() ? null : shard,
+        new FieldLists(
+            FieldLists.parse(getString("field.include.list")),
+            FieldLists.parse(getString("field.exclude.list"))),
+        getString("schema.evolution").equalsIgnoreCase("basic"));
   }
 
   Db.Address address() {
@@ -467,10 +502,13 @@ public final class PawlConfig extends AbstractConfig {
             new TableNameMap(getString("table.name.map")),
             naming().shardColumn() != null,
             new KeyFields(getString("key.fields")),
-            getString("unavailable.value.placeholder"),
-            getString("binary.handling.mode"),
-            getString("decimal.handling.mode"),
-            getString("time.precision.mode")),
+            naming().lists(),
+            new ValueOptions(
+                getString("unavailable.value.placeholder"),
+                getString("binary.handling.mode"),
+                getString("decimal.handling.mode"),
+                getString("time.precision.mode"),
+                getString("nul.character.handling").equals("remove"))),
         new BatchApplier.Options(
             new BatchPlanner.Options(connector(), naming(), doubtfulNull(), repairs()),
             isTolerant(),

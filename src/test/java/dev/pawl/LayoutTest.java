@@ -36,7 +36,8 @@ class LayoutTest {
           Map.entry("model", List.of("source")),
           Map.entry("json", List.of("model")),
           Map.entry("csv", List.of("model")),
-          Map.entry("debezium", List.of("json")),
+          Map.entry("value", List.of("json")),
+          Map.entry("debezium", List.of("value")),
           Map.entry("checkpoint", List.of("model")),
           Map.entry("rule", List.of("checkpoint")),
           Map.entry("catalog", List.of("model")),
@@ -58,8 +59,9 @@ class LayoutTest {
           Map.entry("compare", List.of("postgres", "debezium")),
           Map.entry("repair", List.of("compare")),
           Map.entry("ops", List.of("compare")),
+          Map.entry("prune", List.of("repair")),
           Map.entry("setup", List.of("postgres")),
-          Map.entry("cli", List.of("ops", "repair", "setup", "csv", "kafka")),
+          Map.entry("cli", List.of("ops", "prune", "setup", "csv", "kafka")),
           Map.entry("", List.of("task", "repair")));
 
   private static final String[] DECIDING =
@@ -150,7 +152,7 @@ class LayoutTest {
         .allMatch(
             name ->
                 name.startsWith("postgres")
-                    || Set.of("compare", "repair", "ops", "setup").contains(name));
+                    || Set.of("compare", "repair", "ops", "prune", "setup").contains(name));
     noClasses()
         .that()
         .resideOutsideOfPackages(
@@ -158,6 +160,7 @@ class LayoutTest {
             "dev.pawl.compare",
             "dev.pawl.repair",
             "dev.pawl.ops",
+            "dev.pawl.prune",
             "dev.pawl.setup")
         .should()
         .dependOnClassesThat()

@@ -88,7 +88,9 @@ public final class BatchApplier {
    */
   public Map<Partition, Decision.Hold> apply(
       List<DecodedRecord> sent, Predicate<DecodedRecord> waitedFor, boolean complete) {
-    List<DecodedRecord> records = Redirector.toDestinations(withoutSkipped(sent), tables);
+    List<DecodedRecord> records =
+        Redirector.toDestinations(
+            withoutSkipped(sent), tables, options.planning().naming().lists());
     policy =
         new RefusalPolicy(
             options.tolerant(), options.repairs(), options.pauses(), progress, waitedFor);

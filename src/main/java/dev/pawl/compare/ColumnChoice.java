@@ -4,18 +4,20 @@ import static java.util.Objects.requireNonNull;
 
 import dev.pawl.catalog.Column;
 import dev.pawl.model.ColumnType;
+import dev.pawl.model.FieldLists;
 import dev.pawl.model.InputException;
 import dev.pawl.postgres.table.Relation;
 import dev.pawl.postgres.table.Table;
-import dev.pawl.schema.ColumnNaming;
 import dev.pawl.schema.RecordedShape;
 import dev.pawl.schema.SourceTable;
+import dev.pawl.source.AvroNames;
 import dev.pawl.source.Position;
 import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Objects;
 import java.util.Set;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -31,7 +33,21 @@ record ColumnChoice(List<ComparedColumn> columns, List<String> notes, List<Strin
    * Takes the source tables that feed some of a table's rows, and those of them that the source
    * still has.
    */
-  static ColumnChoice of(Table table, List<SourceTable> sources, List<Relation> relations) {
+  static ColumnChoice of(
+      Table table, List<SourceTable> sources, List<Relation> relations, FieldLists lists) {
+    // The lists can have changed since the table's last record.
+    List<FieldLists.Filter> filters =
+        sources.stream()
+            .filter(source -> source.feed() != null)
+            .map(
+                source ->
+                    lists.filterFor(
+                        requireNonNull(source.feed()),
+                        Objects.toString(source.topic(), ""),
+                        table.name))
+            .distinct()
+            .toList();
+    Predicate<String> isKept = field -> filters.stream().allMatch(filter -> filter.keeps(field));
     List<RecordedShape> shapes =
         sources.stream().map(SourceTable::newest).filter(Objects::nonNull).toList();
     ColumnChoice choice = new ColumnChoice(new ArrayList<>(), new ArrayList<>(), new ArrayList<>());
@@ -39,7 +55,10 @@ record ColumnChoice(List<ComparedColumn> columns, List<String> notes, List<Strin
         new LinkedHashSet<>(relations.isEmpty() ? Set.of() : relations.get(0).columns().keySet());
     for (Column column : table.columns) {
       if (table.state.shardColumns().contains(column.name())
-          || (table.connector != null && !column.key() && !isCarried(column, shapes))) {
+          || (table.connector != null
+              && !column.key()
+              && !(isCarried(column, shapes)
+                  && table.state.fieldsOf(column.name()).allMatch(isKept)))) {
         continue;
       }
       if (relations.isEmpty()) {
@@ -71,7 +90,13 @@ record ColumnChoice(List<ComparedColumn> columns, List<String> notes, List<Strin
     }
     for (String name : others) {
       if (table.connector != null) {
-        choice.notes.add("column " + name + " is not compared: the records do not carry it");
+        choice.notes.add(
+            "column "
+                + name
+                + " is not compared: "
+                + (isKept.test(name)
+                    ? "the records do not carry it"
+                    : "the field lists leave it out"));
       } else if (!table.schema.stored().containsKey(table.state.columnOf(name))) {
         choice.missing.add(name);
       }
@@ -110,7 +135,7 @@ record ColumnChoice(List<ComparedColumn> columns, List<String> notes, List<Strin
             fields.stream(),
             Stream.of(column.alias(), column.name()),
             relations.get(0).columns().keySet().stream()
-                .filter(name -> fields.contains(ColumnNaming.forAvro(name))))
+                .filter(name -> fields.contains(AvroNames.adjusted(name))))
         .flatMap(names -> names)
         .filter(name -> relations.stream().allMatch(relation -> relation.typeOf(name) != null))
         .findFirst()

@@ -13,6 +13,7 @@ import dev.pawl.postgres.meta.Subscription;
 import dev.pawl.postgres.table.Relation;
 import dev.pawl.postgres.table.SourceScope;
 import dev.pawl.postgres.table.Table;
+import dev.pawl.schema.ColumnPolicy;
 import dev.pawl.source.Feed;
 import dev.pawl.source.ReadPoint;
 import java.util.ArrayList;
@@ -86,18 +87,19 @@ public final class PairFinder {
         .toList();
   }
 
+  private ColumnPolicy policyOf(Table table) {
+    return MetadataSchema.isCurrent(db)
+        ? Subscription.columnsOf(db, table.connector)
+        : ColumnPolicy.AS_SENT;
+  }
+
   private static TableName nameOf(Feed feed) {
     return new TableName(feed.schema(), feed.table());
   }
 
   /** A router's field has a value of the router's choosing, which only the stored rows show. */
   private Map<Column, String> shardOf(Table table, int number, Feed feed) {
-    boolean isOwnColumn =
-        table.connector != null
-            && MetadataSchema.isCurrent(db)
-            && Subscription.read(db, table.connector)
-                .map(reads -> reads.naming().columns().shardColumn() != null)
-                .orElse(false);
+    boolean isOwnColumn = policyOf(table).shardColumn() != null;
     Map<Column, String> shard = new LinkedHashMap<>();
     for (Column column : table.columns) {
       if (table.state.shardColumns().indexOf(column.name()) == 0 && isOwnColumn) {
@@ -171,7 +173,8 @@ public final class PairFinder {
         ColumnChoice.of(
             table,
             numbers.stream().map(table.state::source).toList(),
-            outermost.stream().map(Member::relation).toList());
+            outermost.stream().map(Member::relation).toList(),
+            db.inTransaction(() -> policyOf(table)).lists());
     if (members.isEmpty()) {
       choice.notes().add("the source has no table " + names.get(numbers.get(0)));
     }

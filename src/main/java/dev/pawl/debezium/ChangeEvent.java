@@ -6,6 +6,8 @@ import dev.pawl.model.StopException;
 import dev.pawl.source.Operation;
 import dev.pawl.source.SourceBlock;
 import dev.pawl.source.SourceDialect;
+import dev.pawl.value.FieldAccess;
+import dev.pawl.value.Literals;
 import io.debezium.data.Envelope.FieldName;
 import java.util.List;
 import java.util.Objects;

@@ -7,6 +7,8 @@ import dev.pawl.model.Stop;
 import dev.pawl.model.StopCode;
 import dev.pawl.model.StopException;
 import dev.pawl.source.SourceTraits;
+import dev.pawl.value.FieldAccess;
+import dev.pawl.value.RowImageReader;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -41,11 +43,11 @@ record KeyReader(RowImageReader images, KeyFields keyFields) {
   }
 
   RowImage own(SinkRecord record, SourceTraits kind) {
-    return whole(images.read(record.key(), kind, ChangeEvent.ALL_COLUMNS));
+    return whole(images.readKey(record.key(), kind, ChangeEvent.ALL_COLUMNS));
   }
 
   private RowImage in(@Nullable Object row, ChangeSource source, KeyFields.Columns columns) {
-    RowImageReader.Read key = row == null ? null : images.read(row, source.traits(), columns);
+    RowImageReader.Read key = row == null ? null : images.readKey(row, source.traits(), columns);
     if (key == null || key.image().values().length != columns.names().size()) {
       throw new StopException(
           KeyFields.missing(

@@ -11,6 +11,8 @@ import dev.pawl.source.Operation;
 import dev.pawl.source.SourceBlock;
 import dev.pawl.source.SourceDialect;
 import dev.pawl.source.SourceStamp;
+import dev.pawl.value.FieldAccess;
+import dev.pawl.value.RowImageReader;
 import io.debezium.data.Envelope.FieldName;
 import java.util.ArrayList;
 import java.util.List;
@@ -41,7 +43,7 @@ record KeylessReader(RowImageReader images) {
     RowImage before = null;
     if (op == Operation.UPDATE || op == Operation.DELETE) {
       RowImageReader.Read read =
-          images.read(requireBefore(event, source), dialect, event.columns());
+          images.readRow(requireBefore(event, source), source, event.columns());
       before = read.image();
       changes.add(
           new Change(
@@ -57,7 +59,7 @@ record KeylessReader(RowImageReader images) {
               identity));
     }
     if (event.after() != null) {
-      RowImageReader.Read read = images.read(event.after(), dialect, event.columns());
+      RowImageReader.Read read = images.readRow(event.after(), source, event.columns());
       if (before != null) {
         fillUnchanged(read.image(), before);
       }

@@ -7,6 +7,7 @@ import dev.pawl.model.Change;
 import dev.pawl.model.ChangeSource;
 import dev.pawl.model.Clock;
 import dev.pawl.model.DecodedRecord;
+import dev.pawl.model.FieldLists;
 import dev.pawl.model.Partition;
 import dev.pawl.model.RowImage;
 import dev.pawl.model.Stop;
@@ -16,6 +17,9 @@ import dev.pawl.source.Operation;
 import dev.pawl.source.SourceBlock;
 import dev.pawl.source.SourceDialect;
 import dev.pawl.source.SourceStamp;
+import dev.pawl.value.FieldAccess;
+import dev.pawl.value.RowImageReader;
+import dev.pawl.value.ValueOptions;
 import io.debezium.data.Envelope.FieldName;
 import java.util.Arrays;
 import java.util.List;
@@ -32,10 +36,10 @@ public final class RecordDecoder {
       TableNameMap map,
       boolean hasShardColumn,
       KeyFields keyFields,
-      String placeholder,
-      String binaryMode,
-      String decimalMode,
-      String timeMode) {}
+      FieldLists lists,
+      ValueOptions values) {}
+
+  private final FieldLists lists;
 
   private final RowImageReader images;
   private final KeyReader keys;
@@ -46,10 +50,8 @@ public final class RecordDecoder {
   public RecordDecoder(Options options, Clock clock) {
     this.clock = clock;
     sources = new SourceResolver(options);
-    images =
-        new RowImageReader(
-            new ToastPlaceholder(options.placeholder()),
-            new ValueAdapter(options.binaryMode(), options.decimalMode(), options.timeMode()));
+    lists = options.lists();
+    images = new RowImageReader(options.values());
     keys = new KeyReader(images, options.keyFields());
   }
 
@@ -62,7 +64,7 @@ public final class RecordDecoder {
    */
   public DecodedRecord decode(
       SinkRecord record, Partition partition, long deletedKey, boolean keepsOriginal) {
-    Supplier<String> original = keepsOriginal ? () -> describe(record) : null;
+
     List<Change> changes = List.of();
     Stop decodeError = null;
     long deleted = 0;
@@ -90,6 +92,7 @@ public final class RecordDecoder {
                   + e.getClass().getSimpleName()
                   + ")");
     }
+    Supplier<String> original = keepsOriginal ? describer(record, changes) : null;
     return new DecodedRecord(
         partition,
         record.originalKafkaOffset(),
@@ -139,13 +142,11 @@ public final class RecordDecoder {
         : 3 * bytes + 4000 + (decodeError == null ? 0 : 4L * original.get().length());
   }
 
-  /** The record as JSON, for a person to read. */
-  private static String describe(SinkRecord record) {
-    return "{\"key\":"
-        + Literals.json(record.key())
-        + ",\"value\":"
-        + Literals.json(record.value())
-        + "}";
+  private Supplier<String> describer(SinkRecord record, List<Change> changes) {
+    ChangeSource source = changes.isEmpty() ? null : changes.get(0).source();
+    FieldLists.Filter ofAnyTable =
+        lists.equals(FieldLists.NONE) || record.value() == null ? FieldLists.Filter.ALL : null;
+    return () -> RecordDescriber.describe(record, source != null ? source.fields() : ofAnyTable);
   }
 
   private List<Change> changes(SinkRecord record, ChangeEvent event) {
@@ -178,10 +179,10 @@ public final class RecordDecoder {
                 && (dialect.hasDeferrableKeys()
                     || dialect.sendsUnchangedAsNull()
                     || op == Operation.DELETE)
-            ? images.read(event.before(), source.traits(), event.columns()).image()
+            ? images.readRow(event.before(), source, event.columns()).image()
             : null;
     RowImageReader.Read read =
-        event.after() == null ? null : images.read(event.after(), source.traits(), event.columns());
+        event.after() == null ? null : images.readRow(event.after(), source, event.columns());
     RowImage after = read == null ? null : read.image();
     Stop valueError = read == null ? null : read.valueError(source.target());
     int hash = after == null ? 0 : (int) after.hash();

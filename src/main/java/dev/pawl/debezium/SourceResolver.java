@@ -3,11 +3,17 @@ package dev.pawl.debezium;
 import dev.pawl.model.ChangeSource;
 import dev.pawl.model.ChangeSource.Grouping;
 import dev.pawl.model.ChangeSource.Keying;
+import dev.pawl.model.FieldLists;
 import dev.pawl.model.LruCache;
+import dev.pawl.model.Stop;
+import dev.pawl.model.StopCode;
+import dev.pawl.model.StopException;
 import dev.pawl.model.TableName;
 import dev.pawl.source.Feed;
 import dev.pawl.source.SourceDialect;
 import dev.pawl.source.SourceTraits;
+import dev.pawl.value.FieldAccess;
+import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -26,6 +32,7 @@ final class SourceResolver {
       SourceDialect dialect,
       Feed feed,
       boolean hasKey,
+      List<String> keyNames,
       boolean routed,
       boolean tellsInserts) {}
 
@@ -56,6 +63,7 @@ final class SourceResolver {
               dialect,
               feed,
               hasKey,
+              FieldAccess.names(record.key()),
               hasRoutersField(record, feed, row),
               event.tellsInserts());
       last = new Resolved(spec, record.keySchema(), sources.computeIfAbsent(spec, this::resolve));
@@ -74,8 +82,12 @@ final class SourceResolver {
     Optional<TableName> mapped = options.map().target(spec.feed());
     TableName target = mapped.orElseGet(() -> options.names().target(spec.feed(), spec.topic()));
     Grouping unsharded = mapped.isPresent() ? Grouping.MERGED : Grouping.ALONE;
-    Keying keyless =
-        options.keyFields().find(spec.feed(), target).isPresent() ? Keying.DECLARED : Keying.NONE;
+    Optional<KeyFields.Columns> declared = options.keyFields().find(spec.feed(), target);
+    Keying keyless = declared.isPresent() ? Keying.DECLARED : Keying.NONE;
+    Collection<String> key =
+        spec.keyNames().isEmpty() && declared.isPresent()
+            ? declared.get().names()
+            : spec.keyNames();
     return new ChangeSource(
         spec.dialect(),
         spec.feed(),
@@ -83,7 +95,25 @@ final class SourceResolver {
         target,
         options.hasShardColumn() || spec.routed() ? Grouping.SHARDED : unsharded,
         spec.hasKey() ? Keying.RECORD_KEY : keyless,
-        spec.tellsInserts());
+        spec.tellsInserts(),
+        filterOf(spec, target, key));
+  }
+
+  private FieldLists.Filter filterOf(Spec spec, TableName target, Collection<String> key) {
+    FieldLists.Filter filter = options.lists().filterFor(spec.feed(), spec.topic(), target);
+    for (String column : key) {
+      if (filter.excludes(column)) {
+        throw new StopException(
+            new Stop(
+                StopCode.EXCLUDED_COLUMN,
+                "field.exclude.list names column "
+                    + column
+                    + ", which is part of the key of "
+                    + target,
+                "take it off the list, or write the entry as schema.table:column for other tables only; to hide a key, hash it at the source with column.mask.hash"));
+      }
+    }
+    return filter.withKey(key);
   }
 
   /**

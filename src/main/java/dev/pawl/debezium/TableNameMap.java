@@ -2,6 +2,7 @@ package dev.pawl.debezium;
 
 import dev.pawl.model.TableName;
 import dev.pawl.source.Feed;
+import dev.pawl.value.FieldAccess;
 import java.util.List;
 import java.util.Optional;
 import java.util.regex.Matcher;

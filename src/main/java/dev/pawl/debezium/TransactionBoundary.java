@@ -1,6 +1,7 @@
 package dev.pawl.debezium;
 
 import dev.pawl.source.SourceBlock;
+import dev.pawl.value.FieldAccess;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;

@@ -1,7 +1,6 @@
 /**
- * Turns Debezium's records, whole or flattened, into changes whose values are in PostgreSQL's text
- * forms.
+ * Turns Debezium's records, whole or flattened, into changes.
  *
- * <p>It uses {@code source}, {@code model}, {@code json} and Connect's data classes.
+ * <p>It uses {@code value} and the packages below that.
  */
 package dev.pawl.debezium;

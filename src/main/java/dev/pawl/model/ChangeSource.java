@@ -18,7 +18,8 @@ public record ChangeSource(
     TableName requested,
     Grouping grouping,
     Keying keying,
-    boolean tellsInserts) {
+    boolean tellsInserts,
+    FieldLists.Filter fields) {
   /** How a source table shares its target with others. */
   public enum Grouping {
     ALONE,
@@ -44,6 +45,7 @@ public record ChangeSource(
         requested,
         isPartition && grouping == Grouping.ALONE ? Grouping.MERGED : grouping,
         keying,
-        tellsInserts);
+        tellsInserts,
+        fields);
   }
 }

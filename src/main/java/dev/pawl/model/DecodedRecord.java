@@ -59,6 +59,21 @@ public record DecodedRecord(
         partition, offset, List.of(), null, deletedKey, 0, membership, null, bytes, sentAt);
   }
 
+  /** The record as one that must not be applied. */
+  public DecodedRecord refused(Stop why) {
+    return new DecodedRecord(
+        partition,
+        offset,
+        List.of(),
+        why.at(site()),
+        deletedKey,
+        keyHash(),
+        membership,
+        null,
+        bytes,
+        sentAt);
+  }
+
   /** The record with another target. */
   public DecodedRecord from(ChangeSource source) {
     return new DecodedRecord(

@@ -74,13 +74,25 @@ public final class Shape {
   private final List<Field> fields;
   private final boolean hidesToast;
 
+  private final List<String> omitted;
+
   public Shape(List<Field> fields) {
+    this(fields, List.of());
+  }
+
+  public Shape(List<Field> fields, List<String> omitted) {
+    this.omitted = omitted;
     this.fields = List.copyOf(fields);
     hidesToast = fields.stream().anyMatch(field -> field.hiddenToast() != null);
   }
 
   public List<Field> fields() {
     return fields;
+  }
+
+  /** The names of the record's other columns, which the field lists leave out. */
+  public List<String> omitted() {
+    return omitted;
   }
 
   public List<String> names() {

@@ -9,8 +9,8 @@ import dev.pawl.postgres.ddl.TableAlterer;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.table.MirrorStorage;
 import dev.pawl.postgres.table.Table;
-import dev.pawl.schema.ColumnNaming;
 import dev.pawl.schema.ColumnPlanner;
+import dev.pawl.schema.ColumnPolicy;
 import dev.pawl.schema.NewShape;
 import dev.pawl.schema.RecordedShape;
 import dev.pawl.schema.SchemaPlan;
@@ -42,7 +42,7 @@ final class SyncSchema {
           ColumnPlanner.plan(
                   before.schema,
                   NewShape.ofListing(shape, shape(listing, listing.key()), listing.isTable()),
-                  ColumnNaming.AS_SENT)
+                  ColumnPolicy.AS_SENT)
               .orThrow();
     }
     TableAlterer alterer = new TableAlterer(db, null, true, false);

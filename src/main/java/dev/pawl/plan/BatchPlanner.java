@@ -11,7 +11,7 @@ import dev.pawl.model.Stop;
 import dev.pawl.model.TableName;
 import dev.pawl.rule.MissedChanges;
 import dev.pawl.rule.ToastFiller;
-import dev.pawl.schema.ColumnNaming;
+import dev.pawl.schema.ColumnPolicy;
 import dev.pawl.schema.SchemaPlanner;
 import dev.pawl.schema.TableSchema;
 import dev.pawl.source.Operation;
@@ -44,7 +44,7 @@ public final class BatchPlanner {
    */
   public record Options(
       String connector,
-      ColumnNaming naming,
+      ColumnPolicy naming,
       ToastFiller.DoubtfulNull doubtfulNull,
       boolean repairs) {}
 

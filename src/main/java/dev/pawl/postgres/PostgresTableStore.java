@@ -130,7 +130,7 @@ final class PostgresTableStore implements TableStore {
   @Override
   public <T> T attempt(Supplier<T> work, Predicate<T> keep) {
     try {
-      return DefaultPartition.supplying(db, () -> attemptOnce(work, keep));
+      return DefaultPartition.supplying(db, connector, () -> attemptOnce(work, keep));
     } catch (SqlFailure e) {
       throw e.isLasting() ? new StopException(errors.translate(db, e)) : e;
     }

@@ -131,7 +131,9 @@ public final class KeyMender {
     Supplier<HistoryCounts> rows =
         () -> new BatchWriter(db, pending, repair::batch).write(Map.of(table, write), true);
     DefaultPartition.supplying(
-        db, () -> db.inSavepoint(table.runsUserCode() ? () -> db.withDefaultPlanner(rows) : rows));
+        db,
+        table.connector,
+        () -> db.inSavepoint(table.runsUserCode() ? () -> db.withDefaultPlanner(rows) : rows));
     long added = write.keys().stream().filter(key -> !key.stored().isLive()).count();
     long removed = write.keys().stream().filter(key -> !key.latest().isLive()).count();
     return new HistoryCounts(added, write.keys().size() - added - removed, removed);

@@ -78,6 +78,7 @@ public record KeylessMender(
     }
     return DefaultPartition.supplying(
         db,
+        table.connector,
         () ->
             db.inSavepoint(
                 () ->

@@ -12,6 +12,7 @@ import dev.pawl.compare.TablePair;
 import dev.pawl.compare.UnfedTables;
 import dev.pawl.model.ColumnType;
 import dev.pawl.model.Doubt;
+import dev.pawl.model.FieldLists;
 import dev.pawl.model.InputException;
 import dev.pawl.model.TableName;
 import dev.pawl.postgres.ddl.PlaceholderView;
@@ -25,7 +26,7 @@ import dev.pawl.postgres.meta.TableRegistry;
 import dev.pawl.postgres.mirror.MirrorOrder;
 import dev.pawl.postgres.table.Relation;
 import dev.pawl.postgres.table.Table;
-import dev.pawl.schema.ColumnNaming;
+import dev.pawl.schema.ColumnPolicy;
 import dev.pawl.schema.SourceTable;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -155,14 +156,15 @@ public final class Repairer {
           && db.inTransaction(
               () ->
                   Table.load(db, unfed.target()).named == null
-                      && addView(connector, unfed.target(), relation))) {
+                      && addView(connector, unfed, relation))) {
         made.accept(unfed.target());
       }
     }
     return withRows;
   }
 
-  private boolean addView(String connector, TableName name, Relation atSource) {
+  private boolean addView(String connector, UnfedTables.Unfed unfed, Relation atSource) {
+    TableName name = unfed.target();
     Db db = context.db();
     Table table = Table.take(db, name);
     if (table.named != null
@@ -170,7 +172,12 @@ public final class Repairer {
         || (table.id != 0 && !connector.equals(table.connector))) {
       return false;
     }
-    ColumnNaming naming = Subscription.read(db, connector).orElseThrow().naming().columns();
+    ColumnPolicy naming = Subscription.columnsOf(db, connector);
+    FieldLists.Filter filter =
+        naming
+            .lists()
+            .filterFor(unfed.feed(), UnfedTables.topicOf(unfed.feed()), name)
+            .withKey(atSource.uniqueKeys().stream().findFirst().orElse(Set.of()));
     Map<String, ColumnType> columns = new LinkedHashMap<>();
     atSource
         .columns()
@@ -184,6 +191,7 @@ public final class Repairer {
                                 "SELECT WHERE to_regtype(?) IS NOT NULL", attribute.type().name())
                         ? attribute.type()
                         : attribute.type().like("text")));
+    columns.keySet().removeIf(column -> !filter.keeps(column));
     Optional.ofNullable(naming.shardColumn())
         .ifPresent(column -> columns.put(column, ColumnType.TEXT));
     if (!context.options().dryRun()) {

@@ -64,7 +64,13 @@ public final class RepeatFilter {
             || (order > 0 && order == other.identity().order() && (sameRow || payloadMayDiffer))) {
           return Answer.REPEAT;
         }
-        if (sameRow) {
+        // Without numbers, a copy in another shape shows only by having come after a restart.
+        boolean mayBeReshaped =
+            order < 0
+                && payloadMayDiffer
+                && Math.abs(other.identity().handledAt() - change.identity().handledAt())
+                    >= SourceTime.SECOND;
+        if (sameRow || mayBeReshaped) {
           equal.add(other.identity());
         }
       }

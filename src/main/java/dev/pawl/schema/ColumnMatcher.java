@@ -7,6 +7,7 @@ import dev.pawl.model.OrStop;
 import dev.pawl.model.Shape;
 import dev.pawl.model.Stop;
 import dev.pawl.model.StopCode;
+import dev.pawl.source.AvroNames;
 import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -24,7 +25,7 @@ final class ColumnMatcher {
 
   /** Returns each field's column, which the table may not have yet. */
   static OrStop<Map<String, String>> match(
-      TableSchema table, int source, List<Shape.Field> fields, ColumnNaming naming) {
+      TableSchema table, int source, List<Shape.Field> fields, ColumnPolicy naming) {
     Map<String, String> byField = new HashMap<>();
     SourceTable own = table.state().source(source);
     Map<String, String> managed = own.fieldsByColumn();
@@ -49,7 +50,7 @@ final class ColumnMatcher {
       TableSchema table,
       List<Shape.Field> fields,
       Map<String, String> byField,
-      ColumnNaming naming) {
+      ColumnPolicy naming) {
     Map<String, String> taken = new HashMap<>();
     Optional.ofNullable(naming.shardColumn())
         .ifPresent(column -> taken.put(column, "shard.column"));
@@ -115,7 +116,7 @@ final class ColumnMatcher {
 
   private static boolean isNear(String column, @Nullable String field) {
     return field != null
-        && (column.equalsIgnoreCase(field) || ColumnNaming.forAvro(column).equalsIgnoreCase(field));
+        && (column.equalsIgnoreCase(field) || AvroNames.adjusted(column).equalsIgnoreCase(field));
   }
 
   private static OrStop<Map<String, String>> ambiguous(

@@ -27,7 +27,7 @@ public final class ColumnPlanner {
 
   private final TableSchema table;
   private final NewShape next;
-  private final ColumnNaming naming;
+  private final ColumnPolicy naming;
   private final Map<String, String> columnsByField;
   private final boolean sharded;
   private final List<SchemaChange> changes = new ArrayList<>();
@@ -37,7 +37,7 @@ public final class ColumnPlanner {
   private boolean newForm;
 
   private ColumnPlanner(
-      TableSchema table, NewShape next, ColumnNaming naming, Map<String, String> columnsByField) {
+      TableSchema table, NewShape next, ColumnPolicy naming, Map<String, String> columnsByField) {
     this.table = table;
     this.next = next;
     this.naming = naming;
@@ -48,7 +48,7 @@ public final class ColumnPlanner {
   }
 
   /** Plans the changes of columns, and leaves the table's topics as they are. */
-  public static OrStop<SchemaPlan> plan(TableSchema table, NewShape next, ColumnNaming naming) {
+  public static OrStop<SchemaPlan> plan(TableSchema table, NewShape next, ColumnPolicy naming) {
     Stop stop = unusable(table, next);
     if (stop != null) {
       return OrStop.stopped(stop);
@@ -70,14 +70,18 @@ public final class ColumnPlanner {
   private SchemaPlan result() {
     SourceTable source = state.source(next.source());
     List<RecordedShape> shapes = new ArrayList<>(source.keyOnly() ? List.of() : source.shapes());
+    // The field lists can change at any record, even one that is older than the last shape.
+    RecordedShape last = source.newest();
+    boolean keepsAge = last != null && last.differsInListsOnly(next.shape());
     shapes.add(
         new RecordedShape(
-            next.since(),
-            next.time(),
+            keepsAge ? requireNonNull(last).since().max(next.since()) : next.since(),
+            keepsAge ? Math.max(requireNonNull(last).time(), next.time()) : next.time(),
             bindings,
             next.sentAt(),
-            !source.shapes().isEmpty(),
-            newForm));
+            last != null,
+            newForm,
+            next.shape().omitted()));
     return new SchemaPlan(
         table.name(),
         changes,
@@ -176,7 +180,15 @@ public final class ColumnPlanner {
     if (!hasSameKey(own, formerNames)) {
       return ShapeMapper.keyChanged(table, next.key());
     }
-    for (Shape.Field field : next.shape().fields()) {
+    for (Shape.Field sent : next.shape().fields()) {
+      boolean wasOmitted = last != null && last.omitted().contains(sent.name());
+      // The rows from while it was left out have values of their own at the source, and not its
+      // default.
+      Shape.Field field =
+          wasOmitted
+              ? new Shape.Field(
+                  sent.name(), sent.type(), null, sent.wire(), sent.hiddenToast(), sent.adapter())
+              : sent;
       FieldBinding before =
           last == null
               ? null
@@ -186,7 +198,9 @@ public final class ColumnPlanner {
       if (!follow(field, before, last == null)) {
         return untypedColumn(field);
       }
-      if (last != null
+      if (wasOmitted) {
+        changes.add(new SchemaChange.IncludeColumn(columnOf(field.name())));
+      } else if (last != null
           && !own.keyOnly()
           && (twin == null || sharded)
           && !wasConverted(field, before)) {
@@ -249,6 +263,13 @@ public final class ColumnPlanner {
     if (stored == null && !add(field)) {
       return false;
     }
+    if (stored != null
+        && isAddedByHand(column, before)
+        && !joins
+        && !sharded
+        && field.fill() != null) {
+      changes.add(new SchemaChange.AddColumn(column, stored.type(), field.fill()));
+    }
     if (sharded && !joins && before == null && field.fill() != null) {
       changes.add(new SchemaChange.FillColumn(column, field.fill(), next.source()));
     }
@@ -267,6 +288,18 @@ public final class ColumnPlanner {
       }
     }
     return true;
+  }
+
+  /**
+   * Where Pawl may not add a mirror's column, the user has, and its old rows may still lack the
+   * default.
+   */
+  private boolean isAddedByHand(String column, @Nullable FieldBinding before) {
+    return table.belongsToUser()
+        && !naming.altersMirrors()
+        && before == null
+        && !state.source(next.source()).keyOnly()
+        && table.column(column) == null;
   }
 
   private void bind(Shape.Field field, String column, @Nullable String fill) {

@@ -1,13 +1,18 @@
 package dev.pawl.schema;
 
 import com.fasterxml.jackson.annotation.JsonProperty;
+import com.fasterxml.jackson.annotation.JsonSetter;
+import com.fasterxml.jackson.annotation.Nulls;
 import dev.pawl.checkpoint.PlacedChange;
 import dev.pawl.model.Shape;
 import dev.pawl.source.Operation;
 import dev.pawl.source.Position;
 import dev.pawl.source.SourceTime;
 import java.util.List;
+import java.util.Set;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -16,6 +21,7 @@ import org.jspecify.annotations.Nullable;
  * @param sentAt when that record was sent, or 0 if that is not known
  * @param replaces false for a table's first shape
  * @param newForm whether the source connector's settings changed with it
+ * @param omitted as in {@link Shape#omitted}
  */
 public record RecordedShape(
     Position since,
@@ -23,10 +29,12 @@ public record RecordedShape(
     @JsonProperty("slots") List<FieldBinding> bindings,
     long sentAt,
     boolean replaces,
-    boolean newForm) {
+    boolean newForm,
+    @JsonSetter(nulls = Nulls.AS_EMPTY) List<String> omitted) {
 
   RecordedShape inEpoch(int epoch) {
-    return new RecordedShape(since.inEpoch(epoch), time, bindings, sentAt, replaces, newForm);
+    return new RecordedShape(
+        since.inEpoch(epoch), time, bindings, sentAt, replaces, newForm, omitted);
   }
 
   RecordedShape renaming(String from, String to) {
@@ -36,7 +44,8 @@ public record RecordedShape(
         bindings.stream().map(binding -> binding.renaming(from, to)).toList(),
         sentAt,
         replaces,
-        newForm);
+        newForm,
+        omitted);
   }
 
   /** A restarted source sends earlier changes again, and they now have this shape. */
@@ -77,8 +86,19 @@ public record RecordedShape(
     return bindings.stream().allMatch(binding -> binding.type() != null);
   }
 
+  /** Whether a record has the same columns, and the field lists now leave out others of them. */
+  boolean differsInListsOnly(Shape shape) {
+    return !omitted.equals(shape.omitted())
+        && union(fields(), omitted).equals(union(shape.names(), shape.omitted()));
+  }
+
+  private static Set<String> union(List<String> some, List<String> others) {
+    return Stream.concat(some.stream(), others.stream()).collect(Collectors.toSet());
+  }
+
   public boolean describes(Shape shape) {
-    return bindings.size() == shape.fields().size()
+    return omitted.equals(shape.omitted())
+        && bindings.size() == shape.fields().size()
         && IntStream.range(0, bindings.size())
             .allMatch(i -> bindings.get(i).describes(shape.fields().get(i)));
   }

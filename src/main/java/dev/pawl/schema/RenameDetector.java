@@ -32,9 +32,12 @@ record RenameDetector(TableSchema table) {
     List<String> before = new ArrayList<>();
     List<String> after = new ArrayList<>();
     for (FieldBinding binding : last.bindings()) {
-      (table.stored().containsKey(binding.column()) ? before : removedByUser).add(binding.field());
+      if (!next.shape().omitted().contains(binding.field())) {
+        (table.stored().containsKey(binding.column()) ? before : removedByUser)
+            .add(binding.field());
+      }
     }
-    for (String name : next.shape().names()) {
+    for (String name : without(next.shape().names(), last.omitted())) {
       String column = requireNonNull(columns.get(name));
       FieldBinding holder = last.bindingTo(column);
       if (holder != null && !next.shape().names().contains(holder.field())) {
@@ -48,6 +51,12 @@ record RenameDetector(TableSchema table) {
       } else if (!next.rewritesAll()) {
         return OrStop.stopped(moved(List.of(name)));
       }
+    }
+    List<String> vanished =
+        without(without(last.omitted(), next.shape().omitted()), next.shape().names());
+    List<String> fresh = without(after, last.fields());
+    if (!vanished.isEmpty() && !fresh.isEmpty()) {
+      return OrStop.stopped(mayBeExcluded(vanished, fresh, next.shape()));
     }
     after.removeAll(removedByUser);
     removedByUser.removeAll(next.shape().names());
@@ -81,7 +90,7 @@ record RenameDetector(TableSchema table) {
     }
     // A name that has a column of its own was dropped, not renamed.
     List<String> before =
-        shape.names().stream()
+        without(shape.names(), next.omitted()).stream()
             .map(name -> renames.getOrDefault(name, name))
             .filter(
                 name ->
@@ -90,13 +99,30 @@ record RenameDetector(TableSchema table) {
             .toList();
     if (next.isTyped() && shape.isTyped()) {
       OrStop<Map<String, String>> found =
-          ColumnListDiff.renames(before, next.fields(), addsLast, this::unclearInOlder);
+          ColumnListDiff.renames(
+              before, without(next.fields(), shape.omitted()), addsLast, this::unclearInOlder);
       if (found.isStopped()) {
         return found;
       }
       renames.putAll(found.value());
     }
     return OrStop.of(renames);
+  }
+
+  private static List<String> without(List<String> names, List<String> others) {
+    return names.stream().filter(name -> !others.contains(name)).toList();
+  }
+
+  private Stop mayBeExcluded(List<String> went, List<String> came, Shape shape) {
+    return new Stop(
+        StopCode.EXCLUDED_COLUMN,
+        "%s lost %s, which the field lists leave out, and gained %s, which could be the same column under a new name"
+            .formatted(table.name(), String.join(", ", went), String.join(", ", came)),
+        "add the new name to field.exclude.list; or, to keep its values, run ALTER TABLE %s ADD COLUMN %s %s and restart the task"
+            .formatted(
+                table.valuesSql(),
+                first(came),
+                shape.fields().get(shape.names().indexOf(came.get(0))).type()));
   }
 
   private Stop moved(List<String> fields) {

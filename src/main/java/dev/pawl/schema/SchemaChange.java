@@ -24,6 +24,11 @@ public sealed interface SchemaChange {
   /** Notes that the rows from before a change may no longer be what the source has. */
   record RaiseDoubt(Doubt.Evidence evidence) implements SchemaChange {}
 
+  /**
+   * Notes that the rows so far lack the values of a column that the field lists used to leave out.
+   */
+  record IncludeColumn(String name) implements SchemaChange {}
+
   /** A change of type that only the user can make, since the source sent no converted values. */
   record AskToConvert(String name, ColumnType from, ColumnType to) implements SchemaChange {}
 }

@@ -2,6 +2,7 @@ package dev.pawl.schema;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.pawl.catalog.Identifiers;
 import dev.pawl.checkpoint.PlacedChange;
 import dev.pawl.model.ChangeSource;
 import dev.pawl.model.ChangeSource.Grouping;
@@ -14,13 +15,16 @@ import dev.pawl.source.Operation;
 import dev.pawl.source.StepBack;
 import java.util.Collections;
 import java.util.Comparator;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.TreeSet;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Decides whether a table can take a connector's change as it is, and what it needs if not. */
-public record SchemaPlanner(String connector, ColumnNaming naming) {
+public record SchemaPlanner(String connector, ColumnPolicy naming) {
   /** Whether a change needs no plan. This runs for every change, so it is quick. */
   public boolean isReady(TableSchema table, PlacedChange placed) {
     ChangeSource source = placed.change().source();
@@ -57,8 +61,41 @@ public record SchemaPlanner(String connector, ColumnNaming naming) {
             before.name(), List.of(), topics, withInheritedShapes(state, number, placed));
     TableSchema table = before.after(asItIs);
     return needsNewShape(table, table.mapperOf(source), placed)
-        ? ColumnPlanner.plan(table, NewShape.of(number, placed), naming)
+        ? unlessForbidden(table, ColumnPlanner.plan(table, NewShape.of(number, placed), naming))
         : OrStop.of(asItIs);
+  }
+
+  private OrStop<SchemaPlan> unlessForbidden(TableSchema table, OrStop<SchemaPlan> plan) {
+    if (naming.altersMirrors() || !table.belongsToUser() || plan.isStopped()) {
+      return plan;
+    }
+    Map<String, String> statements = new LinkedHashMap<>();
+    for (SchemaChange change : plan.value().changes()) {
+      if (change instanceof SchemaChange.AddColumn add && !table.stored().containsKey(add.name())) {
+        statements.put(
+            add.name(), "ADD COLUMN " + Identifiers.quote(add.name()) + " " + add.type());
+      } else if (change instanceof SchemaChange.RenameColumn rename
+          && !table.stored().containsKey(rename.to())) {
+        statements.put(
+            rename.to(),
+            "RENAME COLUMN "
+                + Identifiers.quote(rename.from())
+                + " TO "
+                + Identifiers.quote(rename.to()));
+      }
+    }
+    return statements.isEmpty()
+        ? plan
+        : OrStop.stopped(
+            new Stop(
+                StopCode.MISSING_COLUMN,
+                "%s has no column %s, and schema.evolution=none keeps Pawl from altering it"
+                    .formatted(table.name(), String.join(", ", statements.keySet())),
+                "run %s and restart the task; or leave it out with field.exclude.list"
+                    .formatted(
+                        statements.values().stream()
+                            .map(statement -> "ALTER TABLE " + table.valuesSql() + " " + statement)
+                            .collect(Collectors.joining("; ")))));
   }
 
   /**

@@ -51,7 +51,7 @@ final class ShapeDoubts {
     List<Doubt.Evidence> doubts = new ArrayList<>();
     for (FieldBinding binding : next.bindings()) {
       Shape.Field field = older.get(binding.field());
-      if (field == null && binding.hidesOldRows()) {
+      if (field == null && binding.hidesOldRows() && !shape.omitted().contains(binding.field())) {
         doubts.add(Doubt.UNFILLED_COLUMN.about(binding.column()));
       } else if (field != null && !binding.differsInFormOnly(field)) {
         ofConversion(binding.column(), Objects.toString(field.type(), null), binding.type())

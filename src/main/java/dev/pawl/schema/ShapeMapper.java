@@ -39,6 +39,7 @@ public final class ShapeMapper {
 
   private final int number;
   private final SourceTable source;
+  private final boolean listsChanged;
 
   /** What the last change that needed no plan came with. Most changes share both with it. */
   private @Nullable ChangeSource knownSource;
@@ -49,6 +50,7 @@ public final class ShapeMapper {
     this.table = table;
     this.number = number;
     source = table.state().source(number);
+    listsChanged = source.shapes().stream().map(RecordedShape::omitted).distinct().count() > 1;
   }
 
   public int number() {
@@ -94,7 +96,9 @@ public final class ShapeMapper {
 
   /** Whether a change may have been published before in another shape, so with another payload. */
   public boolean mayDifferFromItsFirstCopy(PlacedChange placed, Shape shape) {
-    return current.get(shape) == null || requireNonNull(source.newest()).mayHaveReshaped(placed);
+    return listsChanged
+        || current.get(shape) == null
+        || requireNonNull(source.newest()).mayHaveReshaped(placed);
   }
 
   /** Whether the table must change before it can take a shape. */
@@ -112,7 +116,8 @@ public final class ShapeMapper {
       }
       return !intact;
     }
-    return (placed.op() != Operation.DELETE && source.keyOnly())
+    return (placed.op() != Operation.DELETE
+            && (source.keyOnly() || newest.differsInListsOnly(shape)))
         || (!precedes(placed, newest) && !asksForNoChange(shape, placed, newest));
   }
 

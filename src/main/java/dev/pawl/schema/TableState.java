@@ -17,6 +17,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -210,7 +212,22 @@ public record TableState(
                                           ? earlier
                                           : later)));
     }
+    if (mirror) {
+      aliases.keySet().removeAll(omittedColumns());
+    }
     return aliases;
+  }
+
+  /** Those that the field lists now leave out. In a mirror they are the user's again. */
+  private Set<String> omittedColumns() {
+    List<RecordedShape> newest =
+        sources.stream().map(SourceTable::newest).filter(Objects::nonNull).toList();
+    return newest.stream()
+        .flatMap(shape -> shape.omitted().stream())
+        .distinct()
+        .map(this::columnOf)
+        .filter(column -> newest.stream().allMatch(shape -> shape.bindingTo(column) == null))
+        .collect(Collectors.toSet());
   }
 
   /** The column that last held a field. */

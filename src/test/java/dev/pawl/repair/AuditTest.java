@@ -155,6 +155,15 @@ class AuditTest extends RepairedTest {
   }
 
   @Test
+  void aColumnThatWasJustExcludedIsNotReadAtTheSource() {
+    fill();
+    source.run("UPDATE t SET v = 'secret'; INSERT INTO t VALUES (5, 'secret')");
+    task.with("field.exclude.list", "public.t:v").drain();
+    assertThat(repair()).containsExactly("t EQUAL: 1 added, 0 changed, 0 removed");
+    assertThat(target.everything()).doesNotContain("secret");
+  }
+
+  @Test
   void aSourceThatIsDownDelaysTheAuditAndShowsInStatus() {
     fill();
     task.apply(commit("INSERT INTO t VALUES (5, 'a'), (6, 'a')", t.update(0, 5, "a")));

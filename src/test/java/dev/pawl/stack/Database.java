@@ -8,6 +8,7 @@ import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.Collectors;
 
 /** One database, as its superuser sees it. */
 public record Database(String host, int port, String name) {
@@ -111,5 +112,14 @@ public record Database(String host, int port, String name) {
         .stream()
         .map(table -> table + " " + digest("(SELECT ctid AS at, xmin AS by FROM " + table + ")"))
         .toList();
+  }
+
+  /** The text of every row of every table, as a dump would have it. */
+  public String everything() {
+    return rows(
+            "SELECT oid::regclass FROM pg_class WHERE relkind = 'r' AND relnamespace::regnamespace::text NOT IN ('pg_catalog', 'information_schema')")
+        .stream()
+        .flatMap(table -> rows("SELECT r::text FROM " + table + " r").stream())
+        .collect(Collectors.joining("\n"));
   }
 }

@@ -11,6 +11,7 @@ import dev.pawl.model.StopException;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.meta.DoubtTable;
 import dev.pawl.postgres.meta.HistoryCounts;
+import dev.pawl.postgres.meta.Subscription;
 import dev.pawl.postgres.meta.TableRegistry;
 import dev.pawl.postgres.meta.UnappliedTable;
 import dev.pawl.postgres.mirror.PendingTable;
@@ -19,6 +20,7 @@ import dev.pawl.postgres.table.Table;
 import dev.pawl.schema.SchemaChange;
 import dev.pawl.schema.SchemaPlan;
 import dev.pawl.schema.TableState;
+import dev.pawl.source.Position;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
@@ -56,7 +58,7 @@ public record TableAlterer(
    * A partitioned mirror's unique key can start with its partition column, and is then no way to
    * find a key.
    */
-  private static List<String> missingIndexes(Table table) {
+  private List<String> missingIndexes(Table table) {
     List<String> indexes = new ArrayList<>();
     if (table.pending != null) {
       PendingTable.unindexed(table)
@@ -65,7 +67,8 @@ public record TableAlterer(
     if (table.named != null
         && table.named.isPartitioned()
         && !table.state.lacksKey()
-        && Collections.disjoint(table.named.indexed(), table.state.key())) {
+        && Collections.disjoint(table.named.indexed(), table.state.key())
+        && Subscription.columnsOf(db, connector).altersMirrors()) {
       indexes.add(table.sql("") + " (" + Identifiers.join(table.key, Column::sql) + ")");
     }
     return indexes;
@@ -142,6 +145,9 @@ public record TableAlterer(
       ddl.retype(widen.name(), widen.type());
     } else if (change instanceof SchemaChange.RaiseDoubt raise) {
       DoubtTable.raise(db, table.name, raise.evidence());
+    } else if (change instanceof SchemaChange.IncludeColumn include) {
+      DoubtTable.raise(
+          db, table.name, Doubt.UNFILLED_COLUMN.about(include.name()).at(furthest(table).next()));
     } else if (change instanceof SchemaChange.AskToConvert ask) {
       throw new StopException(
           new Stop(
@@ -151,6 +157,19 @@ public record TableAlterer(
               "convert it as the source did: %s; then restart the task"
                   .formatted(ddl.conversionScript(ask.name(), ask.to()))));
     }
+  }
+
+  /** Only a snapshot above this has sent none of the rows that the table has had. */
+  private Position furthest(Table table) {
+    return db
+        .list(
+            "SELECT position FROM pawl.snapshots WHERE table_id = ? UNION ALL SELECT reached_position FROM pawl.checkpoints WHERE connector = ? AND topic = ANY (?::text[])",
+            row -> Position.read(row.getBytes(1)),
+            table.id,
+            connector,
+            table.topics.toArray(String[]::new))
+        .stream()
+        .reduce(Position.ZERO, Position::max);
   }
 
   private void requireRoomFor(Table table, List<String> key) {

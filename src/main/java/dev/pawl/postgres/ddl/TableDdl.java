@@ -163,7 +163,13 @@ public final class TableDdl {
   public void add(String column, ColumnType type, @Nullable String fill) {
     boolean hasView = table.storage instanceof VersionsStorage;
     String valueless = table.state.lacksKey() ? "_pawl_standing = 'void'" : "_pawl_deleted";
-    add(table.storage.sql(), column, type.name(), fill, hasView ? valueless : null);
+    if (hasView || fill == null || lacks(table.named, column)) {
+      add(table.storage.sql(), column, type.name(), fill, hasView ? valueless : null);
+    } else {
+      db.update(
+          "UPDATE %1$s SET %2$s = %3$s WHERE %2$s IS NULL"
+              .formatted(table.storage.sql(), Identifiers.quote(column), db.literal(fill)));
+    }
     if (!hasView && table.state.lacksKey() && lacks(table.versions, column)) {
       add(table.sql(Identifiers.VERSIONS), column, type.name(), fill, valueless);
     }

@@ -2,18 +2,19 @@ package dev.pawl.postgres.meta;
 
 import dev.pawl.json.Json;
 import dev.pawl.postgres.jdbc.Db;
-import dev.pawl.schema.ColumnNaming;
+import dev.pawl.schema.ColumnPolicy;
 import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What a connector reads, as which consumer group, and where it sends it. It is a row of
  * `pawl.connectors`.
  */
 public record Subscription(String topicsRegex, String group, Naming naming) {
-  /** The settings `table.name.format`, `table.name.map`, `shard.column` and `name.case`. */
-  public record Naming(String format, String map, ColumnNaming columns) {
+  /** The settings `table.name.format` and `table.name.map`, and those about columns. */
+  public record Naming(String format, String map, ColumnPolicy columns) {
     public static final Naming DEFAULT =
-        new Naming("${source.schema}.${source.table}", "", ColumnNaming.AS_SENT);
+        new Naming("${source.schema}.${source.table}", "", ColumnPolicy.AS_SENT);
   }
 
   public void save(Db db, String connector) {
@@ -35,5 +36,13 @@ public record Subscription(String topicsRegex, String group, Naming naming) {
             connector)
         .stream()
         .findFirst();
+  }
+
+  /** The defaults stand in for `pawl sync`, and for a connector that has not run since format 1. */
+  public static ColumnPolicy columnsOf(Db db, @Nullable String connector) {
+    return Optional.ofNullable(connector)
+        .flatMap(name -> read(db, name))
+        .map(known -> known.naming().columns())
+        .orElse(ColumnPolicy.AS_SENT);
   }
 }

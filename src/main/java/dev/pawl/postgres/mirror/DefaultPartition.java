@@ -6,7 +6,9 @@ import dev.pawl.model.StopException;
 import dev.pawl.model.TableName;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.jdbc.SqlFailure;
+import dev.pawl.postgres.meta.Subscription;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /** Gives a partitioned mirror somewhere to put the rows of a partition that only the source has. */
 public final class DefaultPartition {
@@ -15,17 +17,24 @@ public final class DefaultPartition {
   private DefaultPartition() {}
 
   /** Runs work wholly or not at all, and again once each partition that it lacked has been made. */
-  public static <T> T supplying(Db db, Supplier<T> attempt) {
+  public static <T> T supplying(Db db, @Nullable String connector, Supplier<T> attempt) {
     while (true) {
       try {
         return attempt.get();
       } catch (SqlFailure e) {
-        add(db, e.tableWithoutPartition().orElseThrow(() -> e));
+        add(db, connector, e.tableWithoutPartition().orElseThrow(() -> e));
       }
     }
   }
 
-  private static void add(Db db, TableName table) {
+  private static void add(Db db, @Nullable String connector, TableName table) {
+    if (!Subscription.columnsOf(db, connector).altersMirrors()) {
+      throw new StopException(
+          Stop.invalidTarget(
+              table
+                  + " has no partition for a row, and schema.evolution=none keeps Pawl from adding one",
+              "add the partition that the source has, then restart the task"));
+    }
     String create =
         "CREATE TABLE %s PARTITION OF %s DEFAULT"
             .formatted(Identifiers.qualified(table, SUFFIX), Identifiers.qualified(table, ""));

@@ -257,7 +257,9 @@ public final class PendingRows implements PendingRowStore {
     boolean runsUserCode = tables.stream().anyMatch(table -> table.table().runsUserCode());
     try {
       DefaultPartition.supplying(
-          db, () -> db.inSavepoint(runsUserCode ? () -> db.withDefaultPlanner(work) : work));
+          db,
+          options.connector(),
+          () -> db.inSavepoint(runsUserCode ? () -> db.withDefaultPlanner(work) : work));
       return null;
     } catch (SqlFailure e) {
       if (!e.isLasting()) {

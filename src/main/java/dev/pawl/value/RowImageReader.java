@@ -1,5 +1,10 @@
-package dev.pawl.debezium;
+package dev.pawl.value;
 
+import static java.util.Objects.requireNonNull;
+
+import dev.pawl.model.ChangeSource;
+import dev.pawl.model.ColumnType;
+import dev.pawl.model.FieldLists;
 import dev.pawl.model.LruCache;
 import dev.pawl.model.RowImage;
 import dev.pawl.model.Shape;
@@ -12,21 +17,22 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
 import java.util.function.Predicate;
+import java.util.stream.Stream;
 import org.apache.kafka.connect.data.Field;
 import org.apache.kafka.connect.data.Schema;
 import org.apache.kafka.connect.data.Struct;
 import org.jspecify.annotations.Nullable;
 
-/** Turns a struct, or the map of a record without a schema, into an {@link RowImage}. */
-final class RowImageReader {
+/** Turns a struct, or the map of a record without a schema, into a {@link RowImage}. */
+public final class RowImageReader {
   /** Some converters make a new schema object for each record, so the caches must have an end. */
   private static final int MAX_CACHED_FIELDS = 50_000;
 
   /**
    * An image in which {@code flawedColumn}, if there is one, was left null because of {@code why}.
    */
-  record Read(RowImage image, @Nullable String flawedColumn, String why) {
-    @Nullable Stop valueError(Object table) {
+  public record Read(RowImage image, @Nullable String flawedColumn, String why) {
+    public @Nullable Stop valueError(Object table) {
       return flawedColumn == null
           ? null
           : new Stop(
@@ -39,7 +45,15 @@ final class RowImageReader {
   private record Reader(
       Shape shape, List<@Nullable Field> fields, List<Function<Object, String>> encoders) {}
 
-  private record Spec(Object schemaOrNames, SourceTraits source, Predicate<String> columns) {}
+  /** A key is read as it is, since a changed one could be taken for another. */
+  private record Spec(
+      Object schemaOrNames,
+      SourceTraits source,
+      Predicate<String> columns,
+      FieldLists.Filter filter,
+      boolean isKey) {}
+
+  private final ValueOptions options;
 
   private final ToastPlaceholder placeholder;
   private final ColumnDescriber describer;
@@ -55,7 +69,9 @@ final class RowImageReader {
       return other instanceof SameSchema same
           && spec.schemaOrNames() == same.spec.schemaOrNames()
           && spec.source().equals(same.spec.source())
-          && spec.columns().equals(same.spec.columns());
+          && spec.columns().equals(same.spec.columns())
+          && spec.filter().equals(same.spec.filter())
+          && spec.isKey() == same.spec.isKey();
     }
 
     @Override
@@ -68,16 +84,36 @@ final class RowImageReader {
     return new LruCache<>(MAX_CACHED_FIELDS, (key, reader) -> reader.fields().size() + 1);
   }
 
-  RowImageReader(ToastPlaceholder placeholder, ValueAdapter adapters) {
-    this.placeholder = placeholder;
-    describer = new ColumnDescriber(placeholder, adapters);
+  public RowImageReader(ValueOptions options) {
+    this.options = options;
+    placeholder = new ToastPlaceholder(options.placeholder());
+    describer = new ColumnDescriber(placeholder, new ValueAdapter(options));
   }
 
-  /** Reads the fields that {@code columns} accepts. */
-  Read read(Object row, SourceTraits source, Predicate<String> columns) {
+  /** Reads the fields that {@code columns} accepts, less those that the field lists leave out. */
+  public Read readRow(Object row, ChangeSource source, Predicate<String> columns) {
+    return read(
+        row, new Spec(schemaOrNames(row), source.traits(), columns, source.fields(), false));
+  }
+
+  public Read readKey(Object keyOrRow, SourceTraits source, Predicate<String> columns) {
+    return read(
+        keyOrRow, new Spec(schemaOrNames(keyOrRow), source, columns, FieldLists.Filter.ALL, true));
+  }
+
+  private static Object schemaOrNames(Object row) {
+    return row instanceof Struct struct ? struct.schema() : List.copyOf(((Map<?, ?>) row).keySet());
+  }
+
+  private Read read(Object row, Spec spec) {
     String flawedColumn = null;
     String why = "";
-    Reader reader = reader(row, source, columns);
+    SourceTraits source = spec.source();
+    Reader reader =
+        row instanceof Struct
+            ? byIdentity.computeIfAbsent(
+                new SameSchema(spec), same -> readers.computeIfAbsent(spec, this::typed))
+            : readers.computeIfAbsent(spec, this::untyped);
     @Nullable String[] values = new String[reader.fields().size()];
     for (int i = 0; i < values.length; i++) {
       String name = reader.shape().fields().get(i).name();
@@ -106,45 +142,47 @@ final class RowImageReader {
     return new Read(new RowImage(reader.shape(), values), flawedColumn, why);
   }
 
-  private Reader reader(Object row, SourceTraits source, Predicate<String> columns) {
-
-    if (!(row instanceof Struct struct)) {
-      return readers.computeIfAbsent(
-          new Spec(List.copyOf(((Map<?, ?>) row).keySet()), source, columns), this::untyped);
-    }
-    return byIdentity.computeIfAbsent(
-        new SameSchema(new Spec(struct.schema(), source, columns)),
-        same -> readers.computeIfAbsent(same.spec(), this::typed));
+  private Reader untyped(Spec spec) {
+    List<String> names =
+        ((List<?>) spec.schemaOrNames())
+            .stream().map(String::valueOf).filter(spec.columns()).sorted().toList();
+    List<Shape.Field> fields =
+        names.stream()
+            .filter(spec.filter()::keeps)
+            .map(name -> describer.untyped(name, spec.source()))
+            .toList();
+    return new Reader(
+        new Shape(fields, omitted(names.stream(), spec)),
+        Collections.nCopies(fields.size(), null),
+        Collections.nCopies(fields.size(), lenient(Literals::json, ColumnType.of("json"), spec)));
   }
 
-  private Reader untyped(Spec spec) {
-    List<Shape.Field> fields =
-        ((List<?>) spec.schemaOrNames())
-            .stream()
-                .map(String::valueOf)
-                .filter(spec.columns())
-                .sorted()
-                .map(name -> describer.untyped(name, spec.source()))
-                .toList();
+  private static List<String> omitted(Stream<String> names, Spec spec) {
+    return names.filter(spec.columns()).filter(name -> !spec.filter().keeps(name)).toList();
+  }
 
-    return new Reader(
-        new Shape(fields),
-        Collections.nCopies(fields.size(), null),
-        Collections.nCopies(fields.size(), Literals::json));
+  private Function<Object, String> lenient(
+      Function<Object, String> encoder, ColumnType type, Spec spec) {
+    return options.removesNul() && !spec.isKey()
+        ? value ->
+            NulRemover.fromJsonIn(type, encoder.apply(requireNonNull(NulRemover.from(value))))
+        : encoder;
   }
 
   private Reader typed(Spec spec) {
     List<Shape.Field> described = new ArrayList<>();
     List<@Nullable Field> fields = new ArrayList<>();
     List<Function<Object, String>> encoders = new ArrayList<>();
-    for (Field field : ((Schema) spec.schemaOrNames()).fields()) {
-      if (spec.columns().test(field.name())) {
+    List<Field> all = ((Schema) spec.schemaOrNames()).fields();
+    for (Field field : all) {
+      if (spec.columns().test(field.name()) && spec.filter().keeps(field.name())) {
         WireType wire = WireType.of(field.schema(), spec.source());
         described.add(describer.typed(field, wire, spec.source()));
         fields.add(field);
-        encoders.add(wire.encoder());
+        encoders.add(lenient(wire.encoder(), ColumnType.of(wire.type()), spec));
       }
     }
-    return new Reader(new Shape(described), fields, encoders);
+    return new Reader(
+        new Shape(described, omitted(all.stream().map(Field::name), spec)), fields, encoders);
   }
 }

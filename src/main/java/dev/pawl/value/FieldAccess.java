@@ -1,4 +1,4 @@
-package dev.pawl.debezium;
+package dev.pawl.value;
 
 import java.util.List;
 import java.util.Map;
@@ -10,18 +10,18 @@ import org.jspecify.annotations.Nullable;
 public final class FieldAccess {
   private FieldAccess() {}
 
-  static boolean isRow(@Nullable Object value) {
+  public static boolean isRow(@Nullable Object value) {
     return value instanceof Struct || value instanceof Map;
   }
 
-  static boolean has(@Nullable Object row, String name) {
+  public static boolean has(@Nullable Object row, String name) {
     return row instanceof Struct struct
         ? struct.schema().field(name) != null
         : row instanceof Map<?, ?> map && map.containsKey(name);
   }
 
   /** The names of a row's fields, or none for anything else. */
-  static List<String> names(@Nullable Object row) {
+  public static List<String> names(@Nullable Object row) {
     if (row instanceof Struct struct) {
       return struct.schema().fields().stream().map(Field::name).toList();
     }
@@ -31,7 +31,7 @@ public final class FieldAccess {
   }
 
   /** How many fields a row has, or -1 for anything else. */
-  static int size(@Nullable Object row) {
+  public static int size(@Nullable Object row) {
     if (row instanceof Struct struct) {
       return struct.schema().fields().size();
     }
@@ -39,7 +39,7 @@ public final class FieldAccess {
   }
 
   /** Unlike {@link Struct#get}, this never swaps a null for the field's default. */
-  static @Nullable Object get(@Nullable Object row, String name) {
+  public static @Nullable Object get(@Nullable Object row, String name) {
     if (row instanceof Struct struct) {
       Field field = struct.schema().field(name);
       if (field == null) {

@@ -1,4 +1,4 @@
-package dev.pawl.debezium;
+package dev.pawl.value;
 
 import dev.pawl.model.ColumnType;
 import dev.pawl.model.Shape;
@@ -141,7 +141,7 @@ final class ColumnDescriber {
     if (type.array()) {
       // In hex mode an array of bytea looks like one of text, and has no placeholder.
       return (type.isText() || type.base().equals("bytea"))
-          ? !adapters.binaryMode().equals("hex")
+          ? !adapters.options().binaryMode().equals("hex")
           : SAFE_ELEMENTS.contains(type.base());
     }
     return type.isAlwaysSmall()
@@ -173,7 +173,7 @@ final class ColumnDescriber {
     if (string && type.base().equals("text")) {
       Set<String> types = new HashSet<>(ColumnType.SENT_AS_TEXT);
       types.addAll(Set.of("numeric", "double precision"));
-      if (!adapters.binaryMode().equals("bytes")) {
+      if (!adapters.options().binaryMode().equals("bytes")) {
         types.add("bytea");
       }
       return types;

@@ -1,4 +1,4 @@
-package dev.pawl.debezium;
+package dev.pawl.value;
 
 import java.time.LocalDate;
 import java.time.LocalDateTime;

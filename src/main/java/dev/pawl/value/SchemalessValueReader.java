@@ -1,4 +1,4 @@
-package dev.pawl.debezium;
+package dev.pawl.value;
 
 import dev.pawl.json.Json;
 import dev.pawl.model.ColumnType;
@@ -123,7 +123,7 @@ record SchemalessValueReader(ValueAdapter adapters, SourceTraits source, ColumnT
         coarse && (column.isTimestamp() || !source.timeIsDuration())
             ? TimeLiterals.MILLIS
             : TimeLiterals.MICROS;
-    return switch (adapters.timeMode()) {
+    return switch (adapters.options().timeMode()) {
       case "connect" -> TimeLiterals.MILLIS;
       case "microseconds" -> TimeLiterals.MICROS;
       case "nanoseconds" -> TimeLiterals.NANOS;
@@ -152,6 +152,9 @@ record SchemalessValueReader(ValueAdapter adapters, SourceTraits source, ColumnT
     if (column.base().equals("bytea")) {
       return adapters.binary(text);
     }
+    if (column.isJson() && adapters.options().removesNul()) {
+      return NulRemover.fromJson(text);
+    }
     if (column.base().equals("uuid")) {
       return adapters.uuidInText(text);
     }
@@ -177,9 +180,10 @@ record SchemalessValueReader(ValueAdapter adapters, SourceTraits source, ColumnT
   private String decimal(String text) {
     boolean money = column.base().equals("money");
     boolean scaled = money || !column.modifiers().isEmpty();
-    boolean asDigits = !adapters.decimalMode().equals("precise") && DECIMAL.matcher(text).matches();
+    boolean asDigits =
+        !adapters.options().decimalMode().equals("precise") && DECIMAL.matcher(text).matches();
     boolean asBase64 =
-        !adapters.decimalMode().equals("string")
+        !adapters.options().decimalMode().equals("string")
             && scaled
             && text.length() % 4 == 0
             && BASE64.matcher(text).matches();

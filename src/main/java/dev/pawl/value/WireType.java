@@ -1,4 +1,4 @@
-package dev.pawl.debezium;
+package dev.pawl.value;
 
 import static java.util.Objects.requireNonNull;
 

@@ -1,4 +1,4 @@
-package dev.pawl.debezium;
+package dev.pawl.value;
 
 import dev.pawl.json.Json;
 import java.math.BigDecimal;
@@ -12,6 +12,9 @@ import java.util.List;
 import java.util.Map;
 import java.util.StringJoiner;
 import java.util.function.Function;
+import java.util.function.UnaryOperator;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.kafka.connect.data.Struct;
@@ -23,7 +26,10 @@ import org.postgresql.util.HStoreConverter;
  * Connect values in PostgreSQL's text forms. A value that has none is an {@link
  * IllegalArgumentException}, whose message completes "the value ...".
  */
-final class Literals {
+public final class Literals {
+  private static final Pattern ELEMENT = Pattern.compile("\"((?:[^\"\\\\]++|\\\\.)*+)\"");
+  private static final Pattern ESCAPE = Pattern.compile("\\\\(.)");
+
   /** PostgreSQL's numeric ends well before this many digits on either side of the point. */
   private static final int MAX_SCALE = 150_000;
 
@@ -33,7 +39,7 @@ final class Literals {
     String text = (String) value;
     if (text.indexOf('\0') >= 0) {
       throw new IllegalArgumentException(
-          "has the character U+0000, which PostgreSQL's text cannot hold");
+          "has the character U+0000, which PostgreSQL's text cannot hold (outside a key, nul.character.handling=remove takes it out)");
     }
     return text;
   }
@@ -111,6 +117,16 @@ final class Literals {
     return out.toString();
   }
 
+  /** Rewrites each element of an array that {@link #array} wrote. */
+  static String withElements(String array, UnaryOperator<String> rewrite) {
+    return ELEMENT
+        .matcher(array)
+        .replaceAll(
+            match ->
+                Matcher.quoteReplacement(
+                    quoted(rewrite.apply(ESCAPE.matcher(match.group(1)).replaceAll("$1")))));
+  }
+
   static String hstore(Map<?, ?> pairs) {
     return HStoreConverter.toString(pairs);
   }
@@ -138,7 +154,7 @@ final class Literals {
     return out.toString();
   }
 
-  static String json(@Nullable Object value) {
+  public static String json(@Nullable Object value) {
     return Json.write(plain(value));
   }
 

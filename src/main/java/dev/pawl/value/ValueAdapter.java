@@ -1,4 +1,4 @@
-package dev.pawl.debezium;
+package dev.pawl.value;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
@@ -11,20 +11,10 @@ import java.util.Base64;
 import java.util.HexFormat;
 import java.util.Map;
 import java.util.function.UnaryOperator;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
-/**
- * Rewrites values for columns that have another type than their fields.
- *
- * @param binaryMode the source's `binary.handling.mode`
- * @param decimalMode the source's `decimal.handling.mode`, or empty if the user has not said
- * @param timeMode the source's `time.precision.mode`, likewise
- */
-record ValueAdapter(String binaryMode, String decimalMode, String timeMode) {
-  private static final Pattern ELEMENT = Pattern.compile("\"((?:[^\"\\\\]++|\\\\.)*+)\"");
-  private static final Pattern ESCAPE = Pattern.compile("\\\\(.)");
+/** Rewrites values for columns that have another type than their fields. */
+record ValueAdapter(ValueOptions options) {
   private static final int UUID_BYTES = 16;
 
   /** For the text of a field whose natural type is {@code field}. */
@@ -36,17 +26,7 @@ record ValueAdapter(String binaryMode, String decimalMode, String timeMode) {
     if (element == null) {
       return UnaryOperator.identity();
     }
-    if (!field.array()) {
-      return element;
-    }
-    return text ->
-        ELEMENT
-            .matcher(text)
-            .replaceAll(
-                match ->
-                    Matcher.quoteReplacement(
-                        Literals.quoted(
-                            element.apply(ESCAPE.matcher(match.group(1)).replaceAll("$1")))));
+    return field.array() ? text -> Literals.withElements(text, element) : element;
   }
 
   private @Nullable UnaryOperator<String> typedElement(ColumnType field, ColumnType column) {
@@ -55,9 +35,12 @@ record ValueAdapter(String binaryMode, String decimalMode, String timeMode) {
     if (from.equals("text") && column.isNumber()) {
       return Literals::spelledNumber;
     }
+    if (from.equals("text") && column.isJson() && options.removesNul()) {
+      return NulRemover::fromJson;
+    }
     if (from.equals("text") && to.equals("bytea")) {
       return text -> {
-        if (binaryMode.equals("bytes")) {
+        if (options.binaryMode().equals("bytes")) {
           throw new IllegalArgumentException(
               "is text for a bytea column; set binary.handling.mode as it is at the source");
         }
@@ -79,7 +62,7 @@ record ValueAdapter(String binaryMode, String decimalMode, String timeMode) {
     if (from.equals("bytea") && to.equals("uuid")) {
       return ValueAdapter::uuid;
     }
-    if (from.equals("text") && to.equals("uuid") && binaryMode.startsWith("base64")) {
+    if (from.equals("text") && to.equals("uuid") && options.binaryMode().startsWith("base64")) {
       return this::uuidInText;
     }
     if (from.equals("jsonb") && column.isExtension("hstore")) {
@@ -117,7 +100,7 @@ record ValueAdapter(String binaryMode, String decimalMode, String timeMode) {
   }
 
   String binary(String text) {
-    return binaryMode.equals("hex") ? "\\x" + text : Literals.bytea(base64(text));
+    return options.binaryMode().equals("hex") ? "\\x" + text : Literals.bytea(base64(text));
   }
 
   static byte[] base64(String text) {

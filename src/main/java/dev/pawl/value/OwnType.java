@@ -1,4 +1,4 @@
-package dev.pawl.debezium;
+package dev.pawl.value;
 
 import dev.pawl.model.ColumnType;
 import dev.pawl.source.SourceBlock;
