@@ -45,5 +45,9 @@
       <directory>connector-config</directory>
       <outputDirectory>etc</outputDirectory>
     </fileSet>
+    <fileSet>
+      <directory>monitoring</directory>
+      <outputDirectory>etc/monitoring</outputDirectory>
+    </fileSet>
   </fileSets>
 </assembly>

@@ -57,5 +57,24 @@
         <dependency><groupId>org.hibernate.orm</groupId><artifactId>hibernate-core</artifactId><version>7.2.19.Final</version></dependency>
       </dependencies>
     </profile>
+    <profile>
+      <id>jmx-exporter</id>
+      <properties><excludeTransitive>true</excludeTransitive><mdep.stripVersion>true</mdep.stripVersion></properties>
+      <dependencies>
+        <dependency><groupId>io.prometheus.jmx</groupId><artifactId>jmx_prometheus_javaagent</artifactId><version>1.0.1</version></dependency>
+      </dependencies>
+    </profile>
+    <profile>
+      <id>debezium-mongodb</id>
+      <dependencies>
+        <dependency><groupId>io.debezium</groupId><artifactId>debezium-connector-mongodb</artifactId><version>3.6.1.Final</version></dependency>
+      </dependencies>
+    </profile>
+    <profile>
+      <id>apicurio-converter</id>
+      <dependencies>
+        <dependency><groupId>io.apicurio</groupId><artifactId>apicurio-registry-utils-converter</artifactId><version>2.6.13.Final</version></dependency>
+      </dependencies>
+    </profile>
   </profiles>
 </project>

@@ -39,7 +39,8 @@ class LayoutTest {
           Map.entry("value", List.of("json")),
           Map.entry("debezium", List.of("value")),
           Map.entry("checkpoint", List.of("model")),
-          Map.entry("rule", List.of("checkpoint")),
+          Map.entry("sweep", List.of("checkpoint")),
+          Map.entry("rule", List.of("sweep")),
           Map.entry("catalog", List.of("model")),
           Map.entry("schema", List.of("rule", "catalog")),
           Map.entry("plan", List.of("schema")),
@@ -48,7 +49,8 @@ class LayoutTest {
           Map.entry("buffer", List.of("plan")),
           Map.entry("kafka", List.of("checkpoint", "debezium")),
           Map.entry("transaction", List.of("buffer", "kafka")),
-          Map.entry("task", List.of("apply", "transaction")),
+          Map.entry("metrics", List.of("apply", "buffer")),
+          Map.entry("task", List.of("metrics", "transaction")),
           Map.entry("postgres.jdbc", List.of("target")),
           Map.entry("postgres.meta", List.of("postgres.jdbc", "json")),
           Map.entry("postgres.table", List.of("postgres.meta")),
@@ -59,13 +61,13 @@ class LayoutTest {
           Map.entry("compare", List.of("postgres", "debezium")),
           Map.entry("repair", List.of("compare")),
           Map.entry("ops", List.of("compare")),
-          Map.entry("prune", List.of("repair")),
+          Map.entry("prune", List.of("compare")),
           Map.entry("setup", List.of("postgres")),
-          Map.entry("cli", List.of("ops", "prune", "setup", "csv", "kafka")),
+          Map.entry("cli", List.of("ops", "repair", "prune", "setup", "csv", "kafka")),
           Map.entry("", List.of("task", "repair")));
 
   private static final String[] DECIDING =
-      Stream.of("source", "checkpoint", "rule", "schema", "plan")
+      Stream.of("source", "checkpoint", "sweep", "rule", "schema", "plan")
           .map(LayoutTest::qualified)
           .toArray(String[]::new);
 

@@ -116,7 +116,10 @@ public final class BatchApplier {
 
   private List<DecodedRecord> withoutSkipped(List<DecodedRecord> records) {
     if (progress.values().stream()
-        .allMatch(partition -> partition.checkpoint().skipped().length == 0)) {
+        .allMatch(
+            partition ->
+                partition.checkpoint().skipped().length + partition.checkpoint().erased().length
+                    == 0)) {
       return records;
     }
     return records.stream()

@@ -2,11 +2,14 @@ package dev.pawl.apply;
 
 import dev.pawl.checkpoint.PlacedChange;
 import dev.pawl.model.Stop;
+import dev.pawl.model.TableName;
 import dev.pawl.plan.Decision;
 import dev.pawl.plan.TableWrite;
 import dev.pawl.source.SourceStamp;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 
 /** How many of a transaction's changes met each end. */
 public final class BatchMetrics {
@@ -14,13 +17,14 @@ public final class BatchMetrics {
   private long applied;
   private long decided;
   private long replayed;
-  private long sourceTime;
+  private final Map<TableName, Long> appliedByTable = new HashMap<>();
   private boolean hadReads;
   private boolean hadSuspicions;
   private boolean endedSnapshot;
 
   void add(TableWrite table) {
     applied += table.applied();
+    appliedByTable.merge(table.table(), (long) table.applied(), Long::sum);
     decided += table.changes().size();
     hadSuspicions |= !table.findings().raised().isEmpty();
     for (PlacedChange placed : table.changes()) {
@@ -28,7 +32,6 @@ public final class BatchMetrics {
       SourceStamp.Snapshot marker = placed.change().stamp().snapshot();
       hadReads |= marker != null;
       endedSnapshot |= marker != null && marker.endsSnapshot();
-      sourceTime = Math.max(sourceTime, placed.time());
     }
   }
 
@@ -59,9 +62,8 @@ public final class BatchMetrics {
     return rejections;
   }
 
-  /** The latest source time. */
-  public long sourceTime() {
-    return sourceTime;
+  public Map<TableName, Long> appliedByTable() {
+    return appliedByTable;
   }
 
   /** Whether any change was a read of a full snapshot. */

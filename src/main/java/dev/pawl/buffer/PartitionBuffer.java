@@ -93,6 +93,9 @@ public final class PartitionBuffer {
   private boolean seeking;
   private boolean paused = true;
 
+  /** As {@link #waitingSince}, for the records that are not committed and not here. */
+  private long unseenSince = Long.MAX_VALUE;
+
   PartitionBuffer(Partition partition, Object lock, Clock clock) {
     this.partition = partition;
     this.lock = lock;
@@ -102,6 +105,25 @@ public final class PartitionBuffer {
 
   public static List<Partition> partitionsOf(Collection<PartitionBuffer> buffers) {
     return buffers.stream().map(PartitionBuffer::partition).toList();
+  }
+
+  /**
+   * The age of the oldest record that some partitions have not committed, in milliseconds, or 0 if
+   * there is none.
+   */
+  public static long lagOf(Collection<PartitionBuffer> buffers, long now) {
+    long since =
+        buffers.stream().mapToLong(PartitionBuffer::waitingSince).min().orElse(Long.MAX_VALUE);
+    return since == Long.MAX_VALUE ? 0 : Math.max(1, now - since);
+  }
+
+  /** Learns what Kafka holds, on any thread. A record that has not come here is taken to be new. */
+  public void noteLog(LogRange range) {
+    synchronized (lock) {
+      if (seemsIdle() && Math.max(committed, range.start()) < range.end()) {
+        unseenSince = clock.millis();
+      }
+    }
   }
 
   // Connect's thread makes these transitions.
@@ -199,6 +221,7 @@ public final class PartitionBuffer {
       }
       keepFirst(0);
       state = State.OWNED;
+      unseenSince = committed < range.end() ? unseenSince : Long.MAX_VALUE;
     }
   }
 
@@ -214,6 +237,7 @@ public final class PartitionBuffer {
     synchronized (lock) {
       keepFirst(0);
       state = State.FENCED;
+      unseenSince = Long.MAX_VALUE;
       fencedAt = clock.elapsedMillis();
     }
   }
@@ -247,6 +271,7 @@ public final class PartitionBuffer {
     synchronized (lock) {
       checkpoint = after;
       settled = next > committed ? committed : settled;
+      unseenSince = next > committed || heldAt != null ? Long.MAX_VALUE : unseenSince;
       committed = next;
       committedDeletedKey = last == null ? committedDeletedKey : last.deletedKey();
       hold = heldAt;
@@ -306,6 +331,7 @@ public final class PartitionBuffer {
   }
 
   private void drop(List<DecodedRecord> some) {
+    unseenSince = waitingSince();
     some.forEach(record -> bytes -= record.bytes());
     some.clear();
     taken = 0;
@@ -315,6 +341,29 @@ public final class PartitionBuffer {
 
   private boolean isFlowing() {
     return state == State.OWNED && seekTo == NONE;
+  }
+
+  /**
+   * The source time, in milliseconds, of the oldest record that is not committed. With none it is
+   * the highest long.
+   */
+  private long waitingSince() {
+    synchronized (lock) {
+      if (records.isEmpty()) {
+        return unseenSince;
+      }
+      DecodedRecord first = records.get(0);
+      return Math.min(
+          unseenSince,
+          first.time() == 0 ? first.sentAt() : Math.min(first.sentAt(), first.time() / 1000));
+    }
+  }
+
+  /** Whether it knows where it stands, and of no record beyond that. */
+  public boolean seemsIdle() {
+    synchronized (lock) {
+      return (state == State.STARTED || state == State.OWNED) && waitingSince() == Long.MAX_VALUE;
+    }
   }
 
   public Partition partition() {

@@ -15,6 +15,8 @@ public final class Identifiers {
   public static final String HISTORY = "__history";
   public static final String PENDING = "__pending";
   public static final String AS_OF = "__as_of";
+  public static final String PERIODS = "__periods";
+  public static final String REQUIRE_KEPT = "__require_kept";
 
   private static final int MAX_BYTES = 63;
   private static final Set<String> SYSTEM_COLUMNS =

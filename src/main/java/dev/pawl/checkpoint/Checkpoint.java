@@ -14,6 +14,7 @@ import org.jspecify.annotations.Nullable;
  * @param accepted whether an operator has accepted whatever Kafka now holds
  * @param skipped offsets that an operator moved over, as pairs of start and end. Some can still lie
  *     ahead.
+ * @param erased the offsets of rejected records that `pawl erase` has removed, in order
  */
 public record Checkpoint(
     String topicId,
@@ -23,6 +24,7 @@ public record Checkpoint(
     long resume,
     boolean accepted,
     long[] skipped,
+    long[] erased,
     PartitionEpochs epochs,
     Reached reached) {
 

@@ -3,6 +3,7 @@ package dev.pawl.checkpoint;
 import dev.pawl.model.Change;
 import dev.pawl.model.DecodedRecord;
 import dev.pawl.source.Position;
+import java.util.Arrays;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
@@ -108,9 +109,11 @@ public final class CheckpointProgress {
         && (checkpoint.wasSkipped(record.offset()) || rejected.contains(record.offset()));
   }
 
-  /** Whether an operator has skipped the record before the checkpoint came to it. */
+  /** Whether an operator has erased the record, or skipped it before the checkpoint came to it. */
   public boolean isToSkip(DecodedRecord record) {
-    return record.offset() >= checkpoint.next() && checkpoint.wasSkipped(record.offset());
+    return record.offset() >= checkpoint.next()
+        ? checkpoint.wasSkipped(record.offset())
+        : Arrays.binarySearch(checkpoint.erased(), record.offset()) >= 0;
   }
 
   private boolean followsSkip(DecodedRecord record) {
@@ -179,6 +182,7 @@ public final class CheckpointProgress {
         Math.max(checkpoint.resume(), next),
         checkpoint.accepted(),
         checkpoint.skipped(),
+        checkpoint.erased(),
         epochs,
         new Checkpoint.Reached(deletedKey, position, transaction, highWater, completeAt));
   }

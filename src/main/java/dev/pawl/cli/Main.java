@@ -23,6 +23,8 @@ import picocli.CommandLine.ScopeType;
       SyncCommand.class,
       ReconcileCommand.class,
       AcceptCommand.class,
+      PruneCommand.class,
+      EraseCommand.class,
       CutoverCommand.class
     },
     footerHeading = "%nExamples:%n",

@@ -1,5 +1,8 @@
 package dev.pawl.cli;
 
+import dev.pawl.compare.Pace;
+import dev.pawl.model.Clock;
+import java.time.Duration;
 import java.util.Locale;
 import java.util.Timer;
 import java.util.TimerTask;
@@ -36,6 +39,11 @@ final class ProgressLine implements AutoCloseable {
   /** Says what is being done, in place of the lines that have been read. */
   void show(String text) {
     doing = text;
+  }
+
+  /** The pace of a command that shows its progress here. */
+  Pace pace(Duration patience) {
+    return new Pace(patience, false, Clock.SYSTEM, Pace::sleep, this::show);
   }
 
   /** Says how far a run over several tables has come. */

@@ -1,9 +1,7 @@
 package dev.pawl.cli;
 
-import dev.pawl.compare.Pace;
 import dev.pawl.compare.SourceDatabase;
 import dev.pawl.compare.UnfedTables;
-import dev.pawl.model.Clock;
 import dev.pawl.model.InputException;
 import dev.pawl.model.TableName;
 import dev.pawl.postgres.jdbc.Db;
@@ -78,15 +76,7 @@ final class RepairCommand implements Callable<Integer> {
       SourceDatabase source = new SourceDatabase(sourceDb);
       List<String> connectors = TableRegistry.connectors(db);
       List<TableName> names =
-          tables.isGiven() ? tables.names() : fedBy(db, connectors, source.name());
-      names.stream()
-          .filter(name -> !TableRegistry.all(db).contains(name))
-          .findFirst()
-          .ifPresent(
-              name -> {
-                throw new InputException(
-                    "Pawl keeps no table " + name + " here. `pawl status` lists those it does");
-              });
+          tables.isGiven() ? tables.keptIn(db) : fedBy(db, connectors, source.name());
       db.commit();
       Set<String> said = new HashSet<>();
       Repairer repairer =
@@ -94,12 +84,7 @@ final class RepairCommand implements Callable<Integer> {
               db,
               source,
               new Repairer.Options(actor.name, allowMassDelete, dryRun, !noWait, false),
-              new Pace(
-                  Duration.ofSeconds(noWait ? 0 : waitSeconds),
-                  false,
-                  Clock.SYSTEM,
-                  Pace::sleep,
-                  progress::show),
+              progress.pace(Duration.ofSeconds(noWait ? 0 : waitSeconds)),
               what ->
                   Optional.of(what)
                       .filter(said::add)

@@ -1,6 +1,8 @@
 package dev.pawl.cli;
 
 import dev.pawl.model.TableName;
+import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.postgres.meta.TableRegistry;
 import java.util.ArrayList;
 import java.util.List;
 import picocli.CommandLine.Option;
@@ -19,6 +21,12 @@ final class TablesOption {
 
   List<TableName> names() {
     return texts.stream().map(TableName::parse).distinct().toList();
+  }
+
+  /** As {@link #names}, once each is known to be Pawl's. */
+  List<TableName> keptIn(Db db) {
+    names().forEach(name -> TableRegistry.requireKept(db, name));
+    return names();
   }
 
   /** A table's name as the user typed it. */

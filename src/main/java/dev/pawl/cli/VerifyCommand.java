@@ -1,9 +1,7 @@
 package dev.pawl.cli;
 
-import dev.pawl.compare.Pace;
 import dev.pawl.compare.SourceDatabase;
 import dev.pawl.json.Json;
-import dev.pawl.model.Clock;
 import dev.pawl.model.InputException;
 import dev.pawl.model.TableName;
 import dev.pawl.ops.Verification;
@@ -53,12 +51,7 @@ final class VerifyCommand implements Callable<Integer> {
           new Verification(
               db,
               sourceDb == null ? null : new SourceDatabase(sourceDb),
-              new Pace(
-                  Duration.ofSeconds(waitSeconds),
-                  false,
-                  Clock.SYSTEM,
-                  Pace::sleep,
-                  progress::show),
+              progress.pace(Duration.ofSeconds(waitSeconds)),
               actor.name);
       Consumer<String> say = json ? line -> {} : progress::println;
       List<TableName> names = tables.isGiven() ? tables.names() : verification.allTables();

@@ -21,6 +21,8 @@ public enum Doubt {
       "a record was rejected, and is in pawl.rejected",
       "mend its cause and replay it; or " + Doubt.MEND),
   MISSED_CHANGES("%s, so changes may be missing"),
+  PRUNED_KEY(
+      "a change was passed over because it may be older than a tombstone that `pawl prune` or `pawl erase` has dropped"),
   CHANGED_LOG(
       "the source's log went back or gave way to another, so the source may have lost changes that are here"),
   HIDDEN_VALUE(
@@ -59,6 +61,7 @@ public enum Doubt {
           CONVERTED_COLUMN,
           REJECTED_RECORD,
           MISSED_CHANGES,
+          PRUNED_KEY,
           CHANGED_LOG,
           HIDDEN_VALUE,
           DIFFERS_FROM_SOURCE,

@@ -9,6 +9,7 @@ import dev.pawl.model.InputException;
 import dev.pawl.model.Partition;
 import dev.pawl.model.TableName;
 import dev.pawl.postgres.MetadataSchema;
+import dev.pawl.postgres.ddl.HistoryTable;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.meta.AuditLog;
 import dev.pawl.postgres.meta.CheckpointTable;
@@ -18,7 +19,7 @@ import dev.pawl.postgres.meta.Subscription;
 import dev.pawl.postgres.meta.TableRegistry;
 import dev.pawl.postgres.mirror.DefaultPartition;
 import dev.pawl.postgres.table.Table;
-import dev.pawl.rule.SweepPolicy;
+import dev.pawl.sweep.SweepPolicy;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -205,11 +206,8 @@ public final class Cutover {
   public List<String> removePawl() {
     List<String> removed = new ArrayList<>();
     for (Table table : mirrors) {
-      db.update("DROP FUNCTION IF EXISTS " + table.sql(Identifiers.AS_OF) + "(timestamptz)");
+      HistoryTable.drop(db, table);
       db.update("DROP TABLE IF EXISTS " + table.sql(Identifiers.VERSIONS));
-      if (table.history != null) {
-        db.update("DROP TABLE " + table.sql(Identifiers.HISTORY));
-      }
       if (table.pending != null) {
         db.update("DROP TABLE " + table.sql(Identifiers.PENDING));
       }

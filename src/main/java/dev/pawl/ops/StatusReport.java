@@ -7,6 +7,7 @@ import dev.pawl.postgres.MetadataSchema;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.meta.DoubtTable;
 import dev.pawl.postgres.meta.StopTable;
+import dev.pawl.postgres.meta.Subscription;
 import dev.pawl.postgres.meta.TableRegistry;
 import dev.pawl.postgres.meta.WaitTable;
 import dev.pawl.target.NoticeStore;
@@ -14,18 +15,46 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** What the `pawl` schema says of each connector, for a person or a script. */
 public final class StatusReport {
-  /** One connector, or with a null name the tables that `pawl sync` keeps. */
+  /**
+   * One connector, or with a null name the tables that `pawl sync` keeps. {@code silentSince} is
+   * set if no task has been heard from for a minute.
+   */
   public record Connector(
       @Nullable String name,
       List<TableStatus> tables,
       List<PartitionStatus> partitions,
       List<String> stops,
       List<String> pauses,
-      List<NoticeStore.Wait> waits) {}
+      List<NoticeStore.Wait> waits,
+      @Nullable String silentSince) {
+    /** A line for each thing that is stopped, paused, in doubt or waiting. */
+    public List<String> attention() {
+      return Stream.of(
+              stops.stream().map(stop -> "STOPPED " + stop),
+              // A task that has stopped is silent for that reason, and so is one that waits in a
+              // statement.
+              Stream.ofNullable(stops.isEmpty() && waits.isEmpty() ? silentSince : null)
+                  .map(
+                      since ->
+                          "STOPPED no task has been heard from since "
+                              + since
+                              + ". Remedy: see the connector's status in Connect."),
+              pauses.stream().map(pause -> "PAUSED " + pause),
+              tables.stream()
+                  .flatMap(
+                      table ->
+                          table.doubts().stream()
+                              .map(doubt -> "IN DOUBT " + table.table() + ": " + doubt)),
+              waits.stream().map(wait -> "WAITING since " + wait.since() + " for " + wait.cause()))
+          .flatMap(lines -> lines)
+          .toList();
+    }
+  }
 
   /**
    * {@code sweepWaiting} is true from a snapshot's end marker until every partition has caught up.
@@ -39,7 +68,9 @@ public final class StatusReport {
       long rejected,
       boolean sweepWaiting,
       @Nullable String paused,
-      List<String> doubts) {}
+      List<String> doubts,
+      boolean stopped,
+      boolean rowsWaiting) {}
 
   /**
    * Times are ISO 8601. {@code lag} counts offsets; it and {@code logStart} need Kafka's answer.
@@ -83,7 +114,8 @@ public final class StatusReport {
                       "SELECT concat(schema_name || '.' || table_name || ' ', 'since ', to_json(date_trunc('second', stopped_at)) #>> '{}', ': ', message) FROM pawl.stops WHERE connector = ? AND pause IS NOT NULL ORDER BY pause = 'BOUND', topic, partition",
                       name)
                   : List.of(),
-              WaitTable.read(db, name, isCurrent)));
+              WaitTable.read(db, name, isCurrent),
+              isCurrent && name != null ? Subscription.silentSince(db, name).orElse(null) : null));
     }
     return connectors;
   }
@@ -97,9 +129,13 @@ public final class StatusReport {
         SELECT schema_name, table_name, topics, (state->'mirror')::boolean, (state->'history')::boolean,
           (SELECT count(*) FROM pawl.rejected r WHERE (r.schema_name, r.table_name) = (t.schema_name, t.table_name)),
           EXISTS (SELECT FROM pawl.snapshots s WHERE table_id = t.id AND NOT drained
-            AND (ends_table OR EXISTS (SELECT FROM pawl.snapshots whole WHERE whole.position = s.position AND whole.ends_snapshot)))
+            AND (ends_table OR EXISTS (SELECT FROM pawl.snapshots whole WHERE whole.position = s.position AND whole.ends_snapshot))),
+          EXISTS (SELECT FROM pawl.stops s WHERE s.connector = t.connector AND s.topic = ANY (t.topics) AND %s), %s
         FROM pawl.tables t WHERE connector IS NOT DISTINCT FROM ? ORDER BY 1, 2
-        """,
+        """
+            .formatted(
+                isCurrent ? "pause IS NULL" : "true",
+                isCurrent ? "id IN (SELECT table_id FROM pawl.pending)" : "false"),
         row -> {
           TableName name = TableRegistry.name(row);
           return new TableStatus(
@@ -110,7 +146,9 @@ public final class StatusReport {
               row.getLong(6),
               row.getBoolean(7),
               paused.get(name),
-              isCurrent ? DoubtTable.of(db, name) : List.of());
+              isCurrent ? DoubtTable.of(db, name) : List.of(),
+              row.getBoolean(8),
+              row.getBoolean(9));
         },
         connector);
   }

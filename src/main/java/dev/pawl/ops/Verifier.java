@@ -1,7 +1,6 @@
 package dev.pawl.ops;
 
 import dev.pawl.catalog.Identifiers;
-import dev.pawl.model.InputException;
 import dev.pawl.model.StopCode;
 import dev.pawl.model.StopException;
 import dev.pawl.model.TableName;
@@ -9,6 +8,7 @@ import dev.pawl.postgres.MetadataSchema;
 import dev.pawl.postgres.ddl.HistoryTable;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.meta.DoubtTable;
+import dev.pawl.postgres.meta.TableRegistry;
 import dev.pawl.postgres.table.Storage;
 import dev.pawl.postgres.table.Table;
 import dev.pawl.postgres.table.VersionColumn;
@@ -29,8 +29,7 @@ public final class Verifier {
     this.db = db;
     Table found = MetadataSchema.isInstalled(db) ? Table.load(db, name) : null;
     if (found == null || found.id == 0) {
-      throw new InputException(
-          "Pawl keeps no table " + name + " here. `pawl status` lists those it does");
+      throw TableRegistry.notKept(name);
     }
     table = found;
   }

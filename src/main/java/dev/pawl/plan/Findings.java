@@ -43,6 +43,11 @@ public final class Findings {
     }
   }
 
+  /** Notes a change that is {@link Verdict.Unplaced}. */
+  void passOver(PlacedChange placed) {
+    add(Doubt.PRUNED_KEY.seen().at(placed.position()));
+  }
+
   void readAgain(KeyPlan key, PlacedChange placed) {
     toReadAgain.add(key);
     add(Doubt.HIDDEN_VALUE.seen().at(placed.position()));

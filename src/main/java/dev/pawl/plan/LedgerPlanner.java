@@ -78,6 +78,24 @@ final class LedgerPlanner {
     if (answer.isRepeat()) {
       return null;
     }
+    Verdict ofPruned =
+        placed.op() == Operation.READ
+            ? verdict
+            : schema
+                .state()
+                .pruned()
+                .correct(
+                    verdict,
+                    Version.UNKNOWN,
+                    placed,
+                    schema.state().shardOf(source.mapper().number()),
+                    true);
+    if (ofPruned instanceof Verdict.Unplaced) {
+      findings.passOver(placed);
+    }
+    if (!Verdict.findsChangeNew(ofPruned)) {
+      return null;
+    }
     Stop valueError = placed.change().valueError();
     OrStop<@Nullable String[]> row =
         valueError != null

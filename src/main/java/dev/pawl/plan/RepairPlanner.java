@@ -43,6 +43,7 @@ public final class RepairPlanner {
     Version stored = found == null ? Version.UNKNOWN : found.version();
     if (!Objects.equals(tupleOf(noted), tupleOf(found))
         || !repair.isNewerThan(stored)
+        || (found == null && row != null && schema.state().pruned().areNewerThan(repair.point()))
         || sources.stream().anyMatch(this::hasRemovedRowsSince)) {
       return;
     }

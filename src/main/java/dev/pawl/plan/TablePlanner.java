@@ -66,6 +66,8 @@ final class TablePlanner {
   private final boolean isMerged;
   private final boolean lacksKey;
   private final boolean repairs;
+  private final boolean keysMove;
+  private boolean belowPruned;
   private final IdentityHashMap<ShapeMapper, Source> sources = new IdentityHashMap<>();
   private final Set<Position> places = new HashSet<>();
   private final ToastFiller toast;
@@ -88,6 +90,7 @@ final class TablePlanner {
 
   TablePlanner(TableSchema schema, int changes, BatchPlanner.Options options) {
     repairs = options.repairs();
+    keysMove = schema.keysMove();
     this.schema = schema;
     keys = new LinkedHashMap<>(2 * changes);
     isMerged = schema.state().grouping() == ChangeSource.Grouping.MERGED;
@@ -181,6 +184,7 @@ final class TablePlanner {
   private void noteNeeds(PlacedChange placed, KeyPlan key, @Nullable RowMapping mapping) {
     Change change = placed.change();
     RowImage after = change.after();
+    belowPruned = belowPruned || schema.state().pruned().areAbove(placed);
     if (movesRow(placed)) {
       key.wantValues();
     }
@@ -222,7 +226,8 @@ final class TablePlanner {
         doubtfulColumns,
         keyChanges,
         incomplete,
-        places);
+        places,
+        belowPruned);
   }
 
   void learn(VersionRead.Result result) {
@@ -309,8 +314,19 @@ final class TablePlanner {
   private @Nullable Stop decideKey(Bound bound, KeyPlan key) {
     PlacedChange placed = bound.placed();
     OrderingRule rule = bound.source().rule();
-    Verdict verdict = leavingEditsToRepair(judge(placed, bound.source(), key), placed);
     int source = bound.source().mapper().number();
+    Verdict verdict =
+        leavingEditsToRepair(
+            schema
+                .state()
+                .pruned()
+                .correct(
+                    judge(placed, bound.source(), key),
+                    key.latest(),
+                    placed,
+                    schema.state().shardOf(source),
+                    keysMove || stored.hasGrown()),
+            placed);
     Repair repair = key.latest().repair() == 0 ? null : stored.repairs().get(key.latest().repair());
     boolean isCovered = repair != null && repair.covers(placed);
     Version next;
@@ -329,6 +345,9 @@ final class TablePlanner {
       next = rule.withTwin(key.latest(), placed);
     } else if (verdict instanceof Verdict.Refused refused) {
       return refused.stop();
+    } else if (verdict instanceof Verdict.Unplaced) {
+      findings.passOver(placed);
+      return null;
     } else {
       findings.watch(key.latest(), placed, source, false);
       return null;
@@ -344,9 +363,7 @@ final class TablePlanner {
    * that can mend it.
    */
   private Verdict leavingEditsToRepair(Verdict verdict, PlacedChange placed) {
-    if (repairs
-        && verdict instanceof Verdict.Refused refused
-        && refused.stop().code() == StopCode.UNSEEN_CHANGE_BEHIND_CHECKPOINT) {
+    if (repairs && Verdict.isUnseenReplay(verdict)) {
       findings.add(
           Doubt.MISSED_CHANGES
               .about("a replayed record is newer than the table")

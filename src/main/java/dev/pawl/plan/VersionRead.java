@@ -21,6 +21,8 @@ import org.jspecify.annotations.Nullable;
  * @param keyChanges the places of the key changes whose other halves may be parked
  * @param incomplete the changes that need earlier values, which a missed change would spoil
  * @param places for a table without a key, those in the log whose earlier changes are needed
+ * @param belowPruned whether some change lies below a dropped tombstone, so that it matters if
+ *     partitions were added
  */
 public record VersionRead(
     TableName table,
@@ -28,11 +30,12 @@ public record VersionRead(
     Set<Integer> doubtfulColumns,
     List<Position> keyChanges,
     List<PlacedChange> incomplete,
-    Set<Position> places) {
+    Set<Position> places,
+    boolean belowPruned) {
 
   /** A read of nothing but some keys' versions. */
   public static VersionRead ofKeys(TableName table, List<@Nullable String[]> keys) {
-    return new VersionRead(table, keys, Set.of(), List.of(), List.of(), Set.of());
+    return new VersionRead(table, keys, Set.of(), List.of(), List.of(), Set.of(), false);
   }
 
   /**
@@ -53,9 +56,10 @@ public record VersionRead(
       List<MissedChanges.Rejected> rejected,
       List<MissedChanges.Range> unapplied,
       Map<Long, Repair> repairs,
-      List<RepeatFilter.Seen> seen) {
+      List<RepeatFilter.Seen> seen,
+      boolean hasGrown) {
     public static Result ofSeen(List<RepeatFilter.Seen> seen) {
-      return new Result(new Found[0], Map.of(), List.of(), List.of(), Map.of(), seen);
+      return new Result(new Found[0], Map.of(), List.of(), List.of(), Map.of(), seen, false);
     }
   }
 }

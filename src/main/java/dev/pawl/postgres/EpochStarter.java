@@ -177,8 +177,8 @@ public final class EpochStarter {
         taken AS (SELECT t.* FROM pawl.tables t, me WHERE id IN (SELECT id FROM stopped)
           OR connector IN (SELECT connector FROM stopped) AND topics && ARRAY(SELECT topic FROM pawl.checkpoints WHERE connector = me.name)),
         old AS (DELETE FROM pawl.checkpoints c USING taken WHERE c.connector = taken.connector AND c.topic = ANY (taken.topics) RETURNING c.*),
-        inherited AS (UPDATE pawl.checkpoints c SET (next_offset, origin, rebuild_offset, deleted_key, skipped, epochs, reached_position, source_transaction, source_time, high_water, complete_at, committed_at)
-            = (old.next_offset, old.origin, old.rebuild_offset, old.deleted_key, old.skipped, old.epochs, old.reached_position, old.source_transaction, old.source_time, old.high_water, old.complete_at, old.committed_at)
+        inherited AS (UPDATE pawl.checkpoints c SET (next_offset, origin, rebuild_offset, deleted_key, skipped, erased, partitions, epochs, reached_position, source_transaction, source_time, high_water, complete_at, committed_at)
+            = (old.next_offset, old.origin, old.rebuild_offset, old.deleted_key, old.skipped, old.erased, old.partitions, old.epochs, old.reached_position, old.source_transaction, old.source_time, old.high_water, old.complete_at, old.committed_at)
           FROM old, me WHERE (c.connector, c.topic, c.partition, c.topic_id) = (me.name, old.topic, old.partition, old.topic_id) AND old.next_offset > c.next_offset),
         unapplied AS (UPDATE pawl.unapplied u SET connector = me.name FROM old, me WHERE (u.connector, u.origin) = (old.connector, old.origin)),
         rejected AS (UPDATE pawl.rejected r SET connector = me.name FROM old, me WHERE (r.connector, r.topic, r.partition) = (old.connector, old.topic, old.partition)

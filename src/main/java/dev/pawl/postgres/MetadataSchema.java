@@ -76,7 +76,7 @@ public final class MetadataSchema {
                 db.texts(
                     "SELECT oid::regclass::text FROM pg_class WHERE relnamespace = 'pawl'::regnamespace AND relkind = 'r'")));
     db.update(
-        "DROP SEQUENCE pawl.epochs, pawl.pending_seq; DROP FUNCTION pawl.sortable, pawl.sortable_part; DROP SCHEMA pawl");
+        "DROP SEQUENCE pawl.epochs, pawl.pending_seq; DROP FUNCTION pawl.sortable, pawl.sortable_part, pawl.synced_at, pawl.begin_write, pawl.take_slot, pawl.watermark; DROP SCHEMA pawl");
   }
 
   /** Whether Pawl has written to this database. It stops if that was a newer Pawl. */

@@ -15,11 +15,11 @@ import dev.pawl.postgres.meta.SuspicionTable;
 import dev.pawl.postgres.table.SourceScope;
 import dev.pawl.postgres.table.Table;
 import dev.pawl.postgres.table.VersionColumn;
-import dev.pawl.rule.SnapshotSum;
 import dev.pawl.rule.Suspicion;
-import dev.pawl.rule.TableSnapshot;
 import dev.pawl.source.Operation;
 import dev.pawl.source.Position;
+import dev.pawl.sweep.SnapshotSum;
+import dev.pawl.sweep.TableSnapshot;
 import dev.pawl.target.DoubtStore;
 import java.util.Collections;
 import java.util.List;
@@ -31,11 +31,6 @@ import java.util.stream.Collectors;
  */
 record PostgresDoubtStore(Db db, String connector) implements DoubtStore {
   private static final int MAX_NAMES_SHOWN = 3;
-
-  @Override
-  public int countTablesInDoubt() {
-    return DoubtTable.tablesInDoubt(db, connector).size();
-  }
 
   @Override
   public List<Suspected> suspected() {

@@ -184,7 +184,7 @@ public final class SkipRecorder {
         partition,
         """
         topic_id = ?, origin = ?, next_offset = ?, rebuild_offset = NULL, deleted_key = 0,
-        skipped = '{}', epochs = ARRAY[0, 0, ?]::bigint[]
+        skipped = '{}', erased = '{}', epochs = ARRAY[0, 0, ?]::bigint[]
         """,
         extent.topicId(),
         CheckpointTable.origin(partition, extent.topicId() + generation),

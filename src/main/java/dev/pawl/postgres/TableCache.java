@@ -27,8 +27,8 @@ final class TableCache {
         (SELECT sum(oid::bigint) FROM pg_trigger WHERE tgrelid = ANY (relations)),
         (SELECT concat(sum(xmin::text::bigint), '/', count(*)) FROM pg_policy WHERE polrelid = ANY (relations)),
         row_security_active(relations[1]), row_security_active(relations[2]), row_security_active(relations[3]))
-      FROM unnest(?::text[], ?::text[], ?::text[], ?::text[], ?::text[], ?::text[]) AS t(schema, name, named, versions, history, pending),
-        LATERAL (SELECT ARRAY[to_regclass(named), to_regclass(versions), to_regclass(history), to_regclass(pending)]::oid[] OFFSET 0) AS r(relations)
+      FROM unnest(?::text[], ?::text[], ?::text[], ?::text[], ?::text[], ?::text[], ?::text[]) AS t(schema, name, named, versions, history, pending, periods),
+        LATERAL (SELECT ARRAY[to_regclass(named), to_regclass(versions), to_regclass(history), to_regclass(pending), to_regclass(periods)]::oid[] OFFSET 0) AS r(relations)
       """;
 
   private final Map<TableName, Cached> cache = new HashMap<>();
@@ -78,7 +78,8 @@ final class TableCache {
         each.apply(name -> Identifiers.qualified(name, "")),
         each.apply(name -> Identifiers.qualified(name, Identifiers.VERSIONS)),
         each.apply(name -> Identifiers.qualified(name, Identifiers.HISTORY)),
-        each.apply(name -> Identifiers.qualified(name, Identifiers.PENDING)));
+        each.apply(name -> Identifiers.qualified(name, Identifiers.PENDING)),
+        each.apply(name -> Identifiers.qualified(name, Identifiers.PERIODS)));
   }
 
   /** For a table that is being changed in a way that its fingerprint may not show. */

@@ -8,8 +8,8 @@ import dev.pawl.postgres.meta.CatchUpTable;
 import dev.pawl.postgres.meta.CheckpointTable;
 import dev.pawl.postgres.meta.SnapshotTable;
 import dev.pawl.postgres.meta.StopTable;
-import dev.pawl.rule.SweepPolicy;
-import dev.pawl.rule.TableSnapshot;
+import dev.pawl.sweep.SweepPolicy;
+import dev.pawl.sweep.TableSnapshot;
 import java.util.List;
 import java.util.function.Consumer;
 

@@ -16,8 +16,8 @@ import org.jspecify.annotations.Nullable;
  * the second takes it away.
  */
 public final class KeyChangePairing {
-  /** A parked half, with the old key's row if it is the delete and found one. */
-  public record Half(@Nullable String @Nullable [] row) {}
+  /** A parked half at its position, with the old key's row if it is the delete and found one. */
+  public record Half(Position position, @Nullable String @Nullable [] row) {}
 
   private final Map<Position, Half> stored;
   private final Map<Position, Half> parked;
@@ -42,7 +42,7 @@ public final class KeyChangePairing {
   /** Takes the other half away, or else parks this one. */
   void pair(PlacedChange half, @Nullable String @Nullable [] row) {
     if (parked.remove(placeOf(half)) == null) {
-      parked.put(placeOf(half), new Half(row));
+      parked.put(placeOf(half), new Half(half.position(), row));
     }
   }
 

@@ -10,6 +10,7 @@ import dev.pawl.source.Operation;
 import dev.pawl.source.Position;
 import dev.pawl.source.SourceTime;
 import dev.pawl.source.StepBack;
+import dev.pawl.sweep.SweepMark;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Predicate;

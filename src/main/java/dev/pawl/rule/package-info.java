@@ -1,7 +1,7 @@
 /**
- * What one change does to one key, and which keys a snapshot sweeps.
+ * What one change does to one key.
  *
- * <p>It uses {@code source}, {@code model} and {@code checkpoint}. It does no I/O, and it answers
- * with values and never with exceptions.
+ * <p>It uses {@code sweep} and the packages below that. It does no I/O, and it answers with values
+ * and never with exceptions.
  */
 package dev.pawl.rule;

@@ -73,8 +73,9 @@ public final class ShapeMapper {
         feed != null
             && (order < 0 || (order == 0 && feed.matches(from.feed())))
             && table.registration().topics().contains(topic)
-            && from.grouping().compareTo(source.grouping()) <= 0;
-    if (known && order == 0) {
+            && from.grouping().compareTo(source.grouping()) <= 0
+            && (source.scatters() || !placed.change().isKeyed(ChangeSource.Keying.DECLARED));
+    if (known && order == 0 && placed.op() != Operation.TRUNCATE) {
       knownSource = from;
       knownTopic = topic;
     }

@@ -6,11 +6,11 @@ import dev.pawl.checkpoint.PlacedChange;
 import dev.pawl.model.ChangeSource;
 import dev.pawl.model.ChangeSource.Grouping;
 import dev.pawl.model.TableName;
-import dev.pawl.rule.SweepMark;
 import dev.pawl.rule.TruncateFloor;
 import dev.pawl.source.Feed;
 import dev.pawl.source.ReadPoint;
 import dev.pawl.source.StepBack;
+import dev.pawl.sweep.SweepMark;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -24,6 +24,7 @@ import org.jspecify.annotations.Nullable;
  * @param topic the one that it first came through
  * @param repaired for a table without a key, its last repair. Every change that this saw is
  *     accounted for.
+ * @param scatters whether some record has come without a key of its own
  * @param keyOnly whether the only shape is the key of a delete, which says nothing of other columns
  * @param shapes oldest first
  */
@@ -33,6 +34,7 @@ public record SourceTable(
     @Nullable TableName requested,
     @Nullable String topic,
     Grouping grouping,
+    boolean scatters,
     TruncateFloor floor,
     @Nullable SweepMark swept,
     @Nullable ReadPoint repaired,
@@ -40,12 +42,32 @@ public record SourceTable(
     List<RecordedShape> shapes) {
   static final SourceTable NEW =
       new SourceTable(
-          null, 0, null, null, Grouping.ALONE, TruncateFloor.NONE, null, null, false, List.of());
+          null,
+          0,
+          null,
+          null,
+          Grouping.ALONE,
+          false,
+          TruncateFloor.NONE,
+          null,
+          null,
+          false,
+          List.of());
 
   /** A partition that has had no record, whose rows a repair is to bring. */
   public static SourceTable ofPartition(Feed feed, int epoch) {
     return new SourceTable(
-        feed, epoch, null, null, Grouping.MERGED, TruncateFloor.NONE, null, null, false, List.of());
+        feed,
+        epoch,
+        null,
+        null,
+        Grouping.MERGED,
+        false,
+        TruncateFloor.NONE,
+        null,
+        null,
+        false,
+        List.of());
   }
 
   /** The table as a change shows it. A change from an earlier epoch may be from a former feed. */
@@ -59,6 +81,7 @@ public record SourceTable(
         source.requested().equals(source.target()) ? requested : source.requested(),
         replaced || topic == null ? placed.record().partition().topic() : topic,
         source.grouping() == Grouping.ALONE ? grouping : source.grouping(),
+        scatters || placed.change().isKeyed(ChangeSource.Keying.DECLARED),
         floor,
         swept,
         repaired,
@@ -68,24 +91,28 @@ public record SourceTable(
 
   public SourceTable withFloor(TruncateFloor other) {
     return new SourceTable(
-        feed, feedEpoch, requested, topic, grouping, other, swept, repaired, keyOnly, shapes);
+        feed, feedEpoch, requested, topic, grouping, scatters, other, swept, repaired, keyOnly,
+        shapes);
   }
 
   public SourceTable withSweep(SweepMark mark) {
     return swept != null && mark.position().isBelow(swept.position())
         ? this
         : new SourceTable(
-            feed, feedEpoch, requested, topic, grouping, floor, mark, repaired, keyOnly, shapes);
+            feed, feedEpoch, requested, topic, grouping, scatters, floor, mark, repaired, keyOnly,
+            shapes);
   }
 
   public SourceTable repairedAt(ReadPoint point) {
     return new SourceTable(
-        feed, feedEpoch, requested, topic, grouping, floor, swept, point, keyOnly, shapes);
+        feed, feedEpoch, requested, topic, grouping, scatters, floor, swept, point, keyOnly,
+        shapes);
   }
 
   SourceTable withShapes(List<RecordedShape> all, boolean onlyAKey) {
     return new SourceTable(
-        feed, feedEpoch, requested, topic, grouping, floor, swept, repaired, onlyAKey, all);
+        feed, feedEpoch, requested, topic, grouping, scatters, floor, swept, repaired, onlyAKey,
+        all);
   }
 
   SourceTable renaming(String from, String to) {

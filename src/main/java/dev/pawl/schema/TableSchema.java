@@ -200,6 +200,12 @@ public final class TableSchema {
     return Identifiers.qualified(name, belongsToUser() ? "" : Identifiers.VERSIONS);
   }
 
+  /** Whether one key's records can come through several partitions, even if none has been added. */
+  public boolean keysMove() {
+    return state().scatters()
+        || (registration.topics().size() > 1 && state().shardColumns().isEmpty());
+  }
+
   public boolean keyHasSpellings() {
     return key.stream().anyMatch(column -> column.attribute().hasSpellings());
   }

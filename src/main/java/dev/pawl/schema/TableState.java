@@ -7,6 +7,7 @@ import dev.pawl.checkpoint.PlacedChange;
 import dev.pawl.model.ChangeSource;
 import dev.pawl.model.ChangeSource.Grouping;
 import dev.pawl.model.Shape;
+import dev.pawl.rule.PrunedMarks;
 import dev.pawl.source.Feed;
 import dev.pawl.source.ReadPoint;
 import java.util.ArrayList;
@@ -46,7 +47,8 @@ public record TableState(
     boolean historyKept,
     boolean rebuiltFromPart,
     boolean replica,
-    boolean handedOver) {
+    boolean handedOver,
+    PrunedMarks pruned) {
   /** The key of a table whose rows have none. It names the record that brought a row. */
   public static final String ROW_ID = "_pawl_row";
 
@@ -61,7 +63,8 @@ public record TableState(
           false,
           false,
           false,
-          false);
+          false,
+          PrunedMarks.NONE);
 
   /** Forgets the key, shapes and floors of a table whose versions were dropped. */
   public TableState startedAgain(boolean hasHistoryTable, boolean fromPart) {
@@ -75,7 +78,8 @@ public record TableState(
         hasHistoryTable,
         fromPart,
         replica,
-        handedOver);
+        handedOver,
+        PrunedMarks.NONE);
   }
 
   public TableState asMirror(boolean isMirror) {
@@ -126,7 +130,8 @@ public record TableState(
         historyKept,
         rebuiltFromPart,
         replica,
-        handedOver);
+        handedOver,
+        pruned);
   }
 
   public TableState withSettings(boolean keepsHistory, boolean hasHistoryTable, boolean asReplica) {
@@ -140,7 +145,33 @@ public record TableState(
         historyKept && hasHistoryTable,
         rebuiltFromPart,
         asReplica,
-        handedOver);
+        handedOver,
+        pruned);
+  }
+
+  public TableState withPruned(PrunedMarks marks) {
+    return new TableState(
+        key,
+        mirror,
+        shardColumns,
+        sources,
+        layouts,
+        history,
+        historyKept,
+        rebuiltFromPart,
+        replica,
+        handedOver,
+        marks);
+  }
+
+  /** See {@link PrunedMarks.Mark#shard}. */
+  public int shardOf(int source) {
+    return shardColumns.isEmpty() ? 0 : source;
+  }
+
+  /** Whether the records have no key by which Kafka would keep a row to one partition. */
+  public boolean scatters() {
+    return lacksKey() || sources.stream().anyMatch(SourceTable::scatters);
   }
 
   public boolean lacksKey() {

@@ -24,8 +24,6 @@ public interface DoubtStore {
       List<String> topics,
       boolean isShared) {}
 
-  int countTablesInDoubt();
-
   List<Suspected> suspected();
 
   /**

@@ -2,6 +2,7 @@ package dev.pawl.target;
 
 import dev.pawl.model.Partition;
 import dev.pawl.model.Stop;
+import dev.pawl.model.TableName;
 import java.util.Collection;
 import java.util.List;
 
@@ -15,6 +16,16 @@ public interface NoticeStore {
   /** A rejected record that is still to be sent to the dead letter queue. */
   record Letter(Partition partition, long offset, String message) {}
 
+  /** How one of the connector's tables stands. */
+  record TableHealth(
+      TableName table,
+      List<String> topics,
+      boolean paused,
+      boolean inDoubt,
+      boolean hasPendingRows) {}
+
+  List<TableHealth> health();
+
   void recordFailure(RuntimeException failure);
 
   /** Makes these the only pauses of some partitions. */
@@ -25,6 +36,7 @@ public interface NoticeStore {
 
   PauseList pauses();
 
+  /** It also shows that the connector is running. */
   void replaceWaits(int task, List<Wait> waits);
 
   /** Some of the letters that are due from these partitions, in the order of their offsets. */

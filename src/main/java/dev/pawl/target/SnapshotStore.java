@@ -1,7 +1,7 @@
 package dev.pawl.target;
 
-import dev.pawl.rule.SweepPolicy;
-import dev.pawl.rule.TableSnapshot;
+import dev.pawl.sweep.SweepPolicy;
+import dev.pawl.sweep.TableSnapshot;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;

@@ -18,17 +18,15 @@ import org.jspecify.annotations.Nullable;
 final class DoubtReviewer {
   private final TargetConnection target;
   private final WriterContext context;
-  private final TaskMetrics metrics;
 
   /** The offsets that are waited for, and the question that was open when they were read. */
   private @Nullable EndOffsets endOffsets;
 
   private long question;
 
-  DoubtReviewer(TargetConnection target, WriterContext context, TaskMetrics metrics) {
+  DoubtReviewer(TargetConnection target, WriterContext context) {
     this.target = target;
     this.context = context;
-    this.metrics = metrics;
   }
 
   /** Works in a transaction of its own. */
@@ -40,7 +38,6 @@ final class DoubtReviewer {
     List<DoubtStore.Suspected> suspected =
         doubts.suspected().stream().filter(group -> owned.contains(group.partition())).toList();
     long open = doubts.hearQuestion();
-    metrics.tablesInDoubt(doubts.countTablesInDoubt());
     target.commit();
     if (open == 0 && suspected.isEmpty()) {
       endOffsets = null;
@@ -57,7 +54,7 @@ final class DoubtReviewer {
         decide(group, endOffsets, behind);
       }
       doubts.answer(question);
-      metrics.tablesInDoubt(doubts.countTablesInDoubt());
+
       endOffsets = null;
     }
     target.commit();

@@ -6,7 +6,7 @@ import dev.pawl.kafka.EndOffsets;
 import dev.pawl.model.Partition;
 import dev.pawl.model.Stop;
 import dev.pawl.model.StopException;
-import dev.pawl.rule.SweepPolicy;
+import dev.pawl.sweep.SweepPolicy;
 import dev.pawl.target.PendingRowStore;
 import dev.pawl.target.TargetConnection;
 import java.util.HashSet;

@@ -67,6 +67,9 @@ final class PeriodicChecks {
       sweeps.review();
       pendingRows.reviewIfDue();
       doubts.review();
+      target.begin();
+      context.metrics().update(target.notices().health());
+      target.commit();
     }
     if (++runs % RUNS_PER_LOG_CHECK == 0) {
       checkLogs(owned, inTransaction);

@@ -6,6 +6,7 @@ import dev.pawl.buffer.PartitionBuffer;
 import dev.pawl.buffer.TaskBuffer;
 import dev.pawl.debezium.RecordDecoder;
 import dev.pawl.kafka.KafkaMetadata;
+import dev.pawl.metrics.TaskMetrics;
 import dev.pawl.model.Clock;
 import dev.pawl.model.DecodedRecord;
 import dev.pawl.model.Partition;
@@ -49,7 +50,7 @@ public final class SinkPipeline implements AutoCloseable {
     clock = environment.clock();
     decoder = new RecordDecoder(settings.decoding(), clock);
     buffer = new TaskBuffer(settings.batchSize(), settings.bufferBytes(), clock);
-    metrics = new TaskMetrics(context, settings.connector(), settings.number(), buffer::bytes);
+    metrics = new TaskMetrics(context, settings.connector(), settings.number(), buffer, clock);
     writer = new Writer(settings, environment, buffer, metrics);
     commitAskedAt = clock.elapsedMillis();
     context.timeout(IDLE_POLL_MILLIS);

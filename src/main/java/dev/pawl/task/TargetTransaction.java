@@ -6,6 +6,7 @@ import dev.pawl.apply.BatchApplier;
 import dev.pawl.apply.BatchMetrics;
 import dev.pawl.buffer.PartitionBuffer;
 import dev.pawl.checkpoint.Checkpoint;
+import dev.pawl.metrics.TaskMetrics;
 import dev.pawl.model.Clock;
 import dev.pawl.model.DecodedRecord;
 import dev.pawl.model.Partition;
@@ -136,7 +137,7 @@ final class TargetTransaction {
     requireLogUnchanged();
     Map<Partition, Checkpoint> after = applier.finish();
     target.commit();
-    metrics.committed(applier.metrics(), clock.nanos() - began, clock.millis());
+    metrics.committed(applier.metrics(), clock.nanos() - began);
     return () ->
         members.forEach(
             (partition, partitionBuffer) ->

@@ -63,7 +63,8 @@ final class WaitReporter {
   }
 
   /**
-   * Writes the notes if they have changed or are getting old.
+   * Writes the notes if they have changed or are getting old. Even with none, that shows the task
+   * to be running.
    *
    * @param idle a connection that is in no transaction, if there is one
    */
@@ -79,7 +80,7 @@ final class WaitReporter {
                         wait.cause(), Instant.ofEpochMilli(wait.since()).toString()))
             .toList();
     long interval = lasting.equals(shown) ? RENEW_MILLIS : SHOW_AFTER_MILLIS;
-    if ((!lasting.isEmpty() || !lasting.equals(shown)) && now - shownAt >= interval) {
+    if (now - shownAt >= interval) {
       show(idle, lasting);
     }
   }

@@ -1,8 +1,14 @@
 package dev.pawl.task;
 
+import static java.util.Objects.requireNonNull;
+
+import dev.pawl.buffer.PartitionBuffer;
 import dev.pawl.buffer.TaskBuffer;
+import dev.pawl.checkpoint.LogRange;
 import dev.pawl.kafka.KafkaMetadata;
+import dev.pawl.metrics.TaskMetrics;
 import dev.pawl.model.Clock;
+import dev.pawl.model.Partition;
 import dev.pawl.model.Stop;
 import dev.pawl.model.StopException;
 import dev.pawl.source.StepBack;
@@ -11,7 +17,9 @@ import dev.pawl.target.TargetException;
 import dev.pawl.target.WriteConflictException;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Random;
+import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.errors.RetriableException;
 import org.apache.kafka.connect.errors.ConnectException;
 import org.jspecify.annotations.Nullable;
@@ -20,7 +28,8 @@ import org.slf4j.LoggerFactory;
 
 /**
  * Does a task's I/O, a step at a time. It waits out every outage over a new {@link WriterSession},
- * and reports any other failure. Only {@link #cancel} and {@link #awaitWork} are for other threads.
+ * and reports any other failure. Only {@link #cancel}, {@link #awaitWork} and {@link #lookForLag}
+ * are for other threads.
  */
 public final class Writer implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(Writer.class);
@@ -45,7 +54,7 @@ public final class Writer implements AutoCloseable {
 
   private volatile boolean running = true;
   private volatile @Nullable TargetConnection connection;
-  private @Nullable WriterContext context;
+  private volatile @Nullable WriterContext context;
   private @Nullable DeadLetterQueue deadLetters;
   private @Nullable WriterSession session;
   private long connectedAt;
@@ -99,6 +108,25 @@ public final class Writer implements AutoCloseable {
     buffer.awaitNews(millis);
   }
 
+  /**
+   * Notes the partitions whose records wait in Kafka, where a task that is stalled or paused does
+   * not see them.
+   */
+  public void lookForLag() {
+    WriterContext started = context;
+    List<PartitionBuffer> idle = buffer.all().stream().filter(PartitionBuffer::seemsIdle).toList();
+    if (started == null || idle.isEmpty()) {
+      return;
+    }
+    try {
+      Map<Partition, LogRange> ranges = started.kafka().extents(PartitionBuffer.partitionsOf(idle));
+      idle.forEach(
+          partition -> partition.noteLog(requireNonNull(ranges.get(partition.partition()))));
+    } catch (KafkaException e) {
+      LOG.debug("Could not look for lag: {}", e.getMessage());
+    }
+  }
+
   private long work() {
     WriterSession current = session != null ? session : startSession();
     long idle = current.step();
@@ -116,13 +144,13 @@ public final class Writer implements AutoCloseable {
     if (context == null) {
       context =
           new WriterContext(
-              settings, buffer, environment.kafka().get(), clock, waits, new HashSet<>());
+              settings, buffer, environment.kafka().get(), clock, waits, metrics, new HashSet<>());
       deadLetters =
           settings.deadLetters() == null
               ? null
               : new DeadLetterQueue(settings.deadLetters(), context);
     }
-    WriterSession started = new WriterSession(connect(), context, metrics, limit, deadLetters);
+    WriterSession started = new WriterSession(connect(), context, limit, deadLetters);
     session = started;
     connectedAt = clock.elapsedMillis();
     if (failures > 0) {

@@ -3,6 +3,7 @@ package dev.pawl.task;
 import dev.pawl.buffer.TaskBuffer;
 import dev.pawl.kafka.EndOffsets;
 import dev.pawl.kafka.KafkaMetadata;
+import dev.pawl.metrics.TaskMetrics;
 import dev.pawl.model.Clock;
 import dev.pawl.model.Partition;
 import dev.pawl.target.TargetConnection;
@@ -19,6 +20,7 @@ record WriterContext(
     KafkaMetadata kafka,
     Clock clock,
     WaitReporter waits,
+    TaskMetrics metrics,
     Set<Partition> partitionsWithHoles) {
   /**
    * The partitions that are held until someone mends a fault, which nothing else should wait for.

@@ -3,6 +3,7 @@ package dev.pawl.task;
 import dev.pawl.buffer.PartitionBuffer;
 import dev.pawl.buffer.TaskBuffer;
 import dev.pawl.checkpoint.Checkpoint;
+import dev.pawl.metrics.TaskMetrics;
 import dev.pawl.model.DecodedRecord;
 import dev.pawl.model.Partition;
 import dev.pawl.model.Stop;
@@ -46,12 +47,11 @@ final class WriterSession implements AutoCloseable {
   WriterSession(
       TargetConnection target,
       WriterContext context,
-      TaskMetrics metrics,
       BatchLimit limit,
       @Nullable DeadLetterQueue deadLetters) {
     this.target = target;
     this.context = context;
-    this.metrics = metrics;
+    metrics = context.metrics();
     this.limit = limit;
     this.deadLetters = deadLetters;
     buffer = context.buffer();
@@ -66,7 +66,7 @@ final class WriterSession implements AutoCloseable {
               metrics.rejected(rejections.size());
               announce(rejections);
             });
-    doubts = new DoubtReviewer(target, context, metrics);
+    doubts = new DoubtReviewer(target, context);
     checks = new PeriodicChecks(target, context, ownership, sweeps, pendingRows, doubts);
   }
 

@@ -1,7 +1,12 @@
 package dev.pawl.task;
 
+import java.util.Timer;
+import java.util.TimerTask;
+
 /** Runs a {@link Writer} beside Connect's thread, until it fails or is cancelled. */
 public final class WriterThread extends Thread {
+  private static final long LAG_MILLIS = 2_000;
+
   private final Writer writer;
   private final Object lock = new Object();
   private boolean closing;
@@ -14,6 +19,17 @@ public final class WriterThread extends Thread {
 
   @Override
   public void run() {
+    Timer lag = new Timer(getName() + "-lag", true);
+    // The writer itself can be stuck in a statement for as long as the stall lasts.
+    lag.schedule(
+        new TimerTask() {
+          @Override
+          public void run() {
+            writer.lookForLag();
+          }
+        },
+        LAG_MILLIS,
+        LAG_MILLIS);
     try (writer) {
       while (writer.isRunning()) {
         stepOrWait();
@@ -23,6 +39,8 @@ public final class WriterThread extends Thread {
         // An interrupt would keep the clients from closing.
         boolean unused = Thread.interrupted();
       }
+    } finally {
+      lag.cancel();
     }
   }
 

@@ -27,22 +27,33 @@ ALTER TABLE pawl.checkpoints
   ADD high_water text,
   ADD epoch_starts jsonb NOT NULL DEFAULT '[]',
   ADD trusted_until bigint NOT NULL DEFAULT 0,
-  ADD complete_at bigint NOT NULL DEFAULT 0;
+  ADD complete_at bigint NOT NULL DEFAULT 0,
+  ADD erased bigint[] NOT NULL DEFAULT '{}',
+  ADD partitions integer NOT NULL DEFAULT 0; -- how many the topic had when this row was made
 
 UPDATE pawl.checkpoints c SET
   complete_at = extract(epoch FROM coalesce(source_time, now())) * 1000,
+  partitions = (SELECT count(*) FROM pawl.checkpoints WHERE (connector, topic) = (c.connector, c.topic)),
   epoch_starts = coalesce((
     SELECT jsonb_build_array(jsonb_build_object('epoch', epochs[n], 'step',
       jsonb_build_object('since', epochs[n - 1], 'allFrom', epochs[n - 1], 'certain', true)))
     FROM pawl.checkpoints, cardinality(epochs) AS n
     WHERE connector = c.connector AND n > 0 ORDER BY epochs[n] DESC, epochs[n - 1] DESC LIMIT 1), '[]');
 
+-- `change_position` is that of the key change. For format 1, one that is no lower stands in.
+ALTER TABLE pawl.parked ADD change_position bytea;
+UPDATE pawl.parked SET change_position = (SELECT reached_position FROM pawl.checkpoints ORDER BY 1 DESC NULLS LAST LIMIT 1);
+
+-- The time before which `pawl prune` has trimmed the table's history.
+ALTER TABLE pawl.tables ADD history_cut timestamptz;
+
 -- `pause` is null for a task that has stopped. Otherwise StopTable.Pause names it.
 ALTER TABLE pawl.stops DROP source_time, ADD kafka_offset bigint, ADD step_back text, ADD pause text;
 
 -- `waits` marks a row that a foreign key keeps out of its mirror, and that is still tried now and then.
+-- `key` is the record's key as a JSON object of PostgreSQL's text, by which `pawl erase` finds it.
 ALTER TABLE pawl.rejected
-  ADD source_time bigint, ADD letter_due boolean NOT NULL DEFAULT false, ADD waits boolean NOT NULL DEFAULT false;
+  ADD key text, ADD source_time bigint, ADD letter_due boolean NOT NULL DEFAULT false, ADD waits boolean NOT NULL DEFAULT false;
 CREATE INDEX ON pawl.rejected (schema_name, table_name) WHERE waits;
 CREATE INDEX ON pawl.rejected (connector) WHERE letter_due;
 
@@ -68,7 +79,8 @@ CREATE TABLE pawl.connectors (
   connector text PRIMARY KEY,
   topics_regex text NOT NULL,
   consumer_group text NOT NULL,
-  naming text NOT NULL
+  naming text NOT NULL,
+  seen_at timestamptz NOT NULL DEFAULT clock_timestamp() -- a running task renews it
 );
 
 -- A comparison raises `asked`. A task copies it to `answered` once the connector has read all that
@@ -184,16 +196,60 @@ CREATE TABLE pawl.repairs (batch bigint PRIMARY KEY, table_id integer NOT NULL, 
 -- When each table was last audited, and how many shapes it had had by then.
 CREATE TABLE pawl.audits (table_id integer PRIMARY KEY, audited_at timestamptz NOT NULL, shapes integer NOT NULL);
 
--- The position below which the tombstones that one partition wrote have been dropped. This release
--- writes no row here.
-CREATE TABLE pawl.pruned_marks (
-  table_id integer NOT NULL,
-  origin integer NOT NULL,
-  position bytea NOT NULL,
-  PRIMARY KEY (table_id, origin)
-);
+-- `_pawl_synced_at` and `pawl.watermark()`. Before a transaction takes its time, it leaves two
+-- traces that others can see without its commit:
+--   * An advisory lock whose key is the clock, which lasts until the commit.
+--   * Its id in `xmax` of a slot, where a reader whose snapshot lacks that commit still finds it.
+CREATE TABLE pawl.writers (slot integer PRIMARY KEY, since timestamptz NOT NULL DEFAULT now()) WITH (fillfactor = 30);
+INSERT INTO pawl.writers SELECT generate_series(1, 500);
 
-GRANT EXECUTE ON FUNCTION pawl.sortable, pawl.sortable_part TO PUBLIC;
+CREATE FUNCTION pawl.take_slot() RETURNS timestamptz LANGUAGE plpgsql AS $$
+DECLARE
+  micros bigint := extract(epoch FROM clock_timestamp()) * 1000000;
+  taken integer;
+  stamp timestamptz;
+BEGIN
+  PERFORM pg_advisory_xact_lock_shared((1287 << 20) + (micros >> 32)::integer, micros::bit(32)::integer);
+  SELECT slot INTO taken FROM pawl.writers ORDER BY slot LIMIT 1 FOR UPDATE SKIP LOCKED;
+  IF NOT FOUND THEN
+    RAISE 'every slot of pawl.writers is taken' USING errcode = 'too_many_connections';
+  END IF;
+  UPDATE pawl.writers SET since = greatest(clock_timestamp(), since + interval '1 microsecond')
+  WHERE slot = taken RETURNING since INTO stamp;
+  PERFORM set_config('pawl.synced_at', to_json(stamp) #>> '{}', true);
+  RETURN stamp;
+END
+$$;
+
+-- A volatile default would slow COPY, and make ADD COLUMN rewrite its table. These two are stable,
+-- as the time is within a transaction, and the second is inlined.
+CREATE FUNCTION pawl.begin_write() RETURNS timestamptz LANGUAGE plpgsql STABLE AS 'BEGIN RETURN pawl.take_slot(); END';
+CREATE FUNCTION pawl.synced_at() RETURNS timestamptz LANGUAGE sql STABLE
+RETURN coalesce(nullif(current_setting('pawl.synced_at', true), '')::timestamptz, pawl.begin_write());
+
+-- The order of the three looks matters. A standby sees neither the primary's clock nor its locks.
+-- A slot whose `xmax` is its `xmin` only shows the lock that its last writer took first.
+CREATE FUNCTION pawl.watermark() RETURNS timestamptz LANGUAGE plpgsql STABLE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+  mark timestamptz := CASE WHEN pg_is_in_recovery() THEN (SELECT max(since) FROM pawl.writers)
+    ELSE clock_timestamp() - interval '1 microsecond' END;
+  next_xid bigint := pg_snapshot_xmax(pg_current_snapshot())::text::bigint;
+BEGIN
+  mark := least(mark, (
+    SELECT min('epoch'::timestamptz + (((classid::bigint & 1048575) << 32) + objid::bigint - 1) * interval '1 microsecond')
+    FROM pg_locks
+    WHERE locktype = 'advisory' AND objsubid = 2 AND classid::bigint >> 20 = 1287
+      AND database = (SELECT oid FROM pg_database WHERE datname = current_database())));
+  RETURN least(mark, (
+    SELECT min(since) FROM pawl.writers
+    WHERE CASE CASE WHEN xmax <> 0 AND xmax <> xmin THEN
+        pg_xact_status((next_xid + (xmax::text::bigint - next_xid)::bit(32)::integer)::text::xid8) END
+      WHEN 'committed' THEN true WHEN 'in progress' THEN pg_is_in_recovery() END));
+END
+$$;
+
+GRANT EXECUTE ON FUNCTION pawl.sortable, pawl.sortable_part, pawl.take_slot, pawl.begin_write, pawl.synced_at, pawl.watermark TO PUBLIC;
 GRANT USAGE ON SEQUENCE pawl.pending_seq TO PUBLIC;
 
 -- Whoever could use Pawl's tables can use the new ones.
@@ -202,7 +258,7 @@ DECLARE
   statement text;
 BEGIN
   FOR statement IN
-    SELECT format('GRANT %s ON pawl.unapplied, pawl.early_nulls, pawl.waits, pawl.doubts, pawl.pruned_marks, pawl.pending, pawl.connectors,'
+    SELECT format('GRANT %s ON pawl.unapplied, pawl.early_nulls, pawl.waits, pawl.doubts, pawl.writers, pawl.pending, pawl.connectors,'
       || ' pawl.catch_ups, pawl.source_servers, pawl.suspicions, pawl.snapshot_sums, pawl.incremental_reads,'
       || ' pawl.queued_keys, pawl.repairs, pawl.audits TO %s', privilege_type,
       CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)

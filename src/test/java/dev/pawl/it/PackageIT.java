@@ -31,6 +31,7 @@ class PackageIT extends SinkIT {
         .isEqualTo(home.getFileName().toString().replace("pawl-", ""));
     assertThat(home.resolve("etc/sink.json"))
         .hasSameTextualContentAs(Path.of("connector-config", "sink.json"));
+    assertThat(home.resolve("etc/monitoring/alerts.yml")).isNotEmptyFile();
     String licences = Files.readString(home.resolve("doc/licenses/README.md"));
     List<String> services = new ArrayList<>();
     try (Stream<Path> files = Files.walk(home)) {
@@ -66,7 +67,8 @@ class PackageIT extends SinkIT {
             .toString();
     assertThat(Cli.run(Map.of(), "", List.of(link, "--version")).succeeded())
         .isEqualTo(Parts.pawl().getFileName().toString().replace('-', ' '));
-    for (String command : List.of("status", "verify", "repair", "sync", "reconcile", "accept")) {
+    for (String command :
+        List.of("status", "verify", "repair", "sync", "reconcile", "accept", "prune", "erase")) {
       assertThat(Cli.run(Map.of(), "", List.of(link, command, "--help")).succeeded())
           .contains("Examples:", "pawl " + command + " --url");
     }

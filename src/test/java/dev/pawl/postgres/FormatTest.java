@@ -118,6 +118,9 @@ class FormatTest extends ScriptedTest {
         wider.update(11, 1, 11L, Events.TOAST), t.delete(12, 1, "displacing").source("txId", 10L));
     assertThat(task.rows("docs")).containsExactly("1|11|one", "5|2|two");
     assertThat(task.rows("t")).containsExactly("1|mirrored");
+    assertThat(target.rows("SELECT count(*) > 0 FROM half__periods"))
+        .as("a table that has had no record since")
+        .containsExactly("t");
     assertThat(task.rows("docs__as_of(to_timestamp(5))"))
         .containsExactly("1|1|one", "2|2|two", "3|3|three");
     assertThat(target.rows("SELECT kafka_offset FROM pawl.rejected")).containsExactly("7");

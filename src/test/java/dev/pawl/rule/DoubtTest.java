@@ -50,6 +50,7 @@ class DoubtTest extends ScriptedTest {
         .asString()
         .contains("unknown_key", "renamed", "pawl repair");
     assertThat(task.status().tables().get(0).doubts()).hasSize(1);
+    task.pass(1_100);
     assertThat(task.metric("tables-in-doubt")).isOne();
     task.assertReplayChangesNothing();
   }

@@ -45,5 +45,8 @@ enum Feature {
   /** Another task runs between a task's read and its write. */
   RACES,
   /** Tables are mended from the source while it is written, however far behind the tasks are. */
-  REPAIRS
+  REPAIRS,
+
+  /** Tombstones, history and notes are pruned at any moment. */
+  PRUNES
 }

@@ -14,6 +14,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.function.Predicate;
 import java.util.stream.Collectors;
 
 /**
@@ -211,10 +212,8 @@ FROM pawl.checkpoints c
     return checkpoints.containsKey(partition) ? checkpoints.get(partition).resume() : 0;
   }
 
-  /**
-   * {@code mayDoubt} says whether a later snapshot may have put the table without a key in doubt.
-   */
-  void checkEqualToSource(boolean mayDoubt) {
+  /** Takes the doubts that the history explains. */
+  void checkEqualToSource(Predicate<String> explained) {
     assertThat(check()).isTrue();
     for (String table : SourceModel.TABLES) {
       assertThat(shown.get(table)).as("1: %s in the end", table).isEqualTo(model.rows(table));
@@ -223,8 +222,7 @@ FROM pawl.checkpoints c
     assertThat(anyPending).as("a row still waits").isFalse();
     for (String table : List.of(SourceModel.ACCOUNT, SourceModel.PAYMENT, KeylessModel.TABLE)) {
       if (exists(table + "__versions")) {
-        assertThat(new Verifier(db, new TableName("public", table)).faults())
-            .allMatch(fault -> mayDoubt && fault.contains("_snapshot: "));
+        assertThat(new Verifier(db, new TableName("public", table)).faults()).allMatch(explained);
       }
     }
     db.rollback();

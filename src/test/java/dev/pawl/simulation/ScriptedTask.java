@@ -3,6 +3,7 @@ package dev.pawl.simulation;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.catchThrowableOfType;
 
+import dev.pawl.compare.Pace;
 import dev.pawl.model.Clock;
 import dev.pawl.model.Partition;
 import dev.pawl.model.StopException;
@@ -12,10 +13,11 @@ import dev.pawl.ops.Verifier;
 import dev.pawl.postgres.EpochStarter;
 import dev.pawl.postgres.PostgresSnapshotStore;
 import dev.pawl.postgres.jdbc.Db;
-import dev.pawl.rule.SweepPolicy;
 import dev.pawl.stack.Database;
 import dev.pawl.stack.Events.Event;
 import dev.pawl.stack.Postgres;
+import dev.pawl.sweep.SweepPolicy;
+import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -282,6 +284,33 @@ public final class ScriptedTask implements AutoCloseable {
 
   public long metric(String name) {
     return worker.metric(name);
+  }
+
+  /** A table's gauge, or null if the task does not show the table. */
+  public Long metric(String name, String table) {
+    return worker.metric(name, Map.of("table", table));
+  }
+
+  /** The pace of a command, during whose pauses the task works if it is {@code running}. */
+  public Pace pace(boolean running) {
+    return new Pace(
+        Duration.ofSeconds(10),
+        false,
+        clock,
+        () -> {
+          if (running) {
+            pass(1_100);
+          } else {
+            clock.advance(1_100);
+          }
+        },
+        progress -> {});
+  }
+
+  /** Lets time pass while no record reaches the task, and has it look at Kafka. */
+  public void stall(long millis) {
+    worker.lookForLag();
+    clock.advance(millis);
   }
 
   /** The time as the task sees it. */

@@ -24,6 +24,7 @@ import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
+import org.apache.kafka.common.Metric;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.metrics.Metrics;
 import org.apache.kafka.common.metrics.PluginMetrics;
@@ -166,7 +167,16 @@ final class SimulatedWorker implements SinkTaskContext, AutoCloseable {
   }
 
   long metric(String name) {
-    return (Long) metrics.metric(metrics.metricName(name, "plugins")).metricValue();
+    return metric(name, Map.of());
+  }
+
+  Long metric(String name, Map<String, String> tags) {
+    Metric metric = metrics.metric(metrics.metricName(name, "plugins", tags));
+    return metric == null ? null : (Long) metric.metricValue();
+  }
+
+  void lookForLag() {
+    task.writer().lookForLag();
   }
 
   private static List<TopicPartition> names(List<Partition> partitions) {

@@ -2,6 +2,8 @@ package dev.pawl.simulation;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.pawl.compare.Pace;
+import dev.pawl.model.InputException;
 import dev.pawl.model.Partition;
 import dev.pawl.model.Stop;
 import dev.pawl.model.StopCode;
@@ -11,9 +13,12 @@ import dev.pawl.postgres.MetadataSchema;
 import dev.pawl.postgres.PostgresSnapshotStore;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.jdbc.SqlFailure;
-import dev.pawl.rule.SweepPolicy;
+import dev.pawl.postgres.meta.TableRegistry;
+import dev.pawl.prune.Pruner;
 import dev.pawl.stack.Database;
 import dev.pawl.stack.Postgres;
+import dev.pawl.sweep.SweepPolicy;
+import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.EnumSet;
@@ -26,6 +31,7 @@ import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.TreeSet;
 import java.util.function.BooleanSupplier;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 
 /**
@@ -150,6 +156,8 @@ final class Simulation implements AutoCloseable {
         cluster.close();
         kafka.committed.replaceAll(
             (partition, offset) -> random.nextBoolean() ? 0 : random.nextLong(offset + 1));
+      } else if (luck >= 88 && luck < 94 && has(Feature.PRUNES)) {
+        prune();
       } else if (luck >= 94
           && has(Feature.REPAIRS)
           && !has(Feature.MYSQL)
@@ -193,6 +201,49 @@ final class Simulation implements AutoCloseable {
     }
   }
 
+  /** The tasks go on whenever it waits. */
+  private void prune() {
+    Pace pace =
+        new Pace(
+            Duration.ofSeconds(3),
+            false,
+            clock,
+            () -> {
+              clock.advance(1_100);
+              letTasksAct();
+            },
+            progress -> {});
+    try (Db own = Db.connect(target.address(), false, 60)) {
+      if (!own.inTransaction(() -> MetadataSchema.isInstalled(own))) {
+        return;
+      }
+      String cut = Instant.ofEpochMilli(clock.millis() - random.nextInt(20_000)).toString();
+      new Pruner(own, new Pruner.Options("operator", cut, true, null, false), pace)
+          .prune(own.inTransaction(() -> TableRegistry.all(own)), trace::add);
+    } catch (InputException keptLocked) {
+      trace.add(keptLocked.getMessage());
+    } catch (SqlFailure e) {
+      if (!e.isTransient()) {
+        throw e;
+      }
+    }
+    afterCommit();
+  }
+
+  /**
+   * A change that a pruned table cannot place leaves a doubt, but only one that may be on another
+   * partition than before.
+   */
+  private Predicate<String> explainedDoubts() {
+    boolean mayBeUnplaced =
+        has(Feature.PRUNES)
+            && (lostRecords
+                || (has(Feature.REPEATS) && (workload.hasGrown || has(Feature.KEYLESS))));
+    return fault ->
+        (workload.hadLaterSnapshot && fault.contains("_snapshot: "))
+            || (mayBeUnplaced && fault.contains("pruned_key: "));
+  }
+
   /** It is soon over, so an accept must be likely to fall within it. */
   private boolean isInFirstSnapshot() {
     return !checker.state().isEmpty()
@@ -216,11 +267,17 @@ final class Simulation implements AutoCloseable {
       catchUp();
       trace.add("mended");
     }
-    checker.checkEqualToSource(workload.hadLaterSnapshot);
+    checker.checkEqualToSource(explainedDoubts());
     if (lostRecords) {
       // Skipped and rejected records may apply now, and must leave the target as right as it was.
       replay();
-      checker.checkEqualToSource(workload.hadLaterSnapshot);
+      checker.checkEqualToSource(explainedDoubts());
+    }
+    if (has(Feature.PRUNES)) {
+      prune();
+      debezium.repeat(has(Feature.REPEATS) && !lostRecords ? Integer.MAX_VALUE : 0);
+      catchUp();
+      checker.checkEqualToSource(explainedDoubts());
     }
     List<String> before = checker.tuples();
     replay();

@@ -47,6 +47,20 @@ public record Cli(int exit, String out, String err) {
         });
   }
 
+  /** Runs commands of the manual, with `pawl` on the path and `$URL` set. */
+  public static Cli script(Database target, String commands) {
+    return run(
+        Map.of(
+            "PATH",
+            Parts.pawl().resolve("bin") + ":" + System.getenv("PATH"),
+            "URL",
+            target.url() + "?user=postgres",
+            "PAWL_PASSWORD",
+            Postgres.PASSWORD),
+        "",
+        List.of("sh", "-ec", commands));
+  }
+
   public static String script() {
     return Parts.pawl().resolve("bin").resolve("pawl").toString();
   }

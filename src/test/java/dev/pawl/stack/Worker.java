@@ -27,6 +27,7 @@ public final class Worker {
           .version(HttpClient.Version.HTTP_1_1)
           .proxy(HttpClient.Builder.NO_PROXY)
           .build();
+  private static final int METRICS_PORT = Parts.freePort();
   private static Worker shared;
 
   /** How to run a worker. Those with one group form a cluster. */
@@ -75,13 +76,30 @@ public final class Worker {
               "-Xmx1g",
               "-Duser.timezone=America/New_York",
               "-Duser.language=de",
-              "-Duser.country=DE");
+              "-Duser.country=DE",
+              "-javaagent:%s=127.0.0.1:%s:%s"
+                  .formatted(
+                      Parts.fetch("jmx-exporter").resolve("jmx_prometheus_javaagent.jar"),
+                      METRICS_PORT,
+                      Path.of("monitoring", "jmx-exporter.yml").toAbsolutePath()));
       if (MySql.isInstalled()) {
         spec = spec.running("kafka", "debezium-postgres", "debezium-mysql");
       }
       shared = new Worker(Broker.shared(), spec).start();
     }
     return shared;
+  }
+
+  /** What Prometheus would get from the shared worker. */
+  public static String scrape() {
+    return Unchecked.get(
+        () ->
+            HTTP.send(
+                    HttpRequest.newBuilder(
+                            URI.create("http://127.0.0.1:" + METRICS_PORT + "/metrics"))
+                        .build(),
+                    HttpResponse.BodyHandlers.ofString())
+                .body());
   }
 
   /** Takes further lines for the worker's properties. */

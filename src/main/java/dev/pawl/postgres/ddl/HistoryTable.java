@@ -28,7 +28,11 @@ public final class HistoryTable {
                       table.columnsAndKey(),
                       column -> column.sql() + " " + column.attribute().definition())));
       createIndex(db, table);
+      db.update(
+          "UPDATE pawl.tables SET history_cut = NULL WHERE id = ? AND history_cut IS NOT NULL",
+          table.id);
       functionReplacement(db, table).forEach(db::alter);
+      PeriodsView.replacement(db, table, false).forEach(db::alter);
     }
     table.storage.adoptRows(db);
     return db.list(
@@ -84,13 +88,18 @@ public final class HistoryTable {
     String body =
         """
         SELECT %1$s FROM %2$s h WHERE h._pawl_op = 'U' AND h._pawl_source_time <= $1
-        AND NOT EXISTS (SELECT FROM %2$s later WHERE %3$s AND later._pawl_seq > h._pawl_seq AND later._pawl_source_time <= $1)
+        AND NOT EXISTS (SELECT FROM %2$s later WHERE %3$s AND later._pawl_seq > h._pawl_seq AND later._pawl_source_time <= $1)%4$s
         """
             .formatted(
                 Identifiers.join(
                     table.columns, column -> "h." + column.sql() + "::" + column.type()),
                 table.sql(Identifiers.HISTORY),
-                table.sameKey("later", "h"));
+                table.sameKey("later", "h"),
+                db.exists(
+                        "SELECT FROM pawl.tables WHERE id = ? AND history_cut IS NOT NULL",
+                        table.id)
+                    ? " AND " + table.sql(Identifiers.REQUIRE_KEPT) + "($1)"
+                    : "");
     String function = table.sql(Identifiers.AS_OF) + "(timestamptz)";
 
     String create =
@@ -116,6 +125,44 @@ public final class HistoryTable {
                     ? List.<String>of()
                     : SavedObjects.function(db, existing.oid(), function, create).surrounding())
         .orElse(List.of(create));
+  }
+
+  /**
+   * Makes the as-of function refuse a time before a cut, unless it has a later cut already. The
+   * check lives beside it, since its readers may have no right to schema `pawl`.
+   */
+  public static void cutAt(Db db, Table table, String time) {
+    String cut =
+        db.texts(
+                "UPDATE pawl.tables SET history_cut = greatest(history_cut, ?::timestamptz) WHERE id = ? RETURNING to_json(history_cut) #>> '{}'",
+                time,
+                table.id)
+            .get(0);
+    String check =
+        "BEGIN IF $1 < %s THEN RAISE invalid_parameter_value USING message = %s; END IF; RETURN true; END"
+            .formatted(
+                db.literal(cut),
+                db.literal("the history of " + table.name + " before " + cut + " has been pruned"));
+    String function = table.sql(Identifiers.REQUIRE_KEPT) + "(timestamptz)";
+    db.alter(
+        "CREATE OR REPLACE FUNCTION %1$s RETURNS boolean LANGUAGE plpgsql STABLE PARALLEL SAFE AS %2$s; GRANT EXECUTE ON FUNCTION %1$s TO PUBLIC"
+            .formatted(function, db.literal(check)));
+    functionReplacement(db, table).forEach(db::alter);
+  }
+
+  /**
+   * Drops history with all that Pawl has made on it. Anything of the user's on those is an error.
+   */
+  public static void drop(Db db, Table table) {
+    db.update(
+        "DROP FUNCTION IF EXISTS %s(timestamptz), %s(timestamptz)"
+            .formatted(table.sql(Identifiers.AS_OF), table.sql(Identifiers.REQUIRE_KEPT)));
+    if (PeriodsView.isOwn(table.periods)) {
+      db.update("DROP VIEW " + table.sql(Identifiers.PERIODS));
+    }
+    if (table.history != null) {
+      db.update("DROP TABLE " + table.sql(Identifiers.HISTORY));
+    }
   }
 
   /** The index only finds equal keys, so it can compare text by its bytes and skip the locale. */

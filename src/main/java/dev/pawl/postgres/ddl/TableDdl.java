@@ -38,6 +38,7 @@ public final class TableDdl {
   private final Table table;
   private boolean locked;
   private boolean viewIsStale;
+  private boolean periodsAreStale;
 
   public TableDdl(Db db, Table table) {
     this.db = db;
@@ -48,6 +49,7 @@ public final class TableDdl {
   public TableDdl reloaded(Table changed) {
     TableDdl next = new TableDdl(db, changed);
     next.viewIsStale = viewIsStale;
+    next.periodsAreStale = periodsAreStale;
     return next;
   }
 
@@ -94,6 +96,9 @@ public final class TableDdl {
             requireNonNull(table.named).oid())) {
       LiveView.replacement(db, table).forEach(this::run);
     }
+    if (follows(table.history, table.columns)) {
+      PeriodsView.replacement(db, table, false).forEach(this::run);
+    }
   }
 
   private List<VersionColumn> missingVersionColumns() {
@@ -107,6 +112,9 @@ public final class TableDdl {
     List<String> read = new ArrayList<>();
     if (!locked && table.named != null) {
       read.add(table.sql(""));
+    }
+    if (!locked && PeriodsView.isOwn(table.periods)) {
+      read.add(table.sql(Identifiers.PERIODS));
     }
     if (!locked && table.history != null) {
       read.add(table.sql(Identifiers.HISTORY));
@@ -189,6 +197,7 @@ public final class TableDdl {
           Identifiers.HISTORY,
           column,
           Identifiers.fit(column, "_" + table.history.columns().size()));
+      periodsAreStale = true;
     }
     add(table.sql(Identifiers.HISTORY), column, type.name(), fill, "_pawl_op = 'D'");
   }
@@ -203,7 +212,7 @@ public final class TableDdl {
     BiConsumer<String, String> fill =
         (suffix, condition) ->
             db.update(
-                "UPDATE %1$s SET %2$s = %3$s WHERE %2$s IS NULL AND %4$s AND (%5$s) IN (SELECT %5$s FROM %6$s v WHERE %7$s)"
+                "UPDATE %1$s SET %2$s = %3$s%8$s WHERE %2$s IS NULL AND %4$s AND (%5$s) IN (SELECT %5$s FROM %6$s v WHERE %7$s)"
                     .formatted(
                         table.sql(suffix),
                         Identifiers.quote(column),
@@ -211,7 +220,8 @@ public final class TableDdl {
                         condition,
                         shard,
                         table.sql(Identifiers.VERSIONS),
-                        new SourceScope(db, table, source).versions()));
+                        new SourceScope(db, table, source).versions(),
+                        suffix.equals(Identifiers.VERSIONS) ? ", _pawl_synced_at = DEFAULT" : ""));
     if (table.state.mirror()) {
       fill.accept("", "true");
     }
@@ -339,6 +349,7 @@ public final class TableDdl {
             : LiveView.isCurrent(table))
         && (table.history == null
             || (follows(table.history, table.columns)
+                && PeriodsView.isCurrent(table)
                 && HistoryTable.functionReplacement(db, table).isEmpty()));
   }
 
@@ -363,6 +374,7 @@ public final class TableDdl {
             db, table, () -> follow(history, Identifiers.HISTORY, table.columns));
       }
       carry(HistoryTable.functionReplacement(db, table));
+      carry(PeriodsView.replacement(db, table, periodsAreStale));
     }
   }
 

@@ -1,11 +1,13 @@
 package dev.pawl.postgres.jdbc;
 
+import dev.pawl.source.Position;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.ArrayList;
+import java.util.HexFormat;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
@@ -467,6 +469,10 @@ public final class Db implements AutoCloseable {
   /** Quotes text for DDL, which cannot bind values. */
   public String literal(String text) {
     return "'" + call(() -> connection.unwrap(PGConnection.class).escapeLiteral(text)) + "'";
+  }
+
+  public static String literal(Position position) {
+    return "decode('" + HexFormat.of().formatHex(position.bytes()) + "', 'hex')";
   }
 
   private PreparedStatement prepare(String sql, @Nullable Object... parameters)

@@ -1,7 +1,7 @@
 package dev.pawl.postgres.keyless;
 
+import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.source.Position;
-import java.util.HexFormat;
 import java.util.Optional;
 
 /**
@@ -103,10 +103,6 @@ record Baseline(
   }
 
   private String positionSql() {
-    return sql(position);
-  }
-
-  static String sql(Position position) {
-    return "decode('" + HexFormat.of().formatHex(position.bytes()) + "', 'hex')";
+    return Db.literal(position);
   }
 }

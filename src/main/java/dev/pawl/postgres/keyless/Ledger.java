@@ -164,6 +164,26 @@ public record Ledger(Db db, Table table) {
         time);
   }
 
+  /**
+   * The query for the tuples of some void entries, and of some matched deletes with as many of
+   * their rows. None of them counts any more.
+   */
+  public String spent(String among, String proven) {
+    String content = text("v", table.columns) + " COLLATE \"C\"";
+    return """
+      SELECT ctid FROM %1$s v WHERE %2$s AND %3$s AND _pawl_standing = 'void'
+      UNION ALL SELECT unnest(ARRAY[gone, came]) FROM (
+        SELECT _pawl_digest AS digest, %4$s AS content, array_agg(ctid) AS tuples FROM %1$s v
+        WHERE %2$s AND %3$s AND _pawl_standing = 'matched' AND _pawl_kind = 'delete' GROUP BY 1, 2) d,
+      unnest(d.tuples, ARRAY(
+        SELECT ctid FROM %1$s v
+        WHERE _pawl_digest = d.digest AND _pawl_standing = 'matched' AND _pawl_kind <> 'delete' AND %4$s = d.content AND %3$s
+        LIMIT cardinality(d.tuples))) AS pair(gone, came)
+      WHERE came IS NOT NULL
+      """
+        .formatted(sql(), among, proven, content);
+  }
+
   /** Removes what lies below a truncate, given the condition for that. */
   public HistoryCounts truncate(
       BulkDelete.@Nullable Logged logged,

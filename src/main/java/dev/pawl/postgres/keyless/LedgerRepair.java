@@ -81,17 +81,21 @@ public record LedgerRepair(Ledger ledger, UnaryOperator<String> content, String 
           OR _pawl_seen >= %s AND _pawl_time >= %s AND _pawl_tx <> 0 AND ((_pawl_tx - (%s)::bigint) & 2147483648 = 0 OR _pawl_tx = ANY ('{%s}')))
         """
         .formatted(
-            Baseline.sql(point.position()),
-            Baseline.sql(Position.ZERO.inEpoch(point.position().epoch())),
+            Db.literal(point.position()),
+            Db.literal(Position.ZERO.inEpoch(point.position().epoch())),
             point.settledBefore(),
             point.nextTx(),
             Identifiers.join(point.openTxs(), Object::toString));
   }
 
-  /** Whether the table has had a truncate, a snapshot or a repair that a read may lack. */
+  /**
+   * Whether the table has had a truncate, a snapshot or a repair that a read may lack, or has
+   * dropped such changes.
+   */
   public static boolean hasStartedAgainSince(
       Db db, Table table, List<Integer> sources, ReadPoint point) {
-    return sources.stream()
+    return table.state.pruned().areNewerThan(point)
+        || sources.stream()
             .map(table.state::source)
             .anyMatch(
                 source ->

@@ -10,8 +10,8 @@ import dev.pawl.postgres.meta.HistoryCounts;
 import dev.pawl.postgres.mirror.PendingRows;
 import dev.pawl.postgres.table.SourceScope;
 import dev.pawl.postgres.table.Table;
-import dev.pawl.rule.TableSnapshot;
 import dev.pawl.source.ReadPoint;
+import dev.pawl.sweep.TableSnapshot;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 

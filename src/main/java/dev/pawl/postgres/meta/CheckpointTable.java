@@ -20,15 +20,18 @@ import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.UUID;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** `pawl.checkpoints`: reads, locks and advances them. */
 public final class CheckpointTable {
   private static final String SELECT =
       """
       SELECT topic, partition, topic_id, origin, owner, next_offset, coalesce(rebuild_offset, next_offset),
-        deleted_key, skipped, epochs, reached_position, source_transaction, accepted, high_water, nullif(epoch_starts, '[]')::text, complete_at
+        deleted_key, skipped, epochs, reached_position, source_transaction, accepted, high_water, nullif(epoch_starts, '[]')::text, complete_at, erased
       FROM pawl.checkpoints WHERE connector = ?
       """;
 
@@ -118,12 +121,15 @@ public final class CheckpointTable {
     if (fresh.isEmpty()) {
       return found;
     }
+    Map<String, Long> partitions =
+        log.extentsOf(fresh.stream().map(Partition::topic).distinct().toList()).keySet().stream()
+            .collect(Collectors.groupingBy(Partition::topic, Collectors.counting()));
     for (Partition partition : fresh) {
       LogRange extent = requireNonNull(extents.get(partition));
       db.update(
           """
-          INSERT INTO pawl.checkpoints (connector, topic, partition, next_offset, topic_id, origin, complete_at, epoch_starts)
-          VALUES (?, ?, ?, ?, ?, ?, ?, coalesce((SELECT epoch_starts FROM pawl.checkpoints WHERE connector = ? LIMIT 1), '[]'))
+          INSERT INTO pawl.checkpoints (connector, topic, partition, next_offset, topic_id, origin, complete_at, partitions, epoch_starts)
+          VALUES (?, ?, ?, ?, ?, ?, ?, ?, coalesce((SELECT epoch_starts FROM pawl.checkpoints WHERE connector = ? LIMIT 1), '[]'))
           """,
           connector,
           partition.topic(),
@@ -132,6 +138,7 @@ public final class CheckpointTable {
           extent.topicId(),
           origin(partition, extent.topicId()),
           nowMillis,
+          partitions.getOrDefault(partition.topic(), 0L),
           connector);
     }
     Map<Partition, Checkpoint> all = lock(db, connector, extents.keySet());
@@ -143,6 +150,14 @@ public final class CheckpointTable {
       }
     }
     return all;
+  }
+
+  /** Whether partitions were added to any of some topics since the connector began to read it. */
+  public static boolean haveGrown(Db db, @Nullable String connector, Set<String> topics) {
+    return db.exists(
+        "SELECT FROM pawl.checkpoints WHERE connector = ? AND topic = ANY (?::text[]) GROUP BY topic HAVING max(partitions) > min(partitions)",
+        connector,
+        topics.toArray(String[]::new));
   }
 
   /** See {@link Checkpoint#origin}. */
@@ -218,6 +233,7 @@ public final class CheckpointTable {
         row.getLong(7),
         row.getBoolean(13),
         longs(row, 9),
+        longs(row, 17),
         new PartitionEpochs(
             longs(row, 10),
             starts == null ? List.of() : List.of(Json.read(starts, PartitionEpochs.Start[].class))),

@@ -25,13 +25,14 @@ public final class ParkedTable {
     FetchLimit limit = new FetchLimit(places.size());
     db.stream(
         FetchLimit.ROWS_AT_A_TIME,
-        "SELECT position, old_row FROM pawl.parked WHERE table_id = ? AND position = ANY (?)",
+        "SELECT position, old_row, change_position FROM pawl.parked WHERE table_id = ? AND position = ANY (?)",
         row -> {
           String oldRow = row.getString(2);
           limit.count(oldRow);
           halves.put(
               Position.read(row.getBytes(1)),
               new KeyChangePairing.Half(
+                  Position.read(row.getBytes(3)),
                   oldRow == null ? null : table.byPlace(Json.read(oldRow, Map.class))));
         },
         table.registration().id(),
@@ -52,12 +53,13 @@ public final class ParkedTable {
     }
     long inserted =
         db.update(
-            "INSERT INTO pawl.parked SELECT ?, unnest(?::bytea[]), unnest(?::text[]) ON CONFLICT DO NOTHING",
+            "INSERT INTO pawl.parked SELECT ?, unnest(?::bytea[]), unnest(?::text[]), unnest(?::bytea[]) ON CONFLICT DO NOTHING",
             id,
             bytes(added.keySet()),
             added.values().stream()
                 .map(half -> half.row() == null ? null : Json.write(table.byName(half.row())))
-                .toArray(String[]::new));
+                .toArray(String[]::new),
+            bytes(added.values().stream().map(KeyChangePairing.Half::position).toList()));
     if (inserted < added.size()) {
       throw new WriteConflictException(
           "another task wrote the other half of a key change at the same time");

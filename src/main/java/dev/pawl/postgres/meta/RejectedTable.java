@@ -3,9 +3,12 @@ package dev.pawl.postgres.meta;
 import static java.util.Objects.requireNonNull;
 
 import dev.pawl.checkpoint.PlacedChange;
+import dev.pawl.json.Json;
+import dev.pawl.model.ChangeSource;
 import dev.pawl.model.DecodedRecord;
 import dev.pawl.model.Doubt;
 import dev.pawl.model.Partition;
+import dev.pawl.model.RowImage;
 import dev.pawl.model.Stop;
 import dev.pawl.model.TableName;
 import dev.pawl.plan.Decision;
@@ -15,11 +18,18 @@ import dev.pawl.source.Position;
 import dev.pawl.target.NoticeStore;
 import java.util.Collection;
 import java.util.HashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /** `pawl.rejected`: the bad records that were tolerated. */
 public final class RejectedTable {
+
+  /** Has the source table's path in the column `key`, which is the value of `shard.column`. */
+  public static final String SOURCE_FIELD = "_pawl_source";
 
   private RejectedTable() {}
 
@@ -54,8 +64,8 @@ public final class RejectedTable {
     TableName table = record.site().table();
     db.update(
         """
-        INSERT INTO pawl.rejected (connector, topic, partition, kafka_offset, code, message, record, schema_name, table_name, key_hash, position, source_time, letter_due)
-        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+        INSERT INTO pawl.rejected (connector, topic, partition, kafka_offset, code, message, record, schema_name, table_name, key_hash, position, source_time, letter_due, key)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
         ON CONFLICT (connector, topic, partition, kafka_offset) DO UPDATE SET code = excluded.code, message = excluded.message, record = excluded.record
         """,
         connector,
@@ -70,7 +80,8 @@ public final class RejectedTable {
         record.changes().isEmpty() ? null : record.keyHash(),
         rejection.position().bytes(),
         record.time(),
-        letterDue);
+        letterDue,
+        keyOf(record));
     Doubt.Evidence evidence = Doubt.REJECTED_RECORD.seen().at(rejection.position());
     if (table == null) {
       DoubtTable.raiseForTopic(
@@ -78,6 +89,19 @@ public final class RejectedTable {
     } else {
       DoubtTable.raise(db, table, evidence);
     }
+  }
+
+  private static @Nullable String keyOf(DecodedRecord record) {
+    ChangeSource source = record.source();
+    if (record.changes().isEmpty()) {
+      return null;
+    }
+    RowImage key = record.changes().get(record.changes().size() - 1).key();
+    Map<String, @Nullable String> byField = new LinkedHashMap<>();
+    IntStream.range(0, key.values().length)
+        .forEach(i -> byField.put(key.shape().fields().get(i).name(), key.values()[i]));
+    byField.put(SOURCE_FIELD, source == null ? null : source.feed().path());
+    return Json.write(byField);
   }
 
   /** Lists a row that a mirror refuses, whose key has its version all the same. */

@@ -19,11 +19,12 @@ public record Subscription(String topicsRegex, String group, Naming naming) {
 
   public void save(Db db, String connector) {
     db.update(
-        "INSERT INTO pawl.connectors AS c VALUES (?, ?, ?, ?) ON CONFLICT (connector) DO UPDATE SET topics_regex = excluded.topics_regex, consumer_group = excluded.consumer_group, naming = excluded.naming WHERE c <> excluded",
+        "INSERT INTO pawl.connectors AS c VALUES (?, ?, ?, ?) ON CONFLICT (connector) DO UPDATE SET topics_regex = excluded.topics_regex, consumer_group = excluded.consumer_group, naming = excluded.naming WHERE (c.topics_regex, c.consumer_group, c.naming) <> (excluded.topics_regex, excluded.consumer_group, excluded.naming)",
         connector,
         topicsRegex,
         group,
         Json.write(naming));
+    noteRunning(db, connector);
   }
 
   public static Optional<Subscription> read(Db db, String connector) {
@@ -44,5 +45,28 @@ public record Subscription(String topicsRegex, String group, Naming naming) {
         .flatMap(name -> read(db, name))
         .map(known -> known.naming().columns())
         .orElse(ColumnPolicy.AS_SENT);
+  }
+
+  /** If another task has the row locked, that one is running. */
+  public static void noteRunning(Db db, String connector) {
+    db.update(
+        "UPDATE pawl.connectors SET seen_at = clock_timestamp() WHERE connector = (SELECT connector FROM pawl.connectors WHERE connector = ? FOR UPDATE SKIP LOCKED)",
+        connector);
+  }
+
+  /**
+   * When a task was last heard from, in ISO 8601, if that is too long ago for one to be running.
+   */
+  public static Optional<String> silentSince(Db db, String connector) {
+    return db
+        .texts(
+            """
+      SELECT to_json(date_trunc('second', seen_at)) #>> '{}' FROM pawl.connectors c
+      WHERE connector = ? AND seen_at < now() - interval '1 minute'
+        AND (SELECT bool_and((state->'handedOver')::boolean) FROM pawl.tables WHERE connector = c.connector AND (state->'mirror')::boolean) IS NOT true
+      """,
+            connector)
+        .stream()
+        .findFirst();
   }
 }

@@ -2,6 +2,7 @@ package dev.pawl.postgres.meta;
 
 import dev.pawl.catalog.Identifiers;
 import dev.pawl.json.Json;
+import dev.pawl.model.InputException;
 import dev.pawl.model.Stop;
 import dev.pawl.model.StopCode;
 import dev.pawl.model.StopException;
@@ -45,7 +46,7 @@ public final class TableRegistry {
   private static final String STATE =
       """
       CASE WHEN state->'sources' IS NOT NULL THEN state ELSE state - '{feed,feedEpoch,floor,keyOnly,shapes}'::text[] || jsonb_build_object(
-        'shardColumns', '[]'::jsonb, 'layouts', '{"all": [], "digested": ""}'::jsonb, 'sources', jsonb_build_array(
+        'pruned', '{"all": [], "homeUntil": 0}'::jsonb, 'shardColumns', '[]'::jsonb, 'layouts', '{"all": [], "digested": ""}'::jsonb, 'sources', jsonb_build_array(
           state - '{key,mirror,history,historyKept,handedOver}'::text[] || '{"grouping": "ALONE"}')) END::text
       """;
 
@@ -88,6 +89,17 @@ FROM unnest(?::text[], ?::integer[]) AS t(name, alone)
         .orElse(TableSchema.Registration.NONE);
   }
 
+  public static void requireKept(Db db, TableName name) {
+    if (read(db, name).id() == 0) {
+      throw notKept(name);
+    }
+  }
+
+  public static InputException notKept(TableName name) {
+    return new InputException(
+        "Pawl keeps no table " + name + " here. `pawl status` lists those it does");
+  }
+
   public static void save(
       Db db, TableName name, @Nullable String connector, Set<String> topics, TableState state) {
     db.update(
@@ -111,7 +123,6 @@ WHERE (tables.connector, tables.topics, tables.state) IS DISTINCT FROM (excluded
             "snapshot_sums",
             "parked",
             "pending",
-            "pruned_marks",
             "suspicions",
             "incremental_reads",
             "queued_keys",
@@ -249,7 +260,8 @@ WHERE (tables.connector, tables.topics, tables.state) IS DISTINCT FROM (excluded
   }
 
   private static List<String> relations(String table) {
-    return Stream.of("", Identifiers.VERSIONS, Identifiers.HISTORY, Identifiers.PENDING)
+    return Stream.of(
+            "", Identifiers.VERSIONS, Identifiers.HISTORY, Identifiers.PENDING, Identifiers.PERIODS)
         .map(suffix -> Identifiers.fit(table, suffix))
         .toList();
   }

@@ -320,9 +320,16 @@ final class Drain {
         .orElse("false");
   }
 
-  private static String taken(PendingTable table) {
-    return ", _pawl_taken_%s AS (DELETE FROM %s s WHERE %s RETURNING *)"
-        .formatted(id(table), table.sql(), isReady(table));
+  /** A row that has waited is new to incremental readers only now. */
+  private static String taken(PendingTable waiting) {
+    Table table = waiting.table();
+    return ", _pawl_taken_%1$s AS (DELETE FROM %2$s s WHERE %3$s RETURNING *), _pawl_shown_%1$s AS (UPDATE %4$s v SET _pawl_synced_at = DEFAULT FROM _pawl_taken_%1$s s WHERE %5$s AND v._pawl_synced_at <> pawl.synced_at())"
+        .formatted(
+            id(waiting),
+            waiting.sql(),
+            isReady(waiting),
+            table.sql(Identifiers.VERSIONS),
+            table.sameKey("v", "s"));
   }
 
   private RowSource readyRows(String ready, PendingTable table, List<Column> columns) {

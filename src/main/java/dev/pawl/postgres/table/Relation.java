@@ -77,7 +77,7 @@ public record Relation(
       """;
 
   /** Those of a table's relations that exist, by the suffixes of their names. */
-  static Map<String, Relation> findAll(Db db, TableName table, List<String> suffixes) {
+  public static Map<String, Relation> findAll(Db db, TableName table, List<String> suffixes) {
     List<Long> oids =
         db.list(
             "SELECT to_regclass(unnest(?::text[]))::oid::bigint",

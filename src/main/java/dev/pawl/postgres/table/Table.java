@@ -45,6 +45,9 @@ public final class Table {
   public final @Nullable Relation versions;
   public final @Nullable Relation history;
 
+  /** Whatever has the name of the view of periods, which may be the user's own. */
+  public final @Nullable Relation periods;
+
   /** The rows that wait for a foreign key. Only a connector's mirror that has had one has this. */
   public final @Nullable Relation pending;
 
@@ -62,7 +65,14 @@ public final class Table {
     TableSchema.Registration stored = TableRegistry.read(db, name);
     Map<String, Relation> relations =
         Relation.findAll(
-            db, name, List.of("", Identifiers.VERSIONS, Identifiers.HISTORY, Identifiers.PENDING));
+            db,
+            name,
+            List.of(
+                "",
+                Identifiers.VERSIONS,
+                Identifiers.HISTORY,
+                Identifiers.PENDING,
+                Identifiers.PERIODS));
     Relation named = relations.get("");
     TableState state =
         stored.state().key().isEmpty()
@@ -97,6 +107,7 @@ public final class Table {
     named = relations.get("");
     versions = relations.get(Identifiers.VERSIONS);
     history = relations.get(Identifiers.HISTORY);
+    periods = relations.get(Identifiers.PERIODS);
     Relation waiting = relations.get(Identifiers.PENDING);
     pending =
         state.mirror() && waiting != null && waiting.typeOf(PENDING_MARK) != null ? waiting : null;
@@ -195,11 +206,17 @@ public final class Table {
             .collect(Collectors.joining(" OR ", "(", ")"));
   }
 
-  /** Stops unless the table can safely be written. */
-  public Table requireSound() {
+  /** Stops if this role may not see all the table's rows. */
+  public Table requireReadable() {
     requireAllRowsVisible(storage.relation(), storage.suffix());
     requireAllRowsVisible(versions, Identifiers.VERSIONS);
     requireAllRowsVisible(history, Identifiers.HISTORY);
+    return this;
+  }
+
+  /** Stops unless the table can safely be written. */
+  public Table requireSound() {
+    requireReadable();
     if (!isBuilt()) {
       return this;
     }

@@ -24,7 +24,7 @@ import org.jspecify.annotations.Nullable;
  * as NULL, which takes no room. Format 1 made the integers as bigint, of which the low half counts.
  */
 public enum VersionColumn {
-  SYNCED_AT("timestamptz", " NOT NULL DEFAULT now()", null),
+  SYNCED_AT("timestamptz", " NOT NULL DEFAULT pawl.synced_at()", null),
   TIME("bigint", "", (table, step) -> step.version().time()),
   OFFSET("bigint", "", (table, step) -> step.version().offset()),
   REPAIR(

@@ -9,6 +9,7 @@ import dev.pawl.plan.ValueRead;
 import dev.pawl.plan.VersionRead;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.jdbc.FetchLimit;
+import dev.pawl.postgres.meta.CheckpointTable;
 import dev.pawl.postgres.meta.ParkedTable;
 import dev.pawl.postgres.meta.RejectedTable;
 import dev.pawl.postgres.meta.RepairTable;
@@ -52,7 +53,8 @@ public record VersionReader(Db db, Table table, boolean expectsEdits) {
                 .filter(batch -> batch != 0)
                 .distinct()
                 .toArray()),
-        List.of());
+        List.of(),
+        read.belowPruned() && CheckpointTable.haveGrown(db, table.connector, table.topics));
   }
 
   /** Values stay in the database, and stand as {@link RowImage#UNCHANGED}. */

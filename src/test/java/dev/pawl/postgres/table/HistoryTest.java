@@ -71,6 +71,62 @@ class HistoryTest extends ScriptedTest {
   }
 
   @Test
+  void periodsShowEachValueWithItsTimesAndFollowTheColumns() {
+    task.with("history.enabled", "true")
+        .apply(
+            t.create(1, 1, "a"),
+            t.update(2, 1, "b"),
+            t.delete(3, 1),
+            t.create(5, 1, "back"),
+            t.create(6, 2, "c"),
+            t.delete(7, 2));
+    target.run(
+        "CREATE VIEW mine AS SELECT id FROM t__periods; GRANT SELECT ON t__periods TO PUBLIC");
+    task.apply(
+        new Events("t", "id", Events.LONG, "v", Events.TEXT, "n", Events.INT)
+            .update(8, 1L, "d", 9));
+    task.apply(
+        new Events("t", "id", Events.LONG, "w", Events.TEXT, "n", Events.INT)
+            .update(9, 1L, "d", 9));
+    assertThat(
+            target.rows(
+                "SELECT id, w, n, extract(epoch FROM _pawl_valid_from)::int, extract(epoch FROM _pawl_valid_to)::int, _pawl_deleted FROM t__periods ORDER BY 1, 4"))
+        .containsExactly(
+            "1|a|null|1|2|f",
+            "1|b|null|2|3|t",
+            "1|back|null|5|8|f",
+            "1|d|9|8|null|f",
+            "2|c|null|6|7|t");
+    assertThat(target.count("mine")).isEqualTo(5);
+    assertThat(target.value("SELECT has_table_privilege('public', 't__periods', 'SELECT')"))
+        .isEqualTo("t");
+  }
+
+  @Test
+  void periodsAgreeWithAsOfWhereSourceTimesGoBack() {
+    task.with("history.enabled", "true")
+        .applyEach(
+            t.create(1, 1, "a"),
+            t.read(9, "incremental", 1, "b"),
+            t.update(5, 1, "c"),
+            t.update(12, 1, "d"));
+    assertThat(
+            target.rows(
+                "SELECT at, v FROM generate_series(0, 13) at, t__periods WHERE tstzrange(_pawl_valid_from, _pawl_valid_to) @> to_timestamp(at) ORDER BY 1"))
+        .hasSize(13)
+        .isEqualTo(
+            target.rows(
+                "SELECT at, v FROM generate_series(0, 13) at, t__as_of(to_timestamp(at)) ORDER BY 1"));
+  }
+
+  @Test
+  void aRelationOfTheUsersKeepsTheNameOfThePeriods() {
+    target.run("CREATE VIEW t__periods AS SELECT 'mine' AS v");
+    task.with("history.enabled", "true").applyEach(t.create(1, 1, "a"), t.update(2, 1, "b"));
+    assertThat(task.rows("t__periods")).containsExactly("mine");
+  }
+
+  @Test
   void toastValuesAreFilledIn() {
     Events docs = new Events("t", "id", Events.INT, "v", Events.TEXT, "n", Events.INT);
     task.with("history.enabled", "true").apply(docs.create(1, 1, "big", 0));
@@ -121,9 +177,12 @@ class HistoryTest extends ScriptedTest {
 
   private void assertFoundByTheIndex() {
     target.run("ANALYZE");
-    assertThat(
-            String.join("\n", target.rows("EXPLAIN SELECT * FROM t__as_of(now()) WHERE id = '7'")))
-        .contains("Index Cond")
-        .doesNotContain("Seq Scan", "Function Scan");
+    for (String relation : List.of("t__as_of(now())", "t__periods")) {
+      assertThat(
+              String.join(
+                  "\n", target.rows("EXPLAIN SELECT * FROM " + relation + " WHERE id = '7'")))
+          .contains("Index Cond")
+          .doesNotContain("Seq Scan", "Function Scan");
+    }
   }
 }

@@ -1,4 +1,4 @@
-package dev.pawl.rule;
+package dev.pawl.sweep;
 
 import dev.pawl.checkpoint.Checkpoint;
 import dev.pawl.model.Partition;

@@ -1,4 +1,4 @@
-package dev.pawl.rule;
+package dev.pawl.sweep;
 
 import dev.pawl.checkpoint.PlacedChange;
 import dev.pawl.source.Position;
@@ -8,7 +8,7 @@ import dev.pawl.source.Position;
  * that is below {@code position} and older than {@code time}.
  */
 public record SweepMark(Position position, long time) {
-  boolean covers(PlacedChange placed) {
+  public boolean covers(PlacedChange placed) {
     return placed.position().isBelow(position) && placed.time() < time;
   }
 }
