@@ -20,7 +20,8 @@
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <project.build.outputTimestamp>2026-12-31T00:00:00Z</project.build.outputTimestamp>
     <kafka.version>4.4.0</kafka.version>
-    <debezium.version>3.7.1.Final</debezium.version>
+    <!-- The latest for which the SQL Server and Oracle connectors resolve. Live tests name their own. -->
+    <debezium.version>3.6.1.Final</debezium.version>
     <slf4j.version>2.0.17</slf4j.version>
     <postgres.platform>linux-amd64</postgres.platform>
     <postgres.binaries.version>17.12.0</postgres.binaries.version>
@@ -28,6 +29,7 @@
     <errorprone>-Xplugin:ErrorProne -Xep:ArrayRecordComponent:OFF</errorprone>
     <javac>-J--add-exports=jdk.compiler/com.sun.tools.javac</javac>
     <pawl.containers>false</pawl.containers>
+    <it.groups>!long</it.groups>
     <!-- Tests end before the optimising compiler has paid for its time. -->
     <short.lived.jvm>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC</short.lived.jvm>
   </properties>
@@ -127,7 +129,35 @@
       <version>${slf4j.version}</version>
       <scope>test</scope>
     </dependency>
+        <!-- No SQL Server or Oracle runs in the tests, so their connectors' classes make the records. -->
     <dependency>
+      <groupId>io.debezium</groupId>
+      <artifactId>debezium-connector-sqlserver</artifactId>
+      <version>${debezium.version}</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>io.debezium</groupId>
+      <artifactId>debezium-connector-oracle</artifactId>
+      <version>${debezium.version}</version>
+      <scope>test</scope>
+      <exclusions>
+        <exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion>
+      </exclusions>
+    </dependency>
+    <dependency>
+      <groupId>com.oracle.database.jdbc</groupId>
+      <artifactId>ojdbc11</artifactId>
+      <version>23.26.4.0.0</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.mongodb</groupId>
+      <artifactId>mongodb-driver-sync</artifactId>
+      <version>5.15.0</version>
+      <scope>test</scope>
+    </dependency>
+<dependency>
       <groupId>org.testcontainers</groupId>
       <artifactId>testcontainers-kafka</artifactId>
       <version>${testcontainers.version}</version>
@@ -275,6 +305,7 @@
         <version>3.5.4</version>
         <configuration>
           <argLine>${short.lived.jvm}</argLine>
+          <groups>${it.groups}</groups>
           <systemPropertyVariables>
             <maven.home>${maven.home}</maven.home>
             <pawl.zip>${project.build.directory}/${project.build.finalName}.zip</pawl.zip>

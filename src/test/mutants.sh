@@ -53,7 +53,7 @@ mutant 'simulation, a sweep that ignores foreign keys' \
   'PostgreSQL refused: SQLSTATE 23503' \
   postgres/PostgresSnapshotStore.java 's/MirrorOrder.childrenFirst/MirrorOrder.parentsFirst/; s/if (!e.isBetweenRows())/if (e.isLasting())/; s/!= Stop.Awaits.ANOTHER_PARTITION && !pauses/!= null/'
 
-harness='verify -Dtest=PositionTest -Dit.test=FaultsIT#inBatches'
+harness='verify -Dtest=PositionTest -Dit.groups=long -Dit.test=FaultsIT#inBatches'
 violated='violations after|each change once|(unseen_change_behind|target_ahead_of)_checkpoint'
 
 mutant 'harness, no version guard' "$harness" "$violated" \

@@ -76,5 +76,16 @@
         <dependency><groupId>io.apicurio</groupId><artifactId>apicurio-registry-utils-converter</artifactId><version>2.6.13.Final</version></dependency>
       </dependencies>
     </profile>
-  </profiles>
+      <profile>
+      <id>apicurio-registry</id>
+      <properties><excludeTransitive>true</excludeTransitive><mdep.stripVersion>true</mdep.stripVersion></properties>
+      <dependencies>
+        <dependency>
+          <groupId>io.apicurio</groupId><artifactId>apicurio-registry-app</artifactId><version>2.3.1.Final</version>
+          <type>tar.gz</type><classifier>all</classifier>
+          <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+        </dependency>
+      </dependencies>
+    </profile>
+</profiles>
 </project>

@@ -14,10 +14,12 @@ import dev.pawl.apply.BatchApplier;
 import dev.pawl.catalog.Identifiers;
 import dev.pawl.debezium.KeyFields;
 import dev.pawl.debezium.RecordDecoder;
+import dev.pawl.debezium.SourceDemands;
 import dev.pawl.debezium.TableNameFormat;
 import dev.pawl.debezium.TableNameMap;
 import dev.pawl.kafka.AdminKafkaMetadata;
 import dev.pawl.kafka.KafkaMetadata;
+import dev.pawl.kafka.TopicValueReader;
 import dev.pawl.model.FieldLists;
 import dev.pawl.plan.BatchPlanner;
 import dev.pawl.postgres.PostgresTarget;
@@ -62,6 +64,9 @@ public final class PawlConfig extends AbstractConfig {
   static final String TRANSACTION_TOPIC = "transaction.topic";
   static final String DEAD_LETTER_TOPIC = "errors.deadletterqueue.topic.name";
   static final String PRODUCER_PREFIX = "producer.override.";
+  static final String POSITION_MODE = "position.mode";
+  static final String RECONCILE = "snapshot.reconcile";
+  static final String VALUE_CONVERTER = "value.converter";
   static final String MIRROR_ROLE = "mirror.role";
   static final String SOURCE_URL = "source.url";
   static final String SOURCE_USER = "source.user";
@@ -223,7 +228,7 @@ public final class PawlConfig extends AbstractConfig {
               MEDIUM,
               "Whether to keep every real change in `<table>__history`.")
           .define(
-              "snapshot.reconcile",
+              RECONCILE,
               BOOLEAN,
               false,
               MEDIUM,
@@ -255,6 +260,20 @@ public final class PawlConfig extends AbstractConfig {
               ValidString.in("stop", "remove"),
               LOW,
               "What to do with U+0000 in text and JSON, which PostgreSQL cannot hold. In a key it is always a stop.")
+          .define(
+              "nanosecond.handling",
+              STRING,
+              "stop",
+              ValidString.in("stop", "cut"),
+              LOW,
+              "What to do with digits of a time that are finer than PostgreSQL's microsecond. `cut` still stops where it would merge two keys.")
+          .define(
+              POSITION_MODE,
+              STRING,
+              "source",
+              ValidString.in("source", "offset"),
+              LOW,
+              "With `offset`, records that carry no source position are ordered by their Kafka offsets, which gives up [some guarantees](sources.md#records-without-a-position).")
           .define(
               "unavailable.value.placeholder",
               STRING,
@@ -508,12 +527,17 @@ public final class PawlConfig extends AbstractConfig {
                 getString("binary.handling.mode"),
                 getString("decimal.handling.mode"),
                 getString("time.precision.mode"),
-                getString("nul.character.handling").equals("remove"))),
+                getString("nul.character.handling").equals("remove"),
+                getString("nanosecond.handling").equals("cut")),
+            new SourceDemands(
+                getString(POSITION_MODE).equals("source"),
+                getBoolean(RECONCILE),
+                transactionTopic != null)),
         new BatchApplier.Options(
             new BatchPlanner.Options(connector(), naming(), doubtfulNull(), repairs()),
             isTolerant(),
             pauses()),
-        getBoolean("snapshot.reconcile"),
+        getBoolean(RECONCILE),
         getInt("batch.size"),
         getLong("buffer.bytes"),
         Duration.ofMillis(getLong("retry.backoff.ms")),
@@ -522,6 +546,9 @@ public final class PawlConfig extends AbstractConfig {
             ? null
             : new SourceTransactionGate.Options(
                 transactionTopic,
+                new TopicValueReader.Options(
+                    raw.getOrDefault(VALUE_CONVERTER, PawlJsonConverter.class.getName()).strip(),
+                    originalsWithPrefix(VALUE_CONVERTER + ".")),
                 Duration.ofMillis(getLong("transaction.timeout.ms")),
                 subscribes()));
   }

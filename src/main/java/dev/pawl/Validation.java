@@ -19,8 +19,10 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
+import java.util.regex.Pattern;
 import java.util.regex.PatternSyntaxException;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.acl.AclOperation;
 import org.apache.kafka.common.config.Config;
@@ -31,6 +33,13 @@ import org.apache.kafka.connect.sink.SinkTask;
 /** Finds what is wrong with a configuration, and pins each finding to the setting at fault. */
 final class Validation {
   private static final Duration TIMEOUT = Duration.ofSeconds(5);
+
+  /**
+   * Apicurio's ExtJsonConverter reads with the stock converter. Avro converters read NULL as it is.
+   */
+  private static final Pattern FILLS_NULLS =
+      Pattern.compile(
+          "(org\\.apache\\.kafka\\.connect\\.json\\.|(io\\.apicurio\\..*\\.)?Ext)?Json(Converter)?");
 
   private final Map<String, String> settings;
   private final Map<String, ConfigValue> values;
@@ -45,6 +54,7 @@ final class Validation {
             ForeignSettings.problem(name, Objects.toString(value, ""))
                 .ifPresent(problem -> fault(name, problem)));
     checkConverter();
+    checkPositionMode();
 
     new Transforms(settings).problems().forEach(this::fault);
     if (!text(PawlConfig.TRANSACTION_TOPIC).isEmpty() && !text("tasks.max").matches("1?")) {
@@ -54,18 +64,38 @@ final class Validation {
     }
   }
 
+  private void checkPositionMode() {
+    if (text(PawlConfig.POSITION_MODE).equals("offset")
+        && (!text(PawlConfig.TRANSACTION_TOPIC).isEmpty()
+            || text(PawlConfig.RECONCILE).equalsIgnoreCase("true"))) {
+      fault(
+          PawlConfig.POSITION_MODE,
+          "Offsets show neither whole transactions nor what a snapshot lacks. Remove transaction.topic and snapshot.reconcile.");
+    }
+  }
+
   private void checkConverter() {
-    String converter = text("value.converter");
+    String converter = text(PawlConfig.VALUE_CONVERTER);
     if (converter.isEmpty()) {
       fault(
-          "value.converter",
+          PawlConfig.VALUE_CONVERTER,
           "Name the value converter here, because a task cannot see whether the worker's is safe. Use dev.pawl.PawlJsonConverter for JSON.");
-    } else if (converter.matches("(org\\.apache\\.kafka\\.connect\\.json\\.)?Json(Converter)?")
+    } else if (FILLS_NULLS.matcher(converter).matches()
         && !text("value.converter.replace.null.with.default").equalsIgnoreCase("false")) {
       fault(
-          "value.converter",
+          PawlConfig.VALUE_CONVERTER,
           "JsonConverter turns NULL into a column's default. Use dev.pawl.PawlJsonConverter, or set value.converter.replace.null.with.default=false.");
     }
+    Stream.of("key", "value")
+        .map(part -> part + ".converter.connect.meta.data")
+        .filter(name -> text(name).equalsIgnoreCase("false"))
+        .forEach(
+            name ->
+                fault(
+                    name,
+                    "Without it, Avro's converters drop the columns' defaults and propagated types. Remove "
+                        + name
+                        + "."));
   }
 
   /** Adds the checks that connect, if the settings are well-formed. */

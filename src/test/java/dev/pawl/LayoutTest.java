@@ -175,7 +175,7 @@ class LayoutTest {
     assertThat(
             packagesWhoseCode(
                 Pattern.compile(
-                    "\"(postgresql|mysql|mariadb)\"|(?i:mysql|mariadb|binlog)|FromPostgres|PostgresDialect")))
+                    "\"(postgresql|mysql|mariadb)\"|(?i:mysql|mariadb|binlog|mongo|oracle|sql ?server)|FromPostgres|PostgresDialect")))
         .containsExactly("source");
   }
 

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.pawl.model.Change;
 import dev.pawl.source.Feed;
+import dev.pawl.source.Operation;
 import dev.pawl.source.Position;
 import dev.pawl.source.SourceStamp;
 import dev.pawl.source.SourceTime;
@@ -23,6 +24,8 @@ import org.jspecify.annotations.Nullable;
  * @param second the latest whole second of a streamed change, which is all that some sources tell
  * @param secondStart where that second began on this partition
  * @param servers the source's servers whose changes have come
+ * @param readUntil the latest time at which a read was looked up, where reads can be newer than
+ *     their position
  */
 public record HighWaterMark(
     @Nullable Feed feed,
@@ -30,12 +33,23 @@ public record HighWaterMark(
     long time,
     long second,
     Position secondStart,
-    List<Long> servers) {
+    List<Long> servers,
+    GtidProgress gtids,
+    long readUntil) {
   public static final HighWaterMark NONE =
-      new HighWaterMark(null, Position.ZERO, 0, 0, Position.ZERO, List.of());
+      new HighWaterMark(null, Position.ZERO, 0, 0, Position.ZERO, List.of(), GtidProgress.NONE, 0);
 
   /** The mark after a change of some epoch. */
   HighWaterMark after(Change change, int epoch) {
+    long lookedUpAt = change.stamp().lookedUpAt();
+    HighWaterMark mark =
+        change.op() == Operation.READ && lookedUpAt > readUntil
+            ? new HighWaterMark(feed, order, time, second, secondStart, servers, gtids, lookedUpAt)
+            : this;
+    return mark.inLogAfter(change, epoch);
+  }
+
+  private HighWaterMark inLogAfter(Change change, int epoch) {
     SourceStamp stamp = change.stamp();
     if (stamp.commitOrder() == null || epoch < order.epoch()) {
       return this;
@@ -54,7 +68,9 @@ public record HighWaterMark(
               Math.max(was.time, stamp.time() + SourceTime.SECOND),
               was.second,
               was.secondStart,
-              was.servers);
+              was.servers,
+              gtids,
+              readUntil);
     }
     long itsSecond = stamp.time() / SourceTime.SECOND;
     // The first second may have begun with changes that were skipped, or went to another partition,
@@ -71,12 +87,14 @@ public record HighWaterMark(
         movesStart ? start : was.secondStart,
         stamp.server() == 0 || was.servers.contains(stamp.server())
             ? was.servers
-            : Stream.concat(was.servers.stream(), Stream.of(stamp.server())).toList());
+            : Stream.concat(was.servers.stream(), Stream.of(stamp.server())).toList(),
+        gtids.after(stamp.gtid()),
+        readUntil);
   }
 
   /** The mark after records that were passed unread. */
   public HighWaterMark afterGap() {
-    return new HighWaterMark(feed, order, time, 0, Position.ZERO, servers);
+    return new HighWaterMark(feed, order, time, 0, Position.ZERO, servers, gtids, readUntil);
   }
 
   /** Returns null unless a change shows that the log went back. */
@@ -87,11 +105,12 @@ public record HighWaterMark(
       return null;
     }
     Position at = stamp.commitOrder().inEpoch(epoch);
-    if (!at.isBelow(order) || !compares(placed.feed(), epoch)) {
+    if (!at.isBelow(order) || !compares(placed.feed(), epoch) || gtids.hasPassed(stamp.gtid())) {
       return null;
     }
     boolean newServer =
-        stamp.server() != 0 && !servers.isEmpty() && !servers.contains(stamp.server());
+        (stamp.server() != 0 && !servers.isEmpty() && !servers.contains(stamp.server()))
+            || gtids.isContinuedBy(stamp.gtid());
     boolean beforeItsSecond =
         !placed.traits().hasExactTimes()
             && stamp.time() / SourceTime.SECOND >= second

@@ -43,6 +43,17 @@ public record PartitionEpochs(long[] entered, List<Start> starts) {
         .orElse(epochOf(record));
   }
 
+  /** Whether an epoch has been started for a step's log, after the one that the step showed in. */
+  public boolean hasStartAfter(StepBack step) {
+    Feed feed = requireNonNull(step.feed());
+    return starts.stream()
+        .anyMatch(
+            start ->
+                start.epoch() > step.epoch()
+                    && start.step() != null
+                    && start.step().concerns(feed));
+  }
+
   /** The highest epoch that the partition has entered. */
   public int latest() {
     return epochAt(Long.MAX_VALUE, Long.MAX_VALUE);

@@ -10,6 +10,7 @@ import dev.pawl.source.Feed;
 import dev.pawl.source.Operation;
 import dev.pawl.source.Position;
 import dev.pawl.source.SourceDialect;
+import dev.pawl.source.SourceTime;
 import dev.pawl.source.SourceTraits;
 import dev.pawl.source.StepBack;
 import org.jspecify.annotations.Nullable;
@@ -78,6 +79,16 @@ public record PlacedChange(
             "run `pawl accept` for this connector and restart the task; if the source lost changes, "
                 + Stop.REPAIR_OR_SNAPSHOT)
         .showing(step);
+  }
+
+  /** Whether a snapshot that lies below this change may have had it already. */
+  public boolean mayPrecedeRead() {
+    return highWater.readUntil() != 0 && !SourceTime.isClearlyLater(time(), highWater.readUntil());
+  }
+
+  /** Whether its partition has had its transaction or a later one of the same server. */
+  public boolean isPassedByGtid() {
+    return highWater.gtids().hasPassed(change.stamp().gtid());
   }
 
   public boolean isReplay() {

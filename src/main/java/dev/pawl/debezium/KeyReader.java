@@ -43,7 +43,7 @@ record KeyReader(RowImageReader images, KeyFields keyFields) {
   }
 
   RowImage own(SinkRecord record, SourceTraits kind) {
-    return whole(images.readKey(record.key(), kind, ChangeEvent.ALL_COLUMNS));
+    return whole(images.readKey(record.key(), kind, RowImageReader.EVERY_FIELD));
   }
 
   private RowImage in(@Nullable Object row, ChangeSource source, KeyFields.Columns columns) {

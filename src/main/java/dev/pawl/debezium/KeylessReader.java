@@ -37,8 +37,7 @@ record KeylessReader(RowImageReader images) {
                 op,
                 SourceBlock.countOf(
                     FieldAccess.get(
-                        FieldAccess.get(record.value(), FieldName.TRANSACTION), "total_order")),
-                ((SourceBlock) name -> FieldAccess.get(record.value(), name)).time());
+                        FieldAccess.get(record.value(), FieldName.TRANSACTION), "total_order")));
     List<Change> changes = new ArrayList<>(2);
     RowImage before = null;
     if (op == Operation.UPDATE || op == Operation.DELETE) {

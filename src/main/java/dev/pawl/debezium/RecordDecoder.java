@@ -37,12 +37,15 @@ public final class RecordDecoder {
       boolean hasShardColumn,
       KeyFields keyFields,
       FieldLists lists,
-      ValueOptions values) {}
+      ValueOptions values,
+      SourceDemands demands) {}
 
   private final FieldLists lists;
 
   private final RowImageReader images;
   private final KeyReader keys;
+  private final DocumentReader documents;
+  private final SourceDemands demands;
   private final SourceResolver sources;
 
   private final Clock clock;
@@ -53,6 +56,8 @@ public final class RecordDecoder {
     lists = options.lists();
     images = new RowImageReader(options.values());
     keys = new KeyReader(images, options.keyFields());
+    documents = new DocumentReader(images);
+    demands = options.demands();
   }
 
   /**
@@ -71,7 +76,7 @@ public final class RecordDecoder {
     try {
       requireReadable("key", record.key());
       requireReadable("value", record.value());
-      ChangeEvent event = ChangeEvent.of(record);
+      ChangeEvent event = ChangeEvent.of(record, demands);
       if (event != null) {
         changes = changes(record, event);
         if (event.op() == Operation.DELETE && KeyReader.hasNamedKey(record)) {
@@ -100,7 +105,10 @@ public final class RecordDecoder {
         decodeError,
         deleted,
         decodeError == null ? 0 : faultyKey(record),
-        membership(record, changes),
+        // Such a record must not wait for its transaction before it stops the task.
+        decodeError != null && decodeError.code() == StopCode.UNSUPPORTED_BY_SOURCE
+            ? null
+            : membership(record, changes),
         original,
         bytes(changes, decodeError, original),
         sentAt(record));
@@ -152,27 +160,30 @@ public final class RecordDecoder {
   private List<Change> changes(SinkRecord record, ChangeEvent event) {
     Operation op = event.op();
     SourceDialect dialect = SourceDialect.of(event.block());
-    Object row = op == Operation.DELETE ? event.before() : event.after();
-    ChangeSource source = sources.of(record, dialect, event, row);
     SourceStamp stamp = dialect.stamp(event.block(), op, record.originalKafkaOffset());
-    if (stamp == null) {
-      throw new StopException(ChangeEvent.noPosition());
+    if (stamp == null && !demands.positions()) {
+      dialect = SourceDialect.byOffset(event.block());
+      stamp = dialect.stamp(event.block(), op, record.originalKafkaOffset());
     }
+    Stop refusal = stamp == null ? null : demands.unmetBy(dialect, event);
+    if (stamp == null || refusal != null) {
+      throw new StopException(Objects.requireNonNullElseGet(refusal, ChangeEvent::noPosition));
+    }
+    Object row = op == Operation.DELETE ? event.before() : event.after();
+    if (dialect.sendsDocuments() && event.isEnvelope()) {
+      return List.of(
+          documents.change(record, event, sources.of(record, dialect, event, null), stamp));
+    }
+    event.requireRows();
+    ChangeSource source = sources.of(record, dialect, event, row);
     if (op == Operation.TRUNCATE) {
-      if (!dialect.hasLogPositions()) {
-        throw new StopException(
-            new Stop(
-                StopCode.INVALID_DELIVERY,
-                "a truncate from this kind of source cannot be ordered against the other partitions",
-                "set skipped.operations=t at the source, and skip this record"));
-      }
       return List.of(
           new Change(op, source, stamp, KeyReader.NONE, null, null, false, 0, null, null));
     }
     if (source.keying() == ChangeSource.Keying.NONE) {
       return new KeylessReader(images).changes(record, event, source, dialect, stamp);
     }
-    boolean pairs = dialect.pairsKeyChanges();
+    boolean pairs = dialect.pairsKeyChanges(event.block());
     // Only a deferred key, and the guard for nulls that hide TOAST, look at a before-image.
     RowImage before =
         event.before() != null
@@ -189,7 +200,7 @@ public final class RecordDecoder {
     RowImage key = keys.of(record, source, row);
     if (op == Operation.UPDATE && !KeyReader.hasNamedKey(record) && event.before() != null) {
       RowImage oldKey = keys.of(record, source, event.before());
-      if (!Arrays.equals(oldKey.values(), key.values())) {
+      if (!Arrays.equals(oldKey.values(), key.values()) || oldKey.cutDigits() != key.cutDigits()) {
         SourceStamp first =
             requireNonNull(
                 dialect.stamp(event.block(), Operation.DELETE, record.originalKafkaOffset()));
@@ -237,9 +248,10 @@ public final class RecordDecoder {
         && !"r".equals(FieldAccess.get(record.value(), FieldName.OPERATION))) {
       SourceBlock fields = name -> FieldAccess.get(source, name);
       ChangeSource known = changes.isEmpty() ? null : changes.get(0).source();
+      SourceDialect dialect = SourceDialect.of(fields);
       return new DecodedRecord.Membership(
           TransactionBoundary.transactionOf(id),
-          known != null ? known.feed() : SourceDialect.of(fields).feed(fields),
+          dialect.dataCollection(known != null ? known.feed() : dialect.feed(fields)),
           SourceBlock.countOf(FieldAccess.get(block, "total_order")));
     }
     return null;

@@ -49,7 +49,7 @@ final class SourceResolver {
   @SuppressWarnings("ReferenceEquality") // Comparing schemas costs more than reading a key.
   ChangeSource of(
       SinkRecord record, SourceDialect dialect, ChangeEvent event, @Nullable Object row) {
-    Feed feed = dialect.feed(event.block());
+    Feed feed = withTableOfTopic(dialect.feed(event.block()), dialect, record.topic());
     boolean hasKey = KeyReader.hasKey(record);
     Resolved last = lastOfTopic.get(record.topic());
     if (last == null
@@ -70,6 +70,18 @@ final class SourceResolver {
       lastOfTopic.put(record.topic(), last);
     }
     return last.source();
+  }
+
+  /**
+   * A record that has lost its position has mostly lost its table too, which Debezium's topics
+   * name.
+   */
+  private Feed withTableOfTopic(Feed feed, SourceDialect dialect, String topic) {
+    if (options.demands().positions() || dialect.hasLogPositions() || !feed.path().isEmpty()) {
+      return feed;
+    }
+    String[] parts = topic.split("\\.", -1);
+    return parts.length == 3 ? new Feed(feed.name(), "", parts[1], parts[2], "") : feed;
   }
 
   /** For a record that does not name its source. */
@@ -96,7 +108,7 @@ final class SourceResolver {
         options.hasShardColumn() || spec.routed() ? Grouping.SHARDED : unsharded,
         spec.hasKey() ? Keying.RECORD_KEY : keyless,
         spec.tellsInserts(),
-        filterOf(spec, target, key));
+        filterOf(spec, target, spec.dialect().sendsDocuments() ? List.of(DocumentReader.ID) : key));
   }
 
   private FieldLists.Filter filterOf(Spec spec, TableName target, Collection<String> key) {

@@ -38,7 +38,7 @@ public record TransactionBoundary(
 
   /** PostgreSQL's ids are txId:lsn, with another LSN in each record. Other sources' are whole. */
   static String transactionOf(String id) {
-    int colon = id.indexOf(':');
+    int colon = id.indexOf(':') == id.lastIndexOf(':') ? id.indexOf(':') : -1;
     for (int at = 0; at < colon; at++) {
       if (!Character.isDigit(id.charAt(at))) {
         return id;

@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNull;
 import dev.pawl.checkpoint.LogRange;
 import dev.pawl.checkpoint.TransactionCursor;
 import dev.pawl.debezium.TransactionBoundary;
-import dev.pawl.json.JsonReader;
 import dev.pawl.model.Clock;
 import dev.pawl.model.Partition;
 import dev.pawl.model.Stop;
@@ -48,7 +47,7 @@ public final class TransactionTopicReader implements AutoCloseable {
 
   private final KafkaMetadata kafka;
   private final Partition partition;
-  private final JsonReader json = new JsonReader();
+  private final TopicValueReader values;
   private final Map<String, End> queued = new LinkedHashMap<>();
   private final Map<String, Long> finished =
       new LinkedHashMap<>() {
@@ -67,13 +66,20 @@ public final class TransactionTopicReader implements AutoCloseable {
   private @Nullable TransactionBoundary reuse;
   private boolean hasSeenBegins;
   private @Nullable String open;
+  private long openedAt;
   private String topicId;
   private long next;
   private long read;
   private long lookAt;
 
   public TransactionTopicReader(
-      KafkaMetadata kafka, Clock clock, String topic, String topicId, long next) {
+      KafkaMetadata kafka,
+      Clock clock,
+      String topic,
+      TopicValueReader.Options converter,
+      String topicId,
+      long next) {
+    values = new TopicValueReader(converter);
     this.clock = clock;
     this.kafka = kafka;
     this.partition = new Partition(topic, 0);
@@ -156,8 +162,12 @@ public final class TransactionTopicReader implements AutoCloseable {
         interrupted.add(open);
       }
       open = id;
+      openedAt = boundary.time();
       hasSeenBegins = true;
       return true;
+    }
+    if (id.equals(open) && openedAt > boundary.time()) {
+      boundary = new TransactionBoundary(true, id, openedAt, boundary.counts());
     }
     End namesake = queued.get(id);
     reuse = namesake != null && reusesId(boundary, namesake.boundary().time()) ? boundary : null;
@@ -189,28 +199,30 @@ public final class TransactionTopicReader implements AutoCloseable {
 
   /**
    * A transaction that is published again has its old commit time, and a restored source's has a
-   * later one. So has an END that a restarted Debezium makes up, but that follows no BEGIN.
+   * later one. Its BEGIN tells, because an END can have the time of whatever made Debezium send it.
    */
   private boolean reusesId(TransactionBoundary end, long earlierTime) {
-    return end.time() > earlierTime && (end.transaction().equals(open) || !hasSeenBegins);
+    return hasSeenBegins
+        ? end.transaction().equals(open) && openedAt > earlierTime
+        : end.time() > earlierTime;
   }
 
   private TransactionBoundary parse(ConsumerRecord<byte[], byte[]> record) {
-    TransactionBoundary boundary;
+    String problem = "the record is not a transaction boundary";
     try {
-      boundary = TransactionBoundary.of(json.read(partition.topic(), record.value(), true).value());
+      TransactionBoundary boundary = TransactionBoundary.of(values.read(record));
+      if (boundary != null) {
+        return boundary;
+      }
     } catch (DataException e) {
-      boundary = null;
+      problem += " (" + e.getMessage() + ")";
     }
-    if (boundary == null) {
-      throw new StopException(
-          new Stop(
-                  StopCode.INVALID_DELIVERY,
-                  "the record is not a transaction boundary in JSON",
-                  "set transaction.topic to Debezium's transaction topic, written with a JSON converter")
-              .at(partition, record.offset()));
-    }
-    return boundary;
+    throw new StopException(
+        new Stop(
+                StopCode.INVALID_DELIVERY,
+                problem,
+                "set transaction.topic to Debezium's transaction topic, written as JSON or with this connector's value.converter")
+            .at(partition, record.offset()));
   }
 
   private void remember(TransactionBoundary boundary) {
@@ -246,6 +258,7 @@ public final class TransactionTopicReader implements AutoCloseable {
 
   @Override
   public void close() {
+    values.close();
     if (tail != null) {
       tail.close();
     }

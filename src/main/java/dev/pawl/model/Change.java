@@ -46,6 +46,11 @@ public record Change(
     return op != Operation.READ && op != Operation.LONE_NULL;
   }
 
+  /** Whether this is an update whose row was gone when the source looked it up. */
+  public boolean lacksRow() {
+    return op == Operation.UPDATE && after == null;
+  }
+
   /** The image that shows the table's columns, if there is one. */
   public @Nullable RowImage row() {
     return after != null ? after : before;

@@ -235,6 +235,7 @@ public record ColumnType(String name, String base, List<Integer> modifiers, bool
       case "integer", "real", "date" -> 4;
       case "bigint", "double precision", "money" -> 8;
       case "uuid", "point" -> 16;
+      case "circle", "line" -> 24;
       default -> isTemporal() ? 8 : 0;
     };
   }

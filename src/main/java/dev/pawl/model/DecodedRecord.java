@@ -1,6 +1,5 @@
 package dev.pawl.model;
 
-import dev.pawl.source.Feed;
 import dev.pawl.source.Operation;
 import dev.pawl.source.Position;
 import java.util.List;
@@ -35,7 +34,7 @@ public record DecodedRecord(
   public static final long ANY_KEY = -1;
 
   /** A change's source transaction, its table there, and its number within the transaction. */
-  public record Membership(String transaction, Feed feed, long order) {}
+  public record Membership(String transaction, String table, long order) {}
 
   /** The position without an epoch. A record that has none sorts first. */
   public Position position() {

@@ -25,6 +25,10 @@ public enum Doubt {
       "a change was passed over because it may be older than a tombstone that `pawl prune` or `pawl erase` has dropped"),
   CHANGED_LOG(
       "the source's log went back or gave way to another, so the source may have lost changes that are here"),
+  FAILOVER("the source's log has moved to another server, and %s"),
+  MISSING_DOCUMENT(
+      "an update came without its document, and no delete has followed",
+      "set capture.mode=change_streams_update_full at the source and take a new snapshot there; then restart the task, and run `pawl accept --table`"),
   HIDDEN_VALUE(
       "a large value arrived as null, which can also mean that it is unchanged, and the stored one was kept",
       "none while source.url is set, since the connector reads such rows again; otherwise "
@@ -63,6 +67,7 @@ public enum Doubt {
           MISSED_CHANGES,
           PRUNED_KEY,
           CHANGED_LOG,
+          FAILOVER,
           HIDDEN_VALUE,
           DIFFERS_FROM_SOURCE,
           NEVER_SENT);
@@ -98,6 +103,14 @@ public enum Doubt {
   Doubt(String problem, String remedy) {
     this.problem = problem;
     this.remedy = remedy;
+  }
+
+  public String problem() {
+    return problem;
+  }
+
+  public String remedy() {
+    return remedy;
   }
 
   public Evidence seen() {

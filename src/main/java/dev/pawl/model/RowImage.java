@@ -2,10 +2,18 @@ package dev.pawl.model;
 
 import org.jspecify.annotations.Nullable;
 
-/** The values of a row or key as they arrived, in PostgreSQL's text form. Never modified. */
-public record RowImage(Shape shape, @Nullable String[] values) {
+/**
+ * The values of a row or key as they arrived, in PostgreSQL's text form. Never modified.
+ *
+ * @param cutDigits stands for the digits that were cut off its times, and is 0 if none were
+ */
+public record RowImage(Shape shape, @Nullable String[] values, int cutDigits) {
   /** Stands for a value that the change left alone. No storable text has a NUL in it. */
   public static final String UNCHANGED = "\0";
+
+  public RowImage(Shape shape, @Nullable String[] values) {
+    this(shape, values, 0);
+  }
 
   public static boolean hasUnchanged(@Nullable String[] row) {
     for (String value : row) {

@@ -65,8 +65,15 @@ public record Stop(
     return awaiting(Awaits.ANOTHER_PARTITION);
   }
 
+  /** Whether a step is a failover is judged by all of the old log, so that must be in first. */
   public Stop showing(StepBack step) {
-    return new Stop(code, problem, remedy, site, awaits, step);
+    return new Stop(
+        code,
+        problem,
+        remedy,
+        site,
+        step.shownBy() == null ? awaits : Awaits.ANOTHER_PARTITION,
+        step);
   }
 
   public String message() {

@@ -21,6 +21,7 @@ public enum StopCode {
   UNSTORABLE_VALUE(true),
   MISSING_TOAST_VALUE(true),
   INCOMPLETE_TRANSACTION(false),
+  UNSUPPORTED_BY_SOURCE(false),
   FENCED(false);
 
   private final boolean badRecord;

@@ -225,6 +225,7 @@ public final class Cutover {
               "waits",
               "catch_ups",
               "source_servers",
+              "primaries",
               "connectors")
           .forEach(
               state -> db.update("DELETE FROM pawl." + state + " WHERE connector = ?", connector));

@@ -5,6 +5,7 @@ import dev.pawl.model.Doubt;
 import dev.pawl.rule.Suspicion;
 import dev.pawl.rule.Version;
 import dev.pawl.schema.RowMapping;
+import dev.pawl.source.Operation;
 import java.util.Collection;
 import java.util.EnumMap;
 import java.util.LinkedHashMap;
@@ -27,11 +28,26 @@ public final class Findings {
   void watch(Version version, PlacedChange placed, int source, boolean applies) {
     Suspicion.Subject subject = Suspicion.explainedBy(version, placed, applies);
     if (subject != null) {
-      raised.remove(subject);
-      explained.add(subject);
+      explain(subject);
+    }
+    if (placed.op() == Operation.DELETE && placed.traits().sendsDocuments() && !placed.isReplay()) {
+      explain(Suspicion.Subject.of(Doubt.MISSING_DOCUMENT, placed));
     }
     Suspicion suspicion = applies ? Suspicion.raisedBy(version, placed, source) : null;
     if (suspicion != null) {
+      raised.putIfAbsent(suspicion.subject(), suspicion);
+    }
+  }
+
+  private void explain(Suspicion.Subject subject) {
+    raised.remove(subject);
+    explained.add(subject);
+  }
+
+  /** Notes an update that has no row, which is normal if a delete follows. */
+  void awaitDelete(PlacedChange update, int source) {
+    if (!update.isReplay()) {
+      Suspicion suspicion = Suspicion.ofLackingRow(update, source);
       raised.putIfAbsent(suspicion.subject(), suspicion);
     }
   }

@@ -7,6 +7,7 @@ import dev.pawl.model.DecodedRecord;
 import dev.pawl.model.Partition;
 import dev.pawl.model.Stop;
 import dev.pawl.model.StopCode;
+import dev.pawl.source.StepBack;
 import java.util.Map;
 import java.util.function.Predicate;
 
@@ -43,7 +44,10 @@ public record RefusalPolicy(
           record, partition.positionOf(record), partition.checkpoint().origin(), stop, again);
     }
     // A log that went back is the whole source's trouble.
-    return pauses && stop.code() != StopCode.SOURCE_POSITION_REGRESSED
+    StepBack step = stop.stepBack();
+    return pauses
+            && stop.code() != StopCode.SOURCE_POSITION_REGRESSED
+            && (step == null || step.shownBy() == null)
         ? new Decision.Hold(
             record, partition.positionOf(record), stop.awaiting(Stop.Awaits.A_REMEDY))
         : new Decision.Halt(record, stop);

@@ -285,7 +285,10 @@ final class TablePlanner {
     PlacedChange placed = bound.placed();
     KeyPlan key = bound.key();
     Stop stop;
-    if (key != null) {
+    if (placed.change().lacksRow()) {
+      findings.awaitDelete(placed, bound.source().mapper().number());
+      stop = null;
+    } else if (key != null) {
       stop = decideKey(bound, key);
     } else if (lacksKey && ledger.isCovered(placed, bound.source().mapper().number())) {
       stop = null;

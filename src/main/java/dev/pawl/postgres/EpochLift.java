@@ -27,7 +27,8 @@ import java.util.List;
  * would rank below a truncate or a snapshot that came before them.
  */
 record EpochLift(Db db, String connector, int epoch, StepBack step) {
-  void run() {
+  /** Takes whether the source may have lost changes, which puts its tables in doubt. */
+  void run(boolean mayHaveLost) {
     List<TableName> names = TableRegistry.of(db, connector);
     TableRegistry.lockAlone(db, names);
     for (Table table :
@@ -38,8 +39,10 @@ record EpochLift(Db db, String connector, int epoch, StepBack step) {
         SourceTable source = state.source(number);
         if (source.isConcernedBy(step)) {
           liftRows(table, number);
-          DoubtTable.raise(
-              db, table.name, Doubt.CHANGED_LOG.seen().at(Position.ZERO.inEpoch(epoch)));
+          if (mayHaveLost) {
+            DoubtTable.raise(
+                db, table.name, Doubt.CHANGED_LOG.seen().at(Position.ZERO.inEpoch(epoch)));
+          }
           state = state.withSource(number, source.liftedInto(epoch, step));
           if (!state.source(number).floor().equals(source.floor())) {
             truncated.add(number);

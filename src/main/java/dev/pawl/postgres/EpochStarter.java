@@ -3,6 +3,7 @@ package dev.pawl.postgres;
 import static java.util.Objects.requireNonNull;
 
 import dev.pawl.catalog.Identifiers;
+import dev.pawl.checkpoint.Checkpoint;
 import dev.pawl.checkpoint.PartitionEpochs;
 import dev.pawl.json.Json;
 import dev.pawl.model.Stop;
@@ -20,6 +21,7 @@ import dev.pawl.postgres.table.VersionColumn;
 import dev.pawl.source.StepBack;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -76,12 +78,12 @@ public final class EpochStarter {
         steps.add(step);
         accepted.add(
             "epoch "
-                + start(db, connector, step)
+                + start(db, connector, step, true)
                 + " starts with the new log, and its changes rank above all earlier ones");
       }
     }
     if (steps.isEmpty()) {
-      start(db, connector, null);
+      start(db, connector, null, true);
     }
     db.update("DELETE FROM pawl.stops WHERE connector = ?", connector);
     db.update("DELETE FROM pawl.source_servers WHERE connector = ?", connector);
@@ -95,9 +97,19 @@ public final class EpochStarter {
     return accepted;
   }
 
-  /** Starts an epoch for a step that an operator accepted before it showed, if one did. */
+  /** See {@link CheckpointStore#startEpochIfTrusted}. */
   public static boolean startIfTrusted(Db db, String connector, StepBack step) {
     db.lock("connector " + connector);
+    if (step.shownBy() != null) {
+      Collection<Checkpoint> checkpoints =
+          CheckpointTable.lock(db, connector, CheckpointTable.read(db, connector).keySet())
+              .values();
+      // Several tasks can meet one failover.
+      if (checkpoints.stream().anyMatch(checkpoint -> checkpoint.epochs().hasStartAfter(step))
+          || db.withDefaultPlanner(() -> new FailoverRecorder(db, connector).startEpoch(step))) {
+        return true;
+      }
+    }
     if (!db.exists(
         "SELECT FROM pawl.checkpoints WHERE connector = ? AND trusted_until >= ?",
         connector,
@@ -105,7 +117,7 @@ public final class EpochStarter {
       return false;
     }
     db.update("UPDATE pawl.checkpoints SET trusted_until = 0 WHERE connector = ?", connector);
-    int epoch = db.withDefaultPlanner(() -> start(db, connector, step));
+    int epoch = db.withDefaultPlanner(() -> start(db, connector, step, true));
     CursorTable.forgive(db, connector);
     AuditLog.recordAction(
         db,
@@ -121,14 +133,14 @@ public final class EpochStarter {
   }
 
   /** The caller has locked the connector's checkpoints, so no task writes meanwhile. */
-  private static int start(Db db, String connector, @Nullable StepBack step) {
+  static int start(Db db, String connector, @Nullable StepBack step, boolean mayHaveLost) {
     int epoch = (int) db.number("SELECT nextval('pawl.epochs')");
     db.update(
         "UPDATE pawl.checkpoints SET epoch_starts = epoch_starts || ?::jsonb WHERE connector = ?",
         Json.write(new PartitionEpochs.Start(epoch, step)),
         connector);
     if (step != null) {
-      new EpochLift(db, connector, epoch, step).run();
+      new EpochLift(db, connector, epoch, step).run(mayHaveLost);
     }
     return epoch;
   }

@@ -50,6 +50,14 @@ record PostgresCheckpointStore(Db db, PostgresTarget target) implements Checkpoi
   public void advance(Map<Partition, CheckpointProgress> progress) {
     Map<Partition, CheckpointProgress> moved = new TreeMap<>(progress);
     moved.values().removeIf(partition -> !partition.hasMoved());
+    FailoverRecorder failovers = new FailoverRecorder(db, connector());
+    moved
+        .values()
+        .forEach(
+            partition ->
+                failovers.noteServers(
+                    partition.checkpoint().reached().highWater(),
+                    partition.result().reached().highWater()));
     CheckpointTable.advance(db, connector(), moved);
   }
 

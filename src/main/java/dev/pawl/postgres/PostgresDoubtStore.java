@@ -23,6 +23,7 @@ import dev.pawl.sweep.TableSnapshot;
 import dev.pawl.target.DoubtStore;
 import java.util.Collections;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Collectors;
 
@@ -38,15 +39,18 @@ record PostgresDoubtStore(Db db, String connector) implements DoubtStore {
   }
 
   @Override
-  public void decide(Suspected suspected, long sentBy, boolean excused) {
+  public boolean decide(Suspected suspected, long sentBy, boolean excused) {
     Table table = Table.load(db, suspected.table());
-    SuspicionTable.take(db, table.schema, suspected, sentBy)
-        .filter(
-            position ->
-                !excused
-                    && (!table.state.lacksKey() || new Ledger(db, table).hasOpenDeletes(sentBy)))
-        .ifPresent(
-            position -> DoubtTable.raise(db, table.name, suspected.doubt().seen().at(position)));
+    Optional<Position> unexplained =
+        SuspicionTable.take(db, table.schema, suspected, sentBy)
+            .filter(
+                position ->
+                    !excused
+                        && (!table.state.lacksKey()
+                            || new Ledger(db, table).hasOpenDeletes(sentBy)));
+    unexplained.ifPresent(
+        position -> DoubtTable.raise(db, table.name, suspected.doubt().seen().at(position)));
+    return unexplained.isPresent();
   }
 
   @Override

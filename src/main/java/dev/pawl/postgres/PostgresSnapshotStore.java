@@ -2,6 +2,7 @@ package dev.pawl.postgres;
 
 import dev.pawl.catalog.Identifiers;
 import dev.pawl.model.Stop;
+import dev.pawl.model.StopCode;
 import dev.pawl.model.StopException;
 import dev.pawl.model.TableName;
 import dev.pawl.postgres.jdbc.Db;
@@ -201,6 +202,14 @@ SELECT max(CASE WHEN NOT missing THEN 0 WHEN was_read OR origin IS NULL OR origi
     }
     PostgresSnapshotStore sweeps = new PostgresSnapshotStore(db, connector);
     List<TableSnapshot> last = new SweepPolicy(sweeps.read(), true).lastComplete(name);
+    if (last.isEmpty() && isOrderedByOffset(db, Table.load(db, name))) {
+      throw new StopException(
+          new Stop(
+              StopCode.UNSUPPORTED_BY_SOURCE,
+              name
+                  + " is ordered by Kafka offset, and its records do not show which keys a snapshot lacks",
+              "delete its topic, take a new snapshot, and rebuild the table"));
+    }
     if (last.isEmpty()) {
       throw new StopException(
           Stop.invalidTarget(
@@ -250,6 +259,13 @@ SELECT max(CASE WHEN NOT missing THEN 0 WHEN was_read OR origin IS NULL OR origi
     return Optional.of(counts);
   }
 
+  private static boolean isOrderedByOffset(Db db, Table table) {
+    return table.versions != null
+        && db.exists(
+            "SELECT FROM (SELECT * FROM %s WHERE _pawl_origin <> 0 ORDER BY _pawl_time DESC LIMIT 1) v WHERE %s"
+                .formatted(table.sql(Identifiers.VERSIONS), VersionColumn.IS_OFFSET_ONLY));
+  }
+
   private String scope(Table table, TableSnapshot snapshot) {
     return new SourceScope(db, table, snapshot.source()).versions();
   }
@@ -284,8 +300,8 @@ SELECT max(CASE WHEN NOT missing THEN 0 WHEN was_read OR origin IS NULL OR origi
   }
 
   /**
-   * Deletes the keys that meet a condition, and have not changed since the snapshot began.
-   * Positions of an earlier epoch say nothing of that, so there the time decides.
+   * Deletes the keys that meet a condition, and have not changed since the snapshot began. Offsets
+   * and positions of an earlier epoch say nothing of that, so there the time decides.
    */
   private HistoryCounts markDeleted(
       Table table, TableSnapshot snapshot, long batch, String among, Object... itsValues) {
@@ -301,7 +317,7 @@ SELECT max(CASE WHEN NOT missing THEN 0 WHEN was_read OR origin IS NULL OR origi
                 Stream.of(itsValues),
                 Stream.of(
                     snapshot.olderThan(),
-                    Position.ZERO.inEpoch(snapshot.position().epoch()).bytes(),
+                    snapshot.position().startOfLog().bytes(),
                     snapshot.began() == 0 ? Long.MAX_VALUE : snapshot.began()))
             .toArray();
     // Until the whole snapshot is in, an older child may still turn out to have another parent.

@@ -108,13 +108,11 @@ record TruncateWriter(Db db, PendingRows pending) {
             position,
             settledAt);
     // A key can stay in an earlier epoch, by an old log's read, though the new log has changed it.
-    // There the time decides too.
+    // There the time decides too, as it does for a version that has no place in the log.
     String below =
         "%1$s < ? AND (_pawl_time <= ? OR NOT ? AND %1$s >= ?) AND %2$s"
             .formatted(VersionColumn.HIGHEST, scope.versions());
-    Object[] values = {
-      position, settledAt, readSince, Position.ZERO.inEpoch(floor.position().epoch()).bytes()
-    };
+    Object[] values = {position, settledAt, readSince, floor.position().startOfLog().bytes()};
     if (table.state.lacksKey()) {
       return new Ledger(db, table).truncate(logged, floor.time(), pending, below, values);
     }

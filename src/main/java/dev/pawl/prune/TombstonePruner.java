@@ -17,8 +17,6 @@ import java.util.stream.Collectors;
  * stay.
  */
 final class TombstonePruner {
-  /** A position that is only a Kafka offset starts with a zero. */
-  private static final String BY_OFFSET = "substr(" + VersionColumn.HIGHEST + ", 3, 1) = '\\x00'";
 
   /** A repeated null value is told only by the count that its tombstone keeps. */
   private static final String BY_NULL = "v._pawl_nulls IS NOT NULL";
@@ -108,7 +106,7 @@ final class TombstonePruner {
 
   private Map<String, String> exceptions(Table now) {
     Map<String, String> exceptions = new LinkedHashMap<>();
-    exceptions.put(BY_OFFSET, "they are ordered by Kafka offset");
+    exceptions.put(VersionColumn.IS_OFFSET_ONLY, "they are ordered by Kafka offset");
     exceptions.put(BY_NULL, "they were deleted by a null value without its delete event");
     if (now.pending != null) {
       exceptions.put(

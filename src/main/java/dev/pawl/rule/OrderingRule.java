@@ -77,6 +77,7 @@ public record OrderingRule(
       return new Verdict.Refused(PlacedChange.regressed(step).awaitingOtherPartitions());
     }
     if (truncate.traits().ordersPositionsByCommit()
+        && truncate.change().stamp().commitOrder() != null
         && truncate.highWater().feed() == null
         && !truncate.settled()) {
       // Its own partition cannot show whether the log went back, so the others must come first.
@@ -92,7 +93,9 @@ public record OrderingRule(
   private static Verdict judgeNull(Version version, PlacedChange placed) {
     // A key that a truncate removed first still has its hash, and must count the null too.
     boolean undeleted = version.isLive() || version.hash() != 0;
-    boolean applies = version.origin() == 0 || (undeleted && follows(version, placed));
+    boolean applies =
+        version.origin() == 0
+            || (undeleted && follows(version, placed) && !CutKeyRule.isAnotherKey(version, placed));
     return applies && !placed.isReplay() ? Verdict.APPLIES : Verdict.IGNORED;
   }
 
@@ -111,6 +114,9 @@ public record OrderingRule(
           ? MergedKeyRule.judgeBelowFloor(version, placed, source)
           : dropped;
     }
+    if (CutKeyRule.isAnotherKey(version, placed)) {
+      return CutKeyRule.judge(version, placed);
+    }
     Verdict settled =
         isMerged && placed.op() == Operation.READ
             ? MergedKeyRule.judgeRead(version, placed, source)
@@ -127,10 +133,16 @@ public record OrderingRule(
     if (replayed && isSuperseded(version, placed)) {
       return Verdict.IGNORED;
     }
+    if (KafkaOrderRule.decides(version, placed)) {
+      return KafkaOrderRule.judge(version, placed);
+    }
     boolean overtaken =
         !version.highest().isBelow(placed.position()) && placed.time() <= version.time();
     if (placed.op() == Operation.READ) {
       return overtaken ? Verdict.IGNORED : Verdict.APPLIES;
+    }
+    if (RepeatRule.isRepeatAboveItsFirstCopy(version, placed)) {
+      return Verdict.IGNORED;
     }
     int order = compareWithLastStreamed(version, placed);
     if (order == 0 && placed.change().hash() != version.hash() && !payloadMayDiffer) {
@@ -173,16 +185,18 @@ public record OrderingRule(
   }
 
   private Verdict belowTheFloor(PlacedChange placed) {
-    return SourceTime.isClearlyLater(placed.time(), floor.time())
+    return SourceTime.isClearlyLater(placed.time(), floor.time()) && !placed.isPassedByGtid()
         ? new Verdict.Refused(placed.regressedFrom(floor.position(), floor.time()))
         : Verdict.IGNORED;
   }
 
   /**
-   * Debezium before 3.2.2 gives a blocking snapshot its slot's first LSN, so only time can tell.
+   * A read may have no position, and Debezium before 3.2.2 gives a blocking snapshot its slot's
+   * first LSN. Only time can tell then.
    */
   private boolean wasReadAfterTheTruncate(PlacedChange placed) {
-    return placed.change().stamp().snapshot() != null
+    return (placed.change().stamp().snapshot() != null
+            || (placed.op() == Operation.READ && placed.position().isOffsetOnly()))
         && !placed.isReplay()
         && placed.time() > SourceTime.latestMeantBy(floor.time(), placed.traits());
   }
@@ -275,6 +289,7 @@ public record OrderingRule(
         placed.record().offset(),
         version.sources(),
         version.loneNulls(),
+        version.cutDigits(),
         version.repair(),
         row,
         List.of());
@@ -298,6 +313,7 @@ public record OrderingRule(
         placed.record().offset(),
         version.sources(),
         Math.min(2, version.loneNulls() + 1),
+        placed.change().key().cutDigits(),
         0,
         null,
         List.of());
@@ -362,6 +378,7 @@ public record OrderingRule(
         placed.record().offset(),
         sourcesAfter(version, placed),
         placed.op() == Operation.DELETE ? 0 : version.loneNulls(),
+        placed.change().key().cutDigits(),
         0,
         row,
         displaced);

@@ -33,6 +33,7 @@ public record Repair(long batch, ReadPoint point, Set<String> columns) {
         version.offset(),
         sources,
         version.loneNulls(),
+        version.cutDigits(),
         batch,
         row,
         List.of());

@@ -26,7 +26,7 @@ public record Suspicion(
     long sentAt) {
   /** The doubt that it would become, and the hash of its key. */
   public record Subject(Doubt doubt, long key) {
-    static Subject of(Doubt doubt, PlacedChange placed) {
+    public static Subject of(Doubt doubt, PlacedChange placed) {
       return new Subject(doubt, placed.change().key().hash());
     }
   }
@@ -34,7 +34,8 @@ public record Suspicion(
   /** Returns null unless a change that applies to a version is suspicious. */
   public static @Nullable Suspicion raisedBy(Version version, PlacedChange placed, int source) {
     if (placed.replayStatus() == PlacedChange.ReplayStatus.EXCUSED
-        || !placed.change().isStreamed()) {
+        || !placed.change().isStreamed()
+        || placed.mayPrecedeRead()) {
       return null;
     }
     if (placed.op() == Operation.CREATE) {
@@ -62,6 +63,21 @@ public record Suspicion(
         delete.record().sentAt());
   }
 
+  /**
+   * For an update whose row was gone. Its delete happened before the lookup, and a source that is
+   * behind needs about as long again to come to it.
+   */
+  public static Suspicion ofLackingRow(PlacedChange update, int source) {
+    long lagMillis = Math.max(0, update.change().stamp().lookedUpAt() - update.time()) / 1000;
+    return new Suspicion(
+        Subject.of(Doubt.MISSING_DOCUMENT, update),
+        update.record().partition(),
+        source,
+        update.position(),
+        update.position(),
+        update.record().sentAt() + 2 * lagMillis);
+  }
+
   private static Suspicion of(Doubt doubt, PlacedChange placed, int source, Position above) {
     return new Suspicion(
         Subject.of(doubt, placed),
@@ -79,10 +95,12 @@ public record Suspicion(
     if (version.highest().equals(Position.ZERO)) {
       return false;
     }
-    return insert.traits().hasLogPositions()
-        ? version.highest().isBelow(insert.position().withOrdinal(0))
+    return (insert.position().isOffsetOnly() || version.highest().isOffsetOnly())
+        ? insert.traits().hasSourceTimes()
+            && SourceTime.isClearlyLater(insert.time(), version.time())
+        : version.highest().isBelow(insert.position().withOrdinal(0))
             && insert.time() >= version.time()
-        : SourceTime.isClearlyLater(insert.time(), version.time());
+            && !insert.traits().leavesUnordered(insert.position(), version.highest());
   }
 
   /**

@@ -17,6 +17,7 @@ import org.jspecify.annotations.Nullable;
  * @param sources the number of the source table that has the row. A snapshot reads a partition's
  *     row under its parent too, and it then has both.
  * @param loneNulls how many null values have deleted the key since its last delete event, up to 2
+ * @param cutDigits those of the source's key, as in {@link RowImage#cutDigits}
  * @param repair the batch of the {@link Repair} whose row this still is, or 0
  * @param row null for a tombstone; a value that was not fetched is {@link RowImage#UNCHANGED}
  * @param displaced rows that share the key while a source transaction defers its uniqueness
@@ -31,6 +32,7 @@ public record Version(
     long offset,
     List<Integer> sources,
     int loneNulls,
+    int cutDigits,
     long repair,
     @Nullable String @Nullable [] row,
     List<Displaced> displaced) {
@@ -40,7 +42,8 @@ public record Version(
 
   /** A key that no change has reached. */
   public static final Version UNKNOWN =
-      new Version(Position.ZERO, 0, 0, Position.ZERO, 0, 0, 0, FIRST_SOURCE, 0, 0, null, List.of());
+      new Version(
+          Position.ZERO, 0, 0, Position.ZERO, 0, 0, 0, FIRST_SOURCE, 0, 0, 0, null, List.of());
 
   /** A live row that an insert pushed aside, with the highest position that it had. */
   public record Displaced(@Nullable String[] row, Position highest) {}
@@ -60,6 +63,7 @@ public record Version(
         offset,
         sources,
         loneNulls,
+        cutDigits,
         repair,
         values,
         displaced);
@@ -77,6 +81,7 @@ public record Version(
         offset,
         sourcesWith(source),
         loneNulls,
+        cutDigits,
         repair,
         row,
         displaced);

@@ -168,9 +168,21 @@ public record SchemaPlanner(String connector, ColumnPolicy naming) {
                   .formatted(table.name(), rival.feed(), placed.feed()),
               "keep them apart with table.name.format or name.case; join tables of one database with table.name.map, and any others with shard.column; or, if the new feed replaces the old, run `pawl accept` for this connector and restart the task");
     }
-    return stop != null && rival != null
-        ? stop.showing(StepBack.toFeed(placed.feed(), placed.time()))
-        : stop;
+    return stop != null && rival != null ? stop.showing(stepFrom(rival, placed)) : stop;
+  }
+
+  /** Servers often name their logs after their hosts, so a failover can change that name. */
+  private static StepBack stepFrom(SourceTable rival, PlacedChange placed) {
+    Feed former = rival.feed();
+    boolean mayBeFailover =
+        former != null
+            && former.isSameTableAs(placed.feed())
+            && placed.position().epoch() == rival.feedEpoch();
+    return StepBack.toFeed(
+        placed.feed(),
+        placed.time(),
+        mayBeFailover ? placed.change().stamp().gtid() : null,
+        placed.position().epoch());
   }
 
   /**

@@ -84,20 +84,21 @@ public final class ShapeMapper {
 
   /** Offsets order nothing across partitions, so for a source with no position time has to do. */
   static Position age(PlacedChange placed) {
-    return placed.traits().hasLogPositions()
+    return !placed.position().isOffsetOnly()
         ? placed.position()
         : Position.of(placed.position().epoch(), placed.time(), 0, 0);
   }
 
   private static boolean precedes(PlacedChange placed, RecordedShape shape) {
-    return placed.traits().hasLogPositions()
-        ? placed.position().isBelow(shape.since()) && !shape.precedesRead(placed)
-        : placed.time() < shape.since().firstPart();
+    return (placed.position().isOffsetOnly() || shape.since().ownPlace().isOffsetOnly())
+        ? placed.time() < shape.time()
+        : placed.position().isBelow(shape.since()) && !shape.precedesRead(placed);
   }
 
   /** Whether a change may have been published before in another shape, so with another payload. */
   public boolean mayDifferFromItsFirstCopy(PlacedChange placed, Shape shape) {
     return listsChanged
+        || !placed.traits().repeatsExactly()
         || current.get(shape) == null
         || requireNonNull(source.newest()).mayHaveReshaped(placed);
   }
@@ -215,7 +216,9 @@ public final class ShapeMapper {
     List<@Nullable Column> columns = new ArrayList<>();
     for (String field : shape.names()) {
       Column inRow = row == null ? null : row.columnOf(field);
-      columns.add(inRow != null ? inRow : table.columnOf(field));
+      Column named = inRow != null ? inRow : table.columnOf(field);
+      // A null value does not name its source, so a document's _id is still called id in its key.
+      columns.add(named == null && row == null ? table.columnOf("_" + field) : named);
     }
     Set<@Nullable Column> sent = new HashSet<>(columns);
     Predicate<Column> isShard = column -> table.state().shardColumns().contains(column.name());

@@ -20,26 +20,33 @@ enum BinlogDialect implements SourceDialect {
     String file = block.text("file");
     long number = SourceBlock.countOf(file.substring(file.lastIndexOf('.') + 1));
     long pos = block.count("pos");
-    if (number < 0 || pos < 0) {
-      return null;
-    }
     boolean read = operation == Operation.READ;
+    if (number < 0 || pos < 0) {
+      // Tools that embed Debezium take their own snapshots, and name no binlog.
+      return read && block.get("file") != null && file.isEmpty()
+          ? SourceStamp.byOffset(offset, block.time())
+          : null;
+    }
+    long server = Math.max(0, block.count("server_id"));
+    long time = block.time();
     // A filtered snapshot cannot be told from one that precedes all streaming.
     SourceStamp.Snapshot snapshot = read ? block.snapshot(true) : null;
     return new SourceStamp(
         Position.of(0, number, pos, offset),
-        block.time(),
+        time,
         0,
         read && snapshot == null ? null : Position.of(0, number, pos, 0),
-        Math.max(0, block.count("server_id")),
-        snapshot);
+        server,
+        read ? null : Gtid.parse(block.text("gtid"), server, time),
+        snapshot,
+        0);
   }
 
   @Override
   public EventIdentity identity(
-      SourceBlock block, SourceStamp stamp, Operation operation, long order, long handledAt) {
+      SourceBlock block, SourceStamp stamp, Operation operation, long order) {
     return new EventIdentity(
-        stamp.position().withOrdinal(Math.max(0, block.count("row"))), order, handledAt);
+        stamp.position().withOrdinal(Math.max(0, block.count("row"))), order, block.handledAt());
   }
 
   @Override
@@ -49,6 +56,11 @@ enum BinlogDialect implements SourceDialect {
 
   @Override
   public boolean ordersPositionsByCommit() {
+    return true;
+  }
+
+  @Override
+  public boolean publishesInLogOrder() {
     return true;
   }
 

@@ -42,7 +42,12 @@ public record Feed(String name, String database, String schema, String table, St
 
   /** Whether the positions of two feeds belong to one log. */
   public boolean sharesLogWith(Feed other) {
-    return name.equals(other.name) && logName.equals(other.logName);
+    return name.equals(other.name) && matches(logName, other.logName);
+  }
+
+  /** Whether two feeds are one table, whatever their logs are called. */
+  public boolean isSameTableAs(Feed other) {
+    return name.equals(other.name) && path().equals(other.path());
   }
 
   /** The schema, or the database where a source has no schemas. */
@@ -50,7 +55,7 @@ public record Feed(String name, String database, String schema, String table, St
     return schema.isEmpty() ? database : schema;
   }
 
-  /** The table's name as Debezium's transaction records spell it. */
+  /** The table's name as schema.table. */
   public String dataCollection() {
     return namespace() + "." + table;
   }

@@ -1,11 +1,19 @@
 package dev.pawl.source;
 
-/** Any source whose positions Pawl does not know. Its changes are ordered by Kafka offset. */
+/** A record without a position that Pawl knows. Its change is ordered by Kafka offset. */
 enum OffsetDialect implements SourceDialect {
-  INSTANCE;
+  TIMED,
+
+  /** The time at which the record was sent stands in for the source's. */
+  UNTIMED;
+
+  @Override
+  public boolean hasSourceTimes() {
+    return this == TIMED;
+  }
 
   @Override
   public SourceStamp stamp(SourceBlock block, Operation operation, long offset) {
-    return SourceStamp.of(Position.of(0, 0, 0, offset + 1), block.time());
+    return SourceStamp.byOffset(offset, this == TIMED ? block.time() : block.handledAt());
   }
 }

@@ -119,6 +119,23 @@ public final class Position implements Comparable<Position> {
     return parts()[0];
   }
 
+  long part(int index) {
+    return parts()[index];
+  }
+
+  /**
+   * Whether it has no place in a source's log. It then starts with two zeros, below all that have.
+   */
+  public boolean isOffsetOnly() {
+    return bytes.length < EPOCH_BYTES + 2
+        || (bytes[EPOCH_BYTES] == 0 && bytes[EPOCH_BYTES + 1] == 0);
+  }
+
+  /** The lowest position of this one's epoch that has a place in a log. */
+  public Position startOfLog() {
+    return of(epoch(), 0, 1);
+  }
+
   public Position inEpoch(int epoch) {
     if (epoch == epoch()) {
       return this;

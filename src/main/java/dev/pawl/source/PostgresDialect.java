@@ -33,15 +33,17 @@ enum PostgresDialect implements SourceDialect {
         read ? 0 : (int) Math.max(0, block.count("txId")),
         read || lastCommit < 0 ? null : Position.of(0, lastCommit, 0, 0),
         0,
-        read ? block.snapshot(lastCommit < 0 && comma > 0) : null);
+        null,
+        read ? block.snapshot(lastCommit < 0 && comma > 0) : null,
+        0);
   }
 
   /** COPY gives one LSN to all the rows of a page. Every other change has its own. */
   @Override
   public EventIdentity identity(
-      SourceBlock block, SourceStamp stamp, Operation operation, long order, long handledAt) {
+      SourceBlock block, SourceStamp stamp, Operation operation, long order) {
     return new EventIdentity(
-        stamp.position().ownPlace(), operation == Operation.CREATE ? order : 0, handledAt);
+        stamp.position().ownPlace(), operation == Operation.CREATE ? order : 0, block.handledAt());
   }
 
   /** The number in one half of a `sequence` such as [null,"26349544"], or -1. */
@@ -82,7 +84,12 @@ enum PostgresDialect implements SourceDialect {
   }
 
   @Override
-  public boolean pairsKeyChanges() {
+  public boolean publishesInLogOrder() {
+    return true;
+  }
+
+  @Override
+  public boolean pairsKeyChanges(SourceBlock block) {
     return true;
   }
 

@@ -24,15 +24,20 @@ public interface SourceBlock {
     boolean digits =
         value instanceof String text
             && !text.isEmpty()
-            && text.length() <= 18
+            && text.length() <= 19
             && text.chars().allMatch(c -> c >= '0' && c <= '9');
-    return digits ? Long.parseLong((String) value) : -1;
+    return digits ? Math.max(-1, Long.parseUnsignedLong((String) value)) : -1;
   }
 
   /** The source time in microseconds, or 0 if the record has none. */
   default long time() {
     long micros = count("ts_us");
     return micros >= 0 ? micros : Math.max(0, count("ts_ms")) * 1000;
+  }
+
+  /** When Debezium handled the change, in microseconds, or 0 if that is not known. */
+  default long handledAt() {
+    return 0;
   }
 
   default boolean isIncremental() {

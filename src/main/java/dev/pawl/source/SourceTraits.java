@@ -18,7 +18,22 @@ public interface SourceTraits {
     return false;
   }
 
-  /** Whether a change has its commit's time. If not, the time may be cut to a whole second. */
+  /** Whether each transaction that a connector publishes lies above the one before. */
+  default boolean publishesInLogOrder() {
+    return false;
+  }
+
+  /** Whether two positions of one key's changes fail to say which came first. */
+  default boolean leavesUnordered(Position one, Position other) {
+    return false;
+  }
+
+  /** Whether a change has a time from the source, which a second copy of it has too. */
+  default boolean hasSourceTimes() {
+    return true;
+  }
+
+  /** Whether times are exact. If not, they may be cut to a whole second. */
   default boolean hasExactTimes() {
     return false;
   }
@@ -38,9 +53,14 @@ public interface SourceTraits {
     return false;
   }
 
-  /** Whether the create of a changed key may lack large values, which its delete must hand over. */
-  default boolean pairsKeyChanges() {
+  /** Whether a record holds a JSON document in place of a row. */
+  default boolean sendsDocuments() {
     return false;
+  }
+
+  /** Whether a change that is published again has the same values. */
+  default boolean repeatsExactly() {
+    return true;
   }
 
   /** Whether two rows can share a key until their transaction commits. */

@@ -15,9 +15,17 @@ import org.jspecify.annotations.Nullable;
  * @param below a position without an epoch, or null if the two logs do not compare
  * @param allFrom the source time from which every change is new
  * @param certain false if a change that is published again could look the same
+ * @param shownBy the transaction that showed it, if that has a global id and may follow a failover
+ * @param epoch the one that it showed in
  */
 public record StepBack(
-    @Nullable Feed feed, long since, @Nullable Position below, long allFrom, boolean certain) {
+    @Nullable Feed feed,
+    long since,
+    @Nullable Position below,
+    long allFrom,
+    boolean certain,
+    @Nullable Gtid shownBy,
+    int epoch) {
 
   /** The step from a position and time that the old log had reached, down to a change. */
   public static StepBack between(
@@ -28,16 +36,32 @@ public record StepBack(
         source.hasExactTimes() ? since : since - since % SourceTime.SECOND,
         low.position().midwayTo(high),
         Math.max(highTime, low.time()) + SourceTime.SECOND,
-        true);
+        true,
+        low.gtid(),
+        high.epoch());
   }
 
   /** The step to another feed altogether, whose first change has this time. */
-  public static StepBack toFeed(Feed feed, long time) {
-    return new StepBack(feed, time, null, time, true);
+  public static StepBack toFeed(Feed feed, long time, @Nullable Gtid shownBy, int epoch) {
+    return new StepBack(feed, time, null, time, true, shownBy, epoch);
   }
 
   public StepBack uncertain() {
-    return new StepBack(feed, since, below, allFrom, false);
+    return new StepBack(feed, since, below, allFrom, false, null, epoch);
+  }
+
+  /** The step once another partition is known to have come to a position at some time. */
+  public StepBack after(Position reached, long time) {
+    return below == null || reached.inEpoch(0).isBelow(below)
+        ? this
+        : new StepBack(
+            feed,
+            since,
+            below,
+            Math.max(allFrom, time + SourceTime.SECOND),
+            certain,
+            shownBy,
+            epoch);
   }
 
   public boolean concerns(Feed other) {

@@ -42,7 +42,9 @@ public interface CheckpointStore {
   /** Notes that partitions had been read to these ends at a time, in milliseconds. */
   void noteComplete(Map<Partition, Long> ends, long time);
 
-  /** Starts an epoch for a step that an operator accepted before it showed, if one did. */
+  /**
+   * Starts an epoch for a step that is a failover, or that an operator accepted before it showed.
+   */
   boolean startEpochIfTrusted(StepBack step);
 
   Optional<TransactionCursor> readCursor();

@@ -30,7 +30,7 @@ public interface DoubtStore {
    * Ends those that were sent by some time. Unless they are {@code excused}, any that is still
    * unexplained becomes a doubt.
    */
-  void decide(Suspected suspected, long sentBy, boolean excused);
+  boolean decide(Suspected suspected, long sentBy, boolean excused);
 
   /** The number of the open question whether the connector has caught up, or 0. */
   long hearQuestion();

@@ -4,6 +4,10 @@ import dev.pawl.buffer.PartitionBuffer;
 import dev.pawl.kafka.EndOffsets;
 import dev.pawl.model.Doubt;
 import dev.pawl.model.Partition;
+import dev.pawl.model.Stop;
+import dev.pawl.model.StopCode;
+import dev.pawl.model.StopException;
+import dev.pawl.model.TableName;
 import dev.pawl.target.DoubtStore;
 import dev.pawl.target.TargetConnection;
 import java.util.List;
@@ -49,18 +53,30 @@ final class DoubtReviewer {
     }
     target.begin();
     Set<Partition> behind = endOffsets.behind(target.checkpoints().read());
+    Stop refusal = null;
     if (context.pausedPartitions(target).containsAll(behind)) {
       for (DoubtStore.Suspected group : suspected) {
-        decide(group, endOffsets, behind);
+        if (decide(group, endOffsets, behind) && group.doubt() == Doubt.MISSING_DOCUMENT) {
+          refusal = lacksDocuments(group.table());
+        }
       }
       doubts.answer(question);
-
       endOffsets = null;
     }
     target.commit();
+    if (refusal != null && !context.settings().writing().pauses()) {
+      throw new StopException(refusal);
+    }
   }
 
-  private void decide(DoubtStore.Suspected group, EndOffsets reached, Set<Partition> behind) {
+  private static Stop lacksDocuments(TableName table) {
+    Doubt doubt = Doubt.MISSING_DOCUMENT;
+    return new Stop(
+        StopCode.UNSUPPORTED_BY_SOURCE, "in " + table + ", " + doubt.problem(), doubt.remedy());
+  }
+
+  /** Returns whether it has put the table in doubt. */
+  private boolean decide(DoubtStore.Suspected group, EndOffsets reached, Set<Partition> behind) {
     Predicate<Partition> feedsTable = partition -> group.topics().contains(partition.topic());
     boolean isUnknownKey = group.doubt() == Doubt.UNKNOWN_KEY;
     // On a table's only partition, a key's insert would have come first.
@@ -74,7 +90,10 @@ final class DoubtReviewer {
       boolean compacted =
           context.partitionsWithHoles().contains(group.partition())
               && context.kafka().deleteRetention(group.partition().topic()).isPresent();
-      target.doubts().decide(group, sentBy, compacted);
+      return target
+          .doubts()
+          .decide(group, sentBy, compacted && group.doubt() != Doubt.MISSING_DOCUMENT);
     }
+    return false;
   }
 }

@@ -208,7 +208,10 @@ public final class Writer implements AutoCloseable {
     }
   }
 
-  /** An operator may have accepted a step back of the source before it showed. */
+  /**
+   * A step back of the source may be a failover, or an operator may have accepted it before it
+   * showed.
+   */
   private void goOnIfTrusted(StopException stopped, long began) {
     StepBack step = stopped.stop().stepBack();
     if (step == null) {

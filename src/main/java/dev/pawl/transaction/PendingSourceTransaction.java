@@ -112,7 +112,7 @@ final class PendingSourceTransaction {
 
   private Place count(DecodedRecord record, @Nullable Place last, Map<String, Long> counts) {
     DecodedRecord.Membership membership = requireNonNull(record.membership());
-    String table = membership.feed().dataCollection();
+    String table = membership.table();
     numbers.add(table, membership.order());
     Position own =
         record.changes().isEmpty() && last != null ? last.own() : record.position().ownPlace();

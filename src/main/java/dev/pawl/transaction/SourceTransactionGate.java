@@ -10,12 +10,15 @@ import dev.pawl.checkpoint.TransactionCursor;
 import dev.pawl.checkpoint.TransactionCursor.Phase;
 import dev.pawl.kafka.EndOffsets;
 import dev.pawl.kafka.KafkaMetadata;
+import dev.pawl.kafka.TopicValueReader;
 import dev.pawl.kafka.TransactionTopicReader;
+import dev.pawl.model.ChangeSource;
 import dev.pawl.model.Clock;
 import dev.pawl.model.DecodedRecord;
 import dev.pawl.model.Partition;
 import dev.pawl.plan.Decision;
 import dev.pawl.source.Position;
+import dev.pawl.source.SourceTime;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -42,10 +45,19 @@ public final class SourceTransactionGate implements AutoCloseable {
    *
    * @param subscribes whether the connector reads a topic
    */
-  public record Options(String topic, Duration timeout, Predicate<String> subscribes) {}
+  public record Options(
+      String topic,
+      TopicValueReader.Options converter,
+      Duration timeout,
+      Predicate<String> subscribes) {}
 
   /** An END can overtake its changes on other partitions by the time of one send. */
   private static final long GRACE_MILLIS = 1_000;
+
+  /**
+   * The nodes of a source that is a cluster are taken to publish within this time of each other.
+   */
+  private static final long DISORDER = 60 * SourceTime.SECOND;
 
   private final KafkaMetadata kafka;
   private final Options options;
@@ -140,6 +152,7 @@ public final class SourceTransactionGate implements AutoCloseable {
             kafka,
             clock,
             options.topic(),
+            options.converter(),
             saved == null ? "" : saved.topicId(),
             saved == null ? 0 : saved.next());
   }
@@ -314,12 +327,16 @@ public final class SourceTransactionGate implements AutoCloseable {
   private boolean isRead(String table) {
     return isRead.computeIfAbsent(
         table,
+        // Some sources name the database here, and leave it out of the topic.
         name ->
-            options
-                .subscribes()
-                .test(
-                    options.topic().substring(0, options.topic().lastIndexOf('.') + 1)
-                        + name.replaceAll("[^A-Za-z0-9._-]", "_")));
+            subscribesTo(name)
+                || (name.matches(".+\\..+\\..+")
+                    && subscribesTo(name.substring(name.indexOf('.') + 1))));
+  }
+
+  private boolean subscribesTo(String table) {
+    String prefix = options.topic().substring(0, options.topic().lastIndexOf('.') + 1);
+    return options.subscribes().test(prefix + table.replaceAll("[^A-Za-z0-9._-]", "_"));
   }
 
   /** Whether a record belongs to no transaction that is still to be let through. */
@@ -338,10 +355,16 @@ public final class SourceTransactionGate implements AutoCloseable {
     boolean endExpired =
         phase != Phase.WHOLE && first != null && record.time() / 1000 < first.boundary().time();
     boolean mayBeRepeat = reachedTime == 0 || record.time() <= reachedTime;
+    ChangeSource source = record.source();
+    boolean positionTells =
+        source != null
+            && (source.traits().publishesInLogOrder()
+                ? mayBeRepeat
+                : record.time() < reachedTime - DISORDER);
     return (mayBeRepeat && ends.isFinished(membership.transaction()))
         || (positioned
             && (endExpired
-                || (mayBeRepeat
+                || (positionTells
                     && !reached.isBelow(checkpoint.positionOf(record).withOrdinal(0)))));
   }
 

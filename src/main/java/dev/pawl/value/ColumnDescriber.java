@@ -65,7 +65,7 @@ final class ColumnDescriber {
   }
 
   /** Without a schema, only the target's column says what kind of value a null may stand for. */
-  Shape.Field untyped(String name, SourceTraits source) {
+  Shape.Field untyped(String name, SourceTraits source, boolean isKey) {
     return new Shape.Field(
         name,
         null,
@@ -74,7 +74,9 @@ final class ColumnDescriber {
         source.sendsUnchangedAsNull()
             ? new Shape.HiddenToast(column -> !showsToast(column), placeholder.asBooleans())
             : null,
-        column -> new SchemalessValueReader(adapters, source, column));
+        column ->
+            new SchemalessValueReader(
+                adapters, source, column, adapters.options().cutsNanos() && !isKey));
   }
 
   private @Nullable String lookalike(ColumnType type) {
@@ -104,12 +106,15 @@ final class ColumnDescriber {
   }
 
   /** Debezium shows a function such as now() as its type's zero. */
-  private static @Nullable String constantDefault(Schema schema, WireType wire) {
+  private @Nullable String constantDefault(Schema schema, WireType wire) {
     if (schema.defaultValue() == null) {
       return null;
     }
     try {
       String text = wire.encoder().apply(schema.defaultValue());
+      if (ColumnType.of(wire.type()).isTemporal()) {
+        text = TimeLiterals.toMicros(text, adapters.options().cutsNanos());
+      }
       boolean function =
           wire.type().equals("text")
               ? text.equals("CURRENT_USER")

@@ -88,6 +88,28 @@ public final class Literals {
     return new String(digits);
   }
 
+  static String point(@Nullable Object point) {
+    return "(" + FieldAccess.get(point, "x") + "," + FieldAccess.get(point, "y") + ")";
+  }
+
+  static String circle(Object circle) {
+    return "<"
+        + point(FieldAccess.get(circle, "center"))
+        + ","
+        + FieldAccess.get(circle, "radius")
+        + ">";
+  }
+
+  static String line(Object line) {
+    return "{"
+        + FieldAccess.get(line, "a")
+        + ","
+        + FieldAccess.get(line, "b")
+        + ","
+        + FieldAccess.get(line, "c")
+        + "}";
+  }
+
   /** WKB with the reference system folded in, which PostGIS reads as it is. */
   static String extendedWkb(byte[] wkb, @Nullable Number srid) {
     if (srid == null || srid.intValue() == 0 || wkb.length < 5) {

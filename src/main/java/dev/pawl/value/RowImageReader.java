@@ -12,9 +12,11 @@ import dev.pawl.model.Stop;
 import dev.pawl.model.StopCode;
 import dev.pawl.source.SourceTraits;
 import java.util.ArrayList;
+import java.util.BitSet;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
@@ -27,6 +29,8 @@ import org.jspecify.annotations.Nullable;
 public final class RowImageReader {
   /** Some converters make a new schema object for each record, so the caches must have an end. */
   private static final int MAX_CACHED_FIELDS = 50_000;
+
+  public static final Predicate<String> EVERY_FIELD = Objects::nonNull;
 
   /**
    * An image in which {@code flawedColumn}, if there is one, was left null because of {@code why}.
@@ -43,7 +47,10 @@ public final class RowImageReader {
   }
 
   private record Reader(
-      Shape shape, List<@Nullable Field> fields, List<Function<Object, String>> encoders) {}
+      Shape shape,
+      List<@Nullable Field> fields,
+      List<Function<Object, String>> encoders,
+      BitSet times) {}
 
   /** A key is read as it is, since a changed one could be taken for another. */
   private record Spec(
@@ -96,6 +103,10 @@ public final class RowImageReader {
         row, new Spec(schemaOrNames(row), source.traits(), columns, source.fields(), false));
   }
 
+  public Read readWhole(Struct row, SourceTraits source) {
+    return read(row, new Spec(row.schema(), source, EVERY_FIELD, FieldLists.Filter.ALL, false));
+  }
+
   public Read readKey(Object keyOrRow, SourceTraits source, Predicate<String> columns) {
     return read(
         keyOrRow, new Spec(schemaOrNames(keyOrRow), source, columns, FieldLists.Filter.ALL, true));
@@ -108,6 +119,7 @@ public final class RowImageReader {
   private Read read(Object row, Spec spec) {
     String flawedColumn = null;
     String why = "";
+    int cutDigits = 0;
     SourceTraits source = spec.source();
     Reader reader =
         row instanceof Struct
@@ -126,10 +138,15 @@ public final class RowImageReader {
         continue;
       }
       try {
-        values[i] =
+        String text =
             source.sendsPlaceholders() && placeholder.matches(value)
                 ? RowImage.UNCHANGED
                 : reader.encoders().get(i).apply(value);
+        if (reader.times().get(i)) {
+          cutDigits = spec.isKey() ? 1000 * cutDigits + TimeLiterals.nanosOf(text) : 0;
+          text = TimeLiterals.toMicros(text, options.cutsNanos());
+        }
+        values[i] = text;
       } catch (RuntimeException e) {
         // Only the encoders' own messages are known not to quote the value.
         flawedColumn = name;
@@ -139,7 +156,7 @@ public final class RowImageReader {
                 : "does not fit its own schema";
       }
     }
-    return new Read(new RowImage(reader.shape(), values), flawedColumn, why);
+    return new Read(new RowImage(reader.shape(), values, cutDigits), flawedColumn, why);
   }
 
   private Reader untyped(Spec spec) {
@@ -149,12 +166,13 @@ public final class RowImageReader {
     List<Shape.Field> fields =
         names.stream()
             .filter(spec.filter()::keeps)
-            .map(name -> describer.untyped(name, spec.source()))
+            .map(name -> describer.untyped(name, spec.source(), spec.isKey()))
             .toList();
     return new Reader(
         new Shape(fields, omitted(names.stream(), spec)),
         Collections.nCopies(fields.size(), null),
-        Collections.nCopies(fields.size(), lenient(Literals::json, ColumnType.of("json"), spec)));
+        Collections.nCopies(fields.size(), lenient(Literals::json, ColumnType.of("json"), spec)),
+        new BitSet());
   }
 
   private static List<String> omitted(Stream<String> names, Spec spec) {
@@ -173,16 +191,21 @@ public final class RowImageReader {
     List<Shape.Field> described = new ArrayList<>();
     List<@Nullable Field> fields = new ArrayList<>();
     List<Function<Object, String>> encoders = new ArrayList<>();
+    BitSet times = new BitSet();
     List<Field> all = ((Schema) spec.schemaOrNames()).fields();
     for (Field field : all) {
       if (spec.columns().test(field.name()) && spec.filter().keeps(field.name())) {
         WireType wire = WireType.of(field.schema(), spec.source());
         described.add(describer.typed(field, wire, spec.source()));
+        times.set(fields.size(), ColumnType.of(wire.type()).isTemporal());
         fields.add(field);
         encoders.add(lenient(wire.encoder(), ColumnType.of(wire.type()), spec));
       }
     }
     return new Reader(
-        new Shape(described, omitted(all.stream().map(Field::name), spec)), fields, encoders);
+        new Shape(described, omitted(all.stream().map(Field::name), spec)),
+        fields,
+        encoders,
+        times);
   }
 }

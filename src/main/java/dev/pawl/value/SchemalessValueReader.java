@@ -12,7 +12,8 @@ import java.util.regex.Pattern;
  * Reads the JSON of a field that came without a schema, for a column of one type. A value that
  * could mean two things is an {@link IllegalArgumentException} that names the setting to give.
  */
-record SchemalessValueReader(ValueAdapter adapters, SourceTraits source, ColumnType column)
+record SchemalessValueReader(
+    ValueAdapter adapters, SourceTraits source, ColumnType column, boolean cutsNanos)
     implements UnaryOperator<String> {
   private static final Pattern DECIMAL =
       Pattern.compile("[+-]?\\d+(\\.\\d+)?([eE][+-]?\\d+)?|NAN|(POSITIVE|NEGATIVE)_INFINITY");
@@ -32,10 +33,11 @@ record SchemalessValueReader(ValueAdapter adapters, SourceTraits source, ColumnT
       return json;
     }
     Object value = Json.read(json, Object.class);
-    if (column.array() && value instanceof List<?> list) {
-      return Literals.array(list, this::element);
-    }
-    return element(value);
+    String text =
+        column.array() && value instanceof List<?> list
+            ? Literals.array(list, this::element)
+            : element(value);
+    return column.isTemporal() ? TimeLiterals.toMicros(text, cutsNanos) : text;
   }
 
   private String element(Object value) {
@@ -71,7 +73,16 @@ record SchemalessValueReader(ValueAdapter adapters, SourceTraits source, ColumnT
       return Literals.decimal(ValueAdapter.base64(unscaled), scale);
     }
     if (column.base().equals("point") && map.containsKey("x")) {
-      return "(" + map.get("x") + "," + map.get("y") + ")";
+      return Literals.point(map);
+    }
+    if (column.base().equals("circle") && map.containsKey("radius")) {
+      return Literals.circle(map);
+    }
+    if (column.base().equals("line") && map.containsKey("c")) {
+      return Literals.line(map);
+    }
+    if (column.isTemporal()) {
+      return StructuredTimes.any(map);
     }
     if ((column.base().equals("bytea") || column.isSpatial())
         && map.get("wkb") instanceof String wkb) {
@@ -169,9 +180,8 @@ record SchemalessValueReader(ValueAdapter adapters, SourceTraits source, ColumnT
       return Literals.hstore(Json.read(text, Map.class));
     }
     if (column.isTemporal()) {
-      return TimeLiterals.exact(
-          TimeLiterals.iso(
-              column.base().endsWith("with time zone") ? text : TimeLiterals.withoutZone(text)));
+      return TimeLiterals.iso(
+          column.base().endsWith("with time zone") ? text : TimeLiterals.withoutZone(text));
     }
     return column.isNumber() ? Literals.spelledNumber(text) : text;
   }

@@ -7,10 +7,7 @@ import java.util.Locale;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
-/**
- * Debezium's dates and times as PostgreSQL reads them. No time zone or locale takes part. A value
- * that PostgreSQL would round is an {@link IllegalArgumentException}.
- */
+/** Debezium's dates and times as PostgreSQL reads them. No time zone or locale takes part. */
 final class TimeLiterals {
   /**
    * The numbers that stand for infinity shift with the source worker's zone, but stay past these.
@@ -25,6 +22,8 @@ final class TimeLiterals {
   static final long NANOS = 1_000_000_000;
 
   private static final Pattern ISO_YEAR = Pattern.compile("([+-]?\\d{4,9})(-\\d\\d-\\d\\d.*)");
+
+  private static final Pattern BEYOND_MICROS = Pattern.compile("(\\.\\d{6})\\d+");
 
   private TimeLiterals() {}
 
@@ -52,15 +51,14 @@ final class TimeLiterals {
   static String clock(long count, long perSecond) {
     long seconds = Math.abs(count / perSecond);
     long nanos = Math.abs(count % perSecond) * (NANOS / perSecond);
-    return exact(
-        (count < 0 ? "-" : "")
-            + seconds / 3600
-            + ":"
-            + padded(seconds / 60 % 60, 100)
-            + ":"
-            + padded(seconds % 60, 100)
-            + "."
-            + padded(nanos, NANOS));
+    return ((count < 0 ? "-" : "")
+        + seconds / 3600
+        + ":"
+        + padded(seconds / 60 % 60, 100)
+        + ":"
+        + padded(seconds % 60, 100)
+        + "."
+        + padded(nanos, NANOS));
   }
 
   /**
@@ -68,7 +66,7 @@ final class TimeLiterals {
    */
   static String iso(String text) {
     if (text.length() > 4 && text.charAt(4) == '-' && text.charAt(0) > '0') {
-      return exact(text);
+      return text;
     }
     Matcher parts = ISO_YEAR.matcher(text);
     if (!parts.matches()) {
@@ -79,7 +77,7 @@ final class TimeLiterals {
       return infinity(year);
     }
     String digits = String.format(Locale.ROOT, "%04d", year > 0 ? year : 1 - year);
-    return exact(digits + parts.group(2)) + (year > 0 ? "" : " BC");
+    return digits + parts.group(2) + (year > 0 ? "" : " BC");
   }
 
   /** The {@code Iso*} types end in Z although they have no zone. */
@@ -87,16 +85,34 @@ final class TimeLiterals {
     return text.endsWith("Z") ? text.substring(0, text.length() - 1) : text;
   }
 
-  static String exact(String text) {
+  /** The digits of a time's text that are finer than a microsecond, as nanoseconds. */
+  static int nanosOf(String text) {
     int point = text.indexOf('.');
-    for (int at = point + 1;
-        point >= 0 && at < text.length() && Character.isDigit(text.charAt(at));
-        at++) {
-      if (at > point + 6 && text.charAt(at) != '0') {
-        throw new IllegalArgumentException("is finer than the microseconds that PostgreSQL keeps");
-      }
+    int nanos = 0;
+    for (int at = point + 1, unit = 100_000_000;
+        point >= 0 && unit > 0 && at < text.length() && Character.isDigit(text.charAt(at));
+        at++, unit /= 10) {
+      nanos += unit < 1000 ? unit * (text.charAt(at) - '0') : 0;
     }
-    return text;
+    return nanos;
+  }
+
+  /**
+   * Cuts a time's text to microseconds, if it may. Otherwise one that PostgreSQL would round is an
+   * {@link IllegalArgumentException}.
+   */
+  static String toMicros(String text, boolean mayCut) {
+    if (text.startsWith("{")) {
+      return Literals.withElements(text, element -> toMicros(element, mayCut));
+    }
+    if (nanosOf(text) == 0) {
+      return text;
+    }
+    if (!mayCut) {
+      throw new IllegalArgumentException(
+          "is finer than the microseconds that PostgreSQL keeps (nanosecond.handling=cut takes the further digits off, though not from a key without a schema)");
+    }
+    return BEYOND_MICROS.matcher(text).replaceFirst("$1");
   }
 
   private static String padded(long value, long limit) {

@@ -84,10 +84,21 @@ record WireType(String type, Function<Object, String> encoder) {
           row(Xml.LOGICAL_NAME, "xml", Literals::text),
           Map.entry(io.debezium.data.Enum.LOGICAL_NAME, TEXT),
           Map.entry(EnumSet.LOGICAL_NAME, TEXT),
+          row(Point.LOGICAL_NAME, "point", Literals::point),
+          row("io.debezium.data.geometry.Circle", "circle", Literals::circle),
+          row("io.debezium.data.geometry.Line", "line", Literals::line),
+          row("io.debezium.time.StructuredDate", "date", StructuredTimes::moment),
+          row("io.debezium.time.StructuredTimestamp", TIMESTAMP, StructuredTimes::moment),
           row(
-              Point.LOGICAL_NAME,
-              "point",
-              value -> "(" + ((Struct) value).get("x") + "," + ((Struct) value).get("y") + ")"),
+              "io.debezium.time.StructuredZonedTimestamp",
+              "timestamp with time zone",
+              StructuredTimes::moment),
+          row("io.debezium.time.StructuredTime", TIME, StructuredTimes::timeOfDay),
+          row(
+              "io.debezium.time.StructuredZonedTime",
+              "time with time zone",
+              StructuredTimes::timeOfDay),
+          row("io.debezium.time.StructuredDuration", "interval", StructuredTimes::duration),
           Map.entry(Geometry.LOGICAL_NAME, GEOMETRY),
           Map.entry(Geography.LOGICAL_NAME, GEOMETRY),
           row(Year.SCHEMA_NAME, "integer", Object::toString),
@@ -110,17 +121,11 @@ record WireType(String type, Function<Object, String> encoder) {
           row(Time.LOGICAL_NAME, TIME, clock(TimeLiterals.MILLIS)),
           row(MicroTime.SCHEMA_NAME, TIME, clock(TimeLiterals.MICROS)),
           row(NanoTime.SCHEMA_NAME, TIME, clock(TimeLiterals.NANOS)),
-          row(
-              IsoTime.SCHEMA_NAME,
-              TIME,
-              value -> TimeLiterals.exact(TimeLiterals.withoutZone(Literals.text(value)))),
-          row(
-              ZonedTime.SCHEMA_NAME,
-              "time with time zone",
-              value -> TimeLiterals.exact(Literals.text(value))),
+          row(IsoTime.SCHEMA_NAME, TIME, value -> TimeLiterals.withoutZone(Literals.text(value))),
+          row(ZonedTime.SCHEMA_NAME, "time with time zone", Literals::text),
           row(MicroDuration.SCHEMA_NAME, "interval", clock(TimeLiterals.MICROS)),
           row(NanoDuration.SCHEMA_NAME, "interval", clock(TimeLiterals.NANOS)),
-          row(Interval.SCHEMA_NAME, "interval", value -> TimeLiterals.exact(Literals.text(value))));
+          row(Interval.SCHEMA_NAME, "interval", Literals::text));
 
   /** A column's type at the source, as `column.propagate.source.type` adds it. */
   private record Declared(String type, long length, long scale) {
@@ -194,8 +199,15 @@ record WireType(String type, Function<Object, String> encoder) {
     if (general.type.equals("bigint") && sourceType.startsWith("bigint unsigned")) {
       return new WireType("numeric(20,0)", value -> Long.toUnsignedString((Long) value));
     }
-    if (general.type.equals("text") && sourceType.matches("numeric|money|decimal.*")) {
+    if (general.type.equals("text")
+        && sourceType.matches(
+            source.sharesTypeNamesWithTarget()
+                ? "numeric|money"
+                : "numeric.*|decimal.*|(small)?money|number|float")) {
       return decimalAsString(declared);
+    }
+    if (general.type.equals("text") && sourceType.equals("uniqueidentifier")) {
+      return new WireType("uuid", general.encoder);
     }
     if (general.type.equals("text") && sourceType.equals("bpchar")) {
       boolean limited = declared.length() > 0 && declared.length() <= MAX_CHAR_LENGTH;

@@ -100,6 +100,15 @@ CREATE TABLE pawl.source_servers (
   PRIMARY KEY (connector, log)
 );
 
+-- The server that a source with global transaction ids was last seen to be written on.
+CREATE TABLE pawl.primaries (
+  connector text NOT NULL,
+  log text NOT NULL,
+  server_id bigint NOT NULL,
+  since bigint NOT NULL,
+  PRIMARY KEY (connector, log)
+);
+
 -- Offsets that a checkpoint has passed without applying them, and that `pawl.rejected` cannot place.
 CREATE TABLE pawl.unapplied (
   connector text NOT NULL,

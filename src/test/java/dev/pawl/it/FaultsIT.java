@@ -33,6 +33,7 @@ import org.junit.jupiter.api.Assumptions;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.DynamicTest;
 import org.junit.jupiter.api.MethodOrderer;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.TestFactory;
 import org.junit.jupiter.api.TestMethodOrder;
 import org.junit.jupiter.api.parallel.Isolated;
@@ -43,6 +44,7 @@ import org.junit.jupiter.api.parallel.Isolated;
  * <p>`pawl.faults` sets how many faults are added to the one of each kind, and `pawl.seed` their
  * order.
  */
+@Tag("long")
 @Isolated
 @TestMethodOrder(MethodOrderer.MethodName.class)
 class FaultsIT {

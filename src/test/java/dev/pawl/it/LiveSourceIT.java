@@ -103,6 +103,29 @@ class LiveSourceIT extends SinkIT {
   }
 
   @Test
+  void structuredTimesCirclesAndLinesGetTheirOwnTypes() {
+    source.run(
+        """
+        CREATE TABLE t (id int PRIMARY KEY, day date, at timestamp, zoned timestamptz, clock time, span interval, ring circle, edge line);
+        INSERT INTO t VALUES (1, '2024-02-29', '1969-12-31 23:59:59.999999', '2024-06-01 10:00:00.5+02', '00:00:00.000001',
+          '-1 year -2 mons 3 days -04:05:06.789', '<(1.5,-2),3>', '{1,-1,0.25}'),
+          (2, 'infinity', '-infinity', '2300-01-01 00:00Z', '23:59:59', '0', NULL, NULL)
+        """);
+    try (Connector debezium = Connector.source(Worker.shared(), prefix, source)) {
+      debezium
+          .with("time.precision.mode", "structured", "column.propagate.source.type", null)
+          .deploy();
+      sink.deploy();
+      awaitRowCount(2);
+      source.run("INSERT INTO t SELECT id + 2, day, at, zoned, clock, span, ring, edge FROM t");
+      awaitRowCount(4);
+    }
+    String typed =
+        "SELECT t::text, pg_typeof(day), pg_typeof(at), pg_typeof(zoned), pg_typeof(clock), pg_typeof(span), pg_typeof(ring), pg_typeof(edge) FROM t ORDER BY id";
+    assertThat(target.rows(typed)).isEqualTo(source.rows(typed));
+  }
+
+  @Test
   void verifyTakesNoRoundedOrCutValueForEqual() {
     source.run(
         """
@@ -193,7 +216,7 @@ class LiveSourceIT extends SinkIT {
       value = "dev.pawl.stack.MySql#isInstalled",
       disabledReason = "pawl.mysql.home is not set")
   void mySqlEndsEqualInWholeTransactions() throws Exception {
-    try (MySql mysql = new MySql();
+    try (MySql mysql = new MySql(1);
         Connection connection = mysql.connect();
         Connector debezium = Connector.source(Worker.shared(), prefix, source)) {
       Database.run(
@@ -207,30 +230,7 @@ class LiveSourceIT extends SinkIT {
       List<String> manual = Docs.blocks("docs/repair.md", "sql");
       Database.run(connection, manual.get(0));
       debezium.with(Docs.block("docs/repair.md", "properties").strip().split("=", 2));
-      debezium
-          .with(
-              "connector.class",
-              "io.debezium.connector.mysql.MySqlConnector",
-              "database.port",
-              Integer.toString(mysql.port),
-              "database.user",
-              "root",
-              "database.password",
-              "",
-              "database.hostname",
-              "127.0.0.1")
-          .with(
-              "database.dbname",
-              null,
-              "database.server.id",
-              "77",
-              "database.include.list",
-              "shop",
-              "schema.history.internal.kafka.bootstrap.servers",
-              broker.address(),
-              "schema.history.internal.kafka.topic",
-              "ddl-" + prefix)
-          .deploy();
+      debezium.reading(mysql).deploy();
       sink.with(
               "topics.regex",
               prefix + "(\\.shop\\..*)?",

@@ -207,6 +207,7 @@ class GuardTest extends RepairedTest {
             List.of(0),
             0,
             0,
+            0,
             null,
             List.of());
     BiFunction<Long, String, Boolean> isNewer =

@@ -9,6 +9,7 @@ import dev.pawl.stack.Events;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.connect.data.Schema;
 import org.apache.kafka.connect.data.Struct;
@@ -185,29 +186,11 @@ class OrderTest extends ScriptedTest {
         .containsExactly("1|t", "2|f");
   }
 
-  /**
-   * The source blocks are SQL Server's, where an update of the key gives the later change the lower
-   * `change_lsn`.
-   */
   @Test
-  void anotherKindOfSourceIsOrderedByOffset() {
-    target.run("CREATE SCHEMA dbo; CREATE TABLE dbo.t (id int PRIMARY KEY, v text)");
-    String envelope =
-"""
-{"op": "%s", "before": %s, "after": %s, "source": {"version": "3.7.1.Final", "connector": "sqlserver", "name": "src",
- "ts_ms": 1798761600000, "snapshot": "false", "db": "shop", "sequence": null, "schema": "dbo", "table": "t",
- "commit_lsn": "00000027:00000758:0005", "change_lsn": "00000027:00000758:%s", "event_serial_no": 1}}
-""";
-    String first = "{\"id\": 1, \"v\": \"first\"}";
-    for (String value :
-        List.of(
-            envelope.formatted("c", null, first, "0002"),
-            envelope.formatted("d", first, null, "0004"),
-            envelope.formatted("c", null, "{\"id\": 1, \"v\": \"second\"}", "0003"))) {
-      task.add(new ProducerRecord<>("t", 0, "{\"id\": 1}".getBytes(UTF_8), value.getBytes(UTF_8)));
-      task.drain();
-    }
-    assertThat(task.rows("dbo.t")).containsExactly("1|second");
+  void anUnknownKindOfSourceIsOrderedByOffset() {
+    Stream.of(t.create(2, 1, "first"), t.delete(4, 1), t.create(3, 1, "second"))
+        .forEach(event -> task.apply(event.source("connector", "db2").at(9)));
+    assertThat(task.rows("t")).containsExactly("1|second");
     task.assertReplayChangesNothing();
   }
 

@@ -1,9 +1,17 @@
 package dev.pawl.simulation;
 
+import java.util.Set;
+
 /** What a history may have. A seed picks any combination. Partitions always drift. */
 enum Feature {
   /** Binlog positions and whole seconds, in place of PostgreSQL's. */
   MYSQL,
+  /** One position for a whole transaction, whose time is its start. */
+  SQL_SERVER,
+  /** Commit SCNs that two transactions can share, and whole seconds. */
+  ORACLE,
+  /** MySQL has global ids, and moves to another server. */
+  FAILOVER,
   REPEATS,
   SNAPSHOTS,
   BROKEN_SNAPSHOTS,
@@ -48,5 +56,8 @@ enum Feature {
   REPAIRS,
 
   /** Tombstones, history and notes are pruned at any moment. */
-  PRUNES
+  PRUNES;
+
+  /** A history has at most one of these, and with none its source is PostgreSQL. */
+  static final Set<Feature> SOURCES = Set.of(MYSQL, SQL_SERVER, ORACLE);
 }

@@ -151,19 +151,27 @@ FROM pawl.checkpoints c
   private void checkRows(String table, Map<Integer, SourceModel.Row> rows) {
     Map<Integer, Integer> lowest = atLeast.get(table);
     for (SourceModel.Row row : rows.values()) {
-      assertThat(row)
-          .as("1 and 6: a row of %s is one that the source had", table)
-          .isEqualTo(model.timeline(table, row.id()).get(row.revision()));
+      SourceModel.Row had = model.timeline(table, row.id()).get(row.revision());
+      // A placeholder that is stepped through again keeps a later change's value for the time
+      // being.
+      if (had == null || !debezium.wasSteppedThrough(row.revision())) {
+        assertThat(row).as("1 and 6: a row of %s is one that the source had", table).isEqualTo(had);
+      }
       if (awaitsItsTwin(table, row)) {
         continue;
       }
       assertThat(row.revision())
           .as("2 and 3: the revision of %s %s", table, row.id())
-          .isGreaterThanOrEqualTo(lowest.getOrDefault(row.id(), 0));
+          .isGreaterThanOrEqualTo(debezium.stepsBackTo(lowest.getOrDefault(row.id(), 0)));
       lowest.put(row.id(), row.revision());
     }
     lowest.replaceAll(
-        (id, revision) -> rows.containsKey(id) ? revision : deletionFrom(table, id, revision));
+        (id, revision) ->
+            rows.containsKey(id)
+                ? revision
+                : debezium.mayTruncateAgain(revision)
+                    ? revision
+                    : deletionFrom(table, id, debezium.stepsBackTo(revision)));
   }
 
   private boolean awaitsItsTwin(String table, SourceModel.Row row) {

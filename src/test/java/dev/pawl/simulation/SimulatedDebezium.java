@@ -8,21 +8,28 @@ import dev.pawl.model.Partition;
 import dev.pawl.source.ReadPoint;
 import dev.pawl.stack.Events;
 import dev.pawl.stack.Events.Event;
+import dev.pawl.stack.VendorRecords;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.HashSet;
+import java.util.HexFormat;
+import java.util.IntSummaryStatistics;
 import java.util.List;
 import java.util.Map;
+import java.util.NavigableMap;
+import java.util.Objects;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.Function;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.kafka.clients.producer.ProducerRecord;
+import org.apache.kafka.connect.data.Struct;
 
-/**
- * Publishes a {@link SourceModel}'s edits and snapshots as Debezium does, for PostgreSQL or MySQL.
- */
+/** Publishes a {@link SourceModel}'s edits and snapshots as Debezium does. */
 final class SimulatedDebezium {
   static final String TRANSACTION_TOPIC = "src.transaction";
 
@@ -41,6 +48,13 @@ final class SimulatedDebezium {
   private final Clock clock;
   private final SourceModel model;
   private final boolean mysql;
+  private final boolean sqlServer;
+  private final boolean oracle;
+  private final boolean withGtids;
+
+  /** The first and last revisions of each stretch that was published again with no way to tell. */
+  private final NavigableMap<Integer, Integer> steppedThrough = new TreeMap<>();
+
   private final boolean withTransactions;
   private final Map<Partition, Map<Long, Told>> told = new HashMap<>();
 
@@ -65,6 +79,13 @@ final class SimulatedDebezium {
   private long lastDdl;
   private int binlog = 7;
   private long txId = 5_000;
+  private long server = 1;
+  private long gtid;
+  private long commitAt;
+  private final Set<Integer> keysOfCommit = new HashSet<>();
+  private long startedBefore;
+  private int order;
+  private boolean repeatedTruncate;
   private boolean hasStreamed;
   private boolean wide;
   private boolean renamed;
@@ -75,6 +96,9 @@ final class SimulatedDebezium {
     this.clock = clock;
     this.model = model;
     mysql = features.contains(Feature.MYSQL);
+    sqlServer = features.contains(Feature.SQL_SERVER);
+    oracle = features.contains(Feature.ORACLE);
+    withGtids = features.contains(Feature.FAILOVER);
     withTransactions = features.contains(Feature.WHOLE_TRANSACTIONS);
     hasKeyless = features.contains(Feature.KEYLESS);
     kafka.ensurePartitions(TRANSACTION_TOPIC, 1);
@@ -118,24 +142,51 @@ final class SimulatedDebezium {
 
   /** Only PostgreSQL's records show a rename beyond doubt. */
   void renameLabelColumn() {
-    renamed = !mysql;
+    renamed = !mysql && !sqlServer && !oracle;
   }
 
   /** Publishes a transaction. One that {@code overlaps} wrote before earlier ones committed. */
   void commit(List<Statement> statements, List<KeylessModel.Edit> keylessEdits, boolean overlaps) {
     txId++;
+    gtid++;
+    // Row locks keep two transactions of one commit off each other's keys.
+    Set<Integer> keys =
+        Stream.concat(
+                statements.stream()
+                    .map(Statement::edit)
+                    .flatMap(
+                        edit ->
+                            edit.before() == null && edit.after() == null
+                                ? IntStream.range(0, Workload.KEYS).boxed()
+                                : Stream.of(
+                                    Objects.requireNonNullElse(edit.after(), edit.before()).id())),
+                keylessEdits.stream().map(edit -> -1))
+            .collect(Collectors.toSet());
+    boolean sharesCommit =
+        oracle
+            && overlaps
+            && commitAt == lsn
+            && lsn > lastDdl
+            && Collections.disjoint(keys, keysOfCommit);
+    keysOfCommit.retainAll(sharesCommit ? keysOfCommit : Set.of());
+    keysOfCommit.addAll(keys);
+    commitAt =
+        sharesCommit ? commitAt : lsn + 1_000L * (statements.size() + keylessEdits.size() + 1);
+    startedBefore = overlaps ? 400_000 : 0;
     hasStreamed = true;
     long back = overlaps && !mysql && lsn - 19_999 > lastDdl ? 19_999 : 0;
     List<Message> messages = new ArrayList<>();
     Map<String, Integer> counts = new TreeMap<>();
-    int order = 0;
+    order = 0;
+    int inTransaction = 0;
     for (Statement statement : statements) {
       SourceModel.Edit edit = statement.edit();
       // Both halves of a key change are one place in the log.
       lsn += statement.keyChange() && edit.after() != null ? 0 : 1_000;
+      order += statement.keyChange() && edit.after() != null && !sqlServer ? 0 : 1;
       Event event = streamed(statement, lsn - back);
       if (withTransactions) {
-        event.inTransaction(txId, ++order);
+        event.inTransaction(transactionId(), ++inTransaction);
       }
       counts.merge(edit.name(), 1, Integer::sum);
       SourceModel.Row row = edit.after() != null ? edit.after() : edit.before();
@@ -155,12 +206,13 @@ final class SimulatedDebezium {
     }
     for (KeylessModel.Edit edit : keylessEdits) {
       lsn += edit.copied() ? 0 : 1_000;
+      order++;
       counts.merge(KeylessModel.TABLE, 1, Integer::sum);
       messages.add(
           new Message(
               topicOf(KeylessModel.TABLE),
               0,
-              streamed(edit, lsn - back).inTransaction(txId, ++order),
+              streamed(edit, lsn - back).inTransaction(transactionId(), ++inTransaction),
               null,
               null));
     }
@@ -168,7 +220,7 @@ final class SimulatedDebezium {
       messages.add(0, boundary("BEGIN", Map.of()));
       messages.add(boundary("END", counts));
     }
-    lsn += 1_000;
+    lsn = sqlServer || oracle ? commitAt : lsn + 1_000;
     lastCommit = lsn;
     republishable.add(messages);
     messages.forEach(this::send);
@@ -181,12 +233,16 @@ final class SimulatedDebezium {
     if (edit.after() == null) {
       event = edit.before() == null ? table.truncate(own) : table.delete(own, edit.before().id());
     } else {
-      Object[] values = values(edit.after(), statement.omitsBig() && !mysql);
+      Object[] values =
+          values(
+              edit.after(),
+              statement.omitsBig() && !mysql && !(sqlServer && statement.keyChange()));
       event = edit.before() == null ? table.create(own, values) : table.update(own, values);
     }
     return stamped(
-            statement.keyChange() ? event.ofKeyChange() : event, "\"" + lastCommit + "\"", own)
-        .source("txId", txId);
+        statement.keyChange() && !sqlServer ? event.ofKeyChange() : event,
+        "\"" + lastCommit + "\"",
+        own);
   }
 
   private Event streamed(KeylessModel.Edit edit, long own) {
@@ -202,11 +258,22 @@ final class SimulatedDebezium {
     return stamped(event.keyless(), "\"" + lastCommit + "\"", own);
   }
 
+  private String transactionId() {
+    return sqlServer
+        ? VendorRecords.lsn(commitAt).toString()
+        : oracle ? HexFormat.of().toHexDigits(txId) : txId + ":" + lsn;
+  }
+
   private Message boundary(String status, Map<String, Integer> counts) {
     List<Map<String, Object>> tables = new ArrayList<>();
     counts.forEach(
         (table, count) ->
-            tables.add(Map.of("data_collection", "public." + table, "event_count", count)));
+            tables.add(
+                Map.of(
+                    "data_collection",
+                    (sqlServer || oracle ? "shop.public." : "public.") + table,
+                    "event_count",
+                    count)));
     return new Message(
         TRANSACTION_TOPIC,
         0,
@@ -216,7 +283,7 @@ final class SimulatedDebezium {
                 "status",
                 status,
                 "id",
-                txId + ":" + lsn,
+                transactionId(),
                 "ts_ms",
                 micros() / 1000,
                 "data_collections",
@@ -226,9 +293,78 @@ final class SimulatedDebezium {
 
   /** Goes back some transactions, as after a restart, and publishes them again. */
   void repeat(int transactions) {
-    republishable
-        .subList(Math.max(0, republishable.size() - transactions), republishable.size())
-        .forEach(messages -> messages.forEach(this::send));
+    for (List<Message> messages : last(transactions)) {
+      if (sqlServer) {
+        noteSteppedThrough(messages);
+      }
+      messages.forEach(this::send);
+    }
+  }
+
+  private List<List<Message>> last(int transactions) {
+    return republishable.subList(
+        Math.max(0, republishable.size() - transactions), republishable.size());
+  }
+
+  private void noteSteppedThrough(List<Message> messages) {
+    IntSummaryStatistics revisions =
+        messages.stream()
+            .map(Message::told)
+            .filter(Objects::nonNull)
+            .mapToInt(Told::revision)
+            .summaryStatistics();
+    if (revisions.getCount() > 0) {
+      steppedThrough.merge(revisions.getMin(), revisions.getMax(), Math::max);
+    }
+  }
+
+  /**
+   * The lowest revision that a row may show again once it has had another, which is a stated limit.
+   */
+  int stepsBackTo(int revision) {
+    return wasSteppedThrough(revision) ? steppedThrough.floorKey(revision) : revision;
+  }
+
+  boolean wasSteppedThrough(int revision) {
+    Map.Entry<Integer, Integer> stretch = steppedThrough.floorEntry(revision);
+    return stretch != null && revision <= stretch.getValue();
+  }
+
+  boolean mayTruncateAgain(int revision) {
+    return repeatedTruncate && revision <= steppedThrough.lastEntry().getValue();
+  }
+
+  boolean hasSteppedThroughAgain() {
+    return !steppedThrough.isEmpty();
+  }
+
+  /** Goes on with another server's binlog, from some transactions back. */
+  void failOver(int binlogsFurther, int transactions) {
+    binlog += binlogsFurther;
+    long shift = 30_000_000;
+    lsn -= shift;
+    lastDdl = lsn;
+    lastCommit -= shift;
+    List<List<Message>> repeated = List.copyOf(last(transactions));
+    republishable.clear();
+    republishable.addAll(repeated);
+    List<Message> messages = repeated.stream().flatMap(List::stream).toList();
+    noteSteppedThrough(messages);
+    for (Message message : messages) {
+      if (message.event() != null && message.event().value != null) {
+        Event event = message.event();
+        event
+            .source("lsn", event.value.getStruct("source").getInt64("lsn") - shift)
+            .inBinlog(binlog);
+        repeatedTruncate |= message.told() != null && message.told().id() == null;
+      }
+      send(message);
+    }
+  }
+
+  void writeOnNewServer() {
+    server++;
+    gtid = 0;
   }
 
   /** Publishes a full snapshot, or only its first {@code maxRows} rows. */
@@ -337,18 +473,49 @@ final class SimulatedDebezium {
     lastCommit = lsn;
     binlog -= 3;
     txId -= 3;
+    gtid = 0;
     republishable.clear();
   }
 
   private Event stamped(Event event, String previousCommit, long own) {
-    event.source("ts_us", micros());
+    Struct block = event.value.getStruct("source");
+    String marker = block.getString("snapshot");
+    String table = block.getString("table");
+    if (sqlServer) {
+      return event
+          .under(
+              marker != null
+                  ? VendorRecords.sqlServer(table, own, 0, micros(), marker)
+                  : VendorRecords.sqlServer(
+                      table, commitAt, commitAt - 999 + order, micros() - startedBefore, null))
+          .handledAt(micros());
+    }
+    if (oracle) {
+      return event.under(
+          marker != null
+              ? VendorRecords.oracle(table, own, micros(), marker)
+                  .put(
+                      "commit_scn",
+                      previousCommit.equals("null") ? null : Long.toString(lastCommit))
+              : VendorRecords.oracle(table, commitAt, own, txId, (long) order, micros()));
+    }
+    if (marker == null) {
+      event.source("txId", txId);
+    }
+    if (withGtids && marker == null) {
+      event.withGtid(server, gtid);
+    }
+    event.source(
+        "ts_us", withGtids && marker != null ? micros() / 1_000_000 * 1_000_000 : micros());
     return mysql
         ? event.inBinlog(binlog).source("sequence", null)
         : event.source("sequence", "[" + previousCommit + ",\"" + own + "\"]");
   }
 
   private long micros() {
-    return mysql ? clock.millis() / 1000 * 1_000_000 : clock.millis() * 1000;
+    return oracle || (mysql && !withGtids)
+        ? clock.millis() / 1000 * 1_000_000
+        : clock.millis() * 1000;
   }
 
   private Events events(String table) {

@@ -19,6 +19,7 @@ import java.util.HashMap;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.Set;
@@ -27,6 +28,7 @@ import java.util.function.Predicate;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.record.TimestampType;
@@ -117,7 +119,19 @@ final class SimulatedKafka implements KafkaMetadata {
                           change.get("op").asText(),
                           row.path(row.has("id") ? "id" : "door").asText(),
                           row.path("revision").asText(),
-                          change.at("/source/lsn").asLong() / 1000 % 100_000,
+                          Stream.of("commit_lsn", "commit_scn", "scn")
+                              .map(change.get("source")::get)
+                              .filter(Objects::nonNull)
+                              .filter(JsonNode::isTextual)
+                              .map(JsonNode::asText)
+                              .findFirst()
+                              .orElseGet(
+                                  () ->
+                                      change
+                                              .at("/source/file")
+                                              .asText("")
+                                              .replaceFirst(".*0(.)", "$1:")
+                                          + change.at("/source/lsn").asLong() / 1000 % 100_000),
                           change.at("/source/ts_us").asLong() / 1000 % 10_000_000));
             }
           }

@@ -21,6 +21,7 @@ import dev.pawl.sweep.SweepPolicy;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.EnumSet;
 import java.util.HashMap;
 import java.util.List;
@@ -72,8 +73,23 @@ final class Simulation implements AutoCloseable {
     Stream.of(Feature.values())
         .filter(feature -> random.nextInt(10) < inTen)
         .forEach(features::add);
+    features.removeAll(Feature.SOURCES);
+    if (Collections.disjoint(with, Feature.SOURCES) && random.nextInt(7) < 4) {
+      features.add(
+          List.of(Feature.MYSQL, Feature.MYSQL, Feature.SQL_SERVER, Feature.ORACLE)
+              .get(random.nextInt(4)));
+    }
     features.addAll(with);
     features.removeAll(without);
+    if (has(Feature.SQL_SERVER)) {
+      features.remove(Feature.TRUNCATES);
+    }
+    if (has(Feature.SQL_SERVER) || has(Feature.ORACLE)) {
+      features.remove(Feature.PARTITIONED);
+    }
+    if (!has(Feature.MYSQL)) {
+      features.remove(Feature.FAILOVER);
+    }
     if (has(Feature.FOREIGN_KEY)) {
       features.add(Feature.MIRRORS);
     }
@@ -160,7 +176,7 @@ final class Simulation implements AutoCloseable {
         prune();
       } else if (luck >= 94
           && has(Feature.REPAIRS)
-          && !has(Feature.MYSQL)
+          && Collections.disjoint(features, Feature.SOURCES)
           && !workload.wasRestored) {
         repair();
       } else {
@@ -241,6 +257,7 @@ final class Simulation implements AutoCloseable {
                 || (has(Feature.REPEATS) && (workload.hasGrown || has(Feature.KEYLESS))));
     return fault ->
         (workload.hadLaterSnapshot && fault.contains("_snapshot: "))
+            || (workload.hasFailedOver && fault.contains("failover: "))
             || (mayBeUnplaced && fault.contains("pruned_key: "));
   }
 
@@ -258,6 +275,7 @@ final class Simulation implements AutoCloseable {
         || lostRecords
         || workload.sentBadRecord
         || workload.wasRestored
+        || (workload.hasFailedOver && has(Feature.KEYLESS))
         || (workload.changedUnseen && !has(Feature.RECONCILE))) {
       workload.touchEverything();
       catchUp();
@@ -296,11 +314,12 @@ final class Simulation implements AutoCloseable {
     }
     Set<Integer> state = checker.state();
     trace.add("commit " + new TreeSet<>(state));
-    if (!workload.wasRestored) {
+    if (!workload.wasRestored && !workload.hasFailedOver) {
       checker.checkTruncates();
     }
     boolean wholeSoFar =
         !wasRepaired
+            && !debezium.hasSteppedThroughAgain()
             && !workload.hadLaterSnapshot
             && !workload.sentBadRecord
             && !workload.wasRestored
@@ -425,7 +444,8 @@ final class Simulation implements AutoCloseable {
 
   private boolean isExplained(StopCode code, String problem) {
     return switch (code) {
-      case SOURCE_POSITION_REGRESSED -> workload.wasRestored;
+      // A snapshot before a partition's first change from the new log is the sign of a restore.
+      case SOURCE_POSITION_REGRESSED -> workload.wasRestored || workload.snapshotFollowedFailover;
       case INVALID_TARGET_KEY_OR_STATE ->
           mayBreakForeignKey()
               && (problem.contains("a truncate would remove rows")

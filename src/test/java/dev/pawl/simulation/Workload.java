@@ -1,6 +1,7 @@
 package dev.pawl.simulation;
 
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -32,6 +33,8 @@ final class Workload {
   boolean changedUnseen;
   boolean wasRestored;
   boolean hasGrown;
+  boolean hasFailedOver;
+  boolean snapshotFollowedFailover;
   boolean hadLaterSnapshot;
   Set<Integer> firstSnapshot = Set.of();
 
@@ -68,10 +71,12 @@ final class Workload {
     while (chance(Feature.BROKEN_SNAPSHOTS, 2)) {
       int rows = random.nextInt(model.state().size());
       snapshot(true, rows);
-      // MySQL's attempt is not swept from a table that it has read to the end, which is a stated
+      // Only PostgreSQL's attempt is swept from a table that it has read to the end, which is a
+      // stated
       // limit.
       changedUnseen |=
-          features.contains(Feature.MYSQL) && rows >= model.rows(SourceModel.ACCOUNT).size();
+          !Collections.disjoint(features, Feature.SOURCES)
+              && rows >= model.rows(SourceModel.ACCOUNT).size();
       changeUnseen(4);
       hadLaterSnapshot = true;
     }
@@ -103,18 +108,29 @@ final class Workload {
           .get(random.nextInt(3))
           .run();
       debezium.noteDdl();
-    } else if (!hasGrown && !wasRestored && chance(Feature.MORE_PARTITIONS, 15)) {
+    } else if (!hasGrown && !wasRestored && !hasFailedOver && chance(Feature.MORE_PARTITIONS, 15)) {
       hasGrown = true;
       debezium.growTo(debezium.partitions() + 1);
-    } else if (!wasRestored && !hasGrown && chance(Feature.RESTORE, 20)) {
+    } else if (!wasRestored && !hasGrown && !hasFailedOver && chance(Feature.RESTORE, 20)) {
       // A key that moves to another partition across a restore is a stated limit.
       restore();
+    } else if (!hasFailedOver && !wasRestored && !hasGrown && chance(Feature.FAILOVER, 10)) {
+      hasFailedOver = true;
+      debezium.failOver(random.nextInt(5) - 2, random.nextInt(4));
+      // The old server may have committed more than Debezium had read.
+      if (random.nextBoolean()) {
+        transact();
+      }
+      clock.advance(1 + random.nextInt(3_000));
+      debezium.writeOnNewServer();
+      transact();
     } else {
       transact();
     }
   }
 
   private void laterSnapshot() {
+    snapshotFollowedFailover |= hasFailedOver;
     hadLaterSnapshot = true;
     if (chance(Feature.LOST_SLOT, 2)) {
       changedUnseen = true;

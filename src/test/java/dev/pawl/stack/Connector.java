@@ -84,6 +84,33 @@ public final class Connector implements AutoCloseable {
     return this;
   }
 
+  /** Makes a source read the database `shop` of a MySQL server. */
+  public Connector reading(MySql mysql) {
+    return with(
+            "connector.class",
+            "io.debezium.connector.mysql.MySqlConnector",
+            "database.hostname",
+            "127.0.0.1",
+            "database.port",
+            Integer.toString(mysql.port))
+        .with(
+            "database.user",
+            "root",
+            "database.password",
+            "",
+            "database.dbname",
+            null,
+            "database.server.id",
+            "77",
+            "database.include.list",
+            "shop")
+        .with(
+            "schema.history.internal.kafka.bootstrap.servers",
+            worker.broker().address(),
+            "schema.history.internal.kafka.topic",
+            "ddl-" + name);
+  }
+
   public void via(Worker other) {
     worker = other;
   }

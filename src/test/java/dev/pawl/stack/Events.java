@@ -58,7 +58,9 @@ public final class Events {
           "pos",
           LONG,
           "server_id",
-          LONG);
+          LONG,
+          "gtid",
+          TEXT);
   private static final Schema TRANSACTION = struct("id", TEXT, "total_order", LONG);
 
   private final String table;
@@ -212,11 +214,42 @@ public final class Events {
           .source("pos", value.getStruct("source").get("lsn"));
     }
 
+    /** For a change that began on a server of that id, as its transaction of that number. */
+    public Event withGtid(long server, long number) {
+      return source("server_id", server)
+          .source("gtid", "3cdf3d62-0546-11f2-ab5d-02fc0000000" + server + ":" + number);
+    }
+
+    /** The same change with another source block, such as {@link VendorRecords} makes. */
+    public Event under(Struct block) {
+      SchemaBuilder envelope = SchemaBuilder.struct().optional();
+      value
+          .schema()
+          .fields()
+          .forEach(
+              field ->
+                  envelope.field(
+                      field.name(),
+                      field.name().equals("source") ? block.schema() : field.schema()));
+      Struct other = new Struct(envelope.build());
+      value
+          .schema()
+          .fields()
+          .forEach(
+              field ->
+                  other.put(
+                      field.name(), field.name().equals("source") ? block : value.get(field)));
+      Event event = new Event(key, other);
+      event.headers.putAll(headers);
+      return event;
+    }
+
+    public Event inTransaction(String id, long order) {
+      return with("transaction", new Struct(TRANSACTION).put("id", id).put("total_order", order));
+    }
+
     public Event inTransaction(long id, long order) {
-      return source("txId", id)
-          .with(
-              "transaction",
-              new Struct(TRANSACTION).put("id", id + ":" + order).put("total_order", order));
+      return source("txId", id).inTransaction(id + ":" + order, order);
     }
 
     /** Marks the delete or the create of a key change. */

@@ -19,7 +19,8 @@ public final class MySql implements AutoCloseable {
     return !System.getProperty("pawl.mysql.home", "").isEmpty();
   }
 
-  public MySql() {
+  public MySql(int serverId) {
+    String name = "mysql-" + port;
     Path folder = Parts.scratch("mysql");
     List<String> mysqld =
         List.of(
@@ -28,7 +29,7 @@ public final class MySql implements AutoCloseable {
             "--user=" + System.getProperty("user.name"),
             "--datadir=" + folder.resolve("data"));
     Child.start(
-            "mysql",
+            name,
             Map.of(),
             Stream.concat(mysqld.stream(), Stream.of("--initialize-insecure")).toList())
         .succeed();
@@ -38,12 +39,12 @@ public final class MySql implements AutoCloseable {
             "--port=" + port,
             "--bind-address=127.0.0.1",
             "--mysqlx=OFF",
-            "--server-id=1",
+            "--server-id=" + serverId,
             "--log-bin=binlog",
             "--default-time-zone=+00:00",
             "--gtid-mode=ON",
             "--enforce-gtid-consistency=ON");
-    process = Child.start("mysql", Map.of(), Stream.concat(mysqld.stream(), options).toList());
+    process = Child.start(name, Map.of(), Stream.concat(mysqld.stream(), options).toList());
     Wait.until("MySQL is up", () -> process.output().contains("ready for connections"));
   }
 

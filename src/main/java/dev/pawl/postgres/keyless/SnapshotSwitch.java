@@ -118,7 +118,8 @@ public record SnapshotSwitch(Ledger ledger, int source) {
     } else if (isWhole
         && table.state.sources().size() == 1
         && (former == null || next.isLaterThan(former))) {
-      DoubtTable.clear(db, table.name, List.of(Doubt.OVERLAPPING_SNAPSHOT));
+      DoubtTable.clearEarlier(
+          db, table.name, List.of(Doubt.OVERLAPPING_SNAPSHOT), next.position(), Long.MAX_VALUE);
     }
   }
 

@@ -11,7 +11,6 @@ import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.schema.SourceTable;
 import dev.pawl.schema.TableSchema;
 import dev.pawl.schema.TableState;
-import dev.pawl.source.Feed;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.util.Collection;
@@ -222,7 +221,7 @@ WHERE (tables.connector, tables.topics, tables.state) IS DISTINCT FROM (excluded
         .flatMap(state -> state.sources().stream())
         .map(SourceTable::feed)
         .filter(Objects::nonNull)
-        .map(Feed::dataCollection)
+        .flatMap(feed -> Stream.of(feed.dataCollection(), feed.path()))
         .collect(Collectors.toSet());
   }
 

@@ -33,6 +33,7 @@ public enum VersionColumn {
   TX("integer", "", (table, step) -> unlessZero(step.version().txId())),
   HASH("integer", "", (table, step) -> unlessZero(step.version().hash())),
 
+  CUT("integer", "", (table, step) -> unlessZero(step.version().cutDigits())),
   NULLS("smallint", "", (table, step) -> unlessZero(step.version().loneNulls())),
   DELETED("boolean", " NOT NULL DEFAULT false", (table, step) -> !step.version().isLive()),
   SEEN("bytea", "", (table, step) -> step.version().highest().bytes()),
@@ -44,6 +45,9 @@ public enum VersionColumn {
   public static final String HIGHEST = "pawl.sortable(v._pawl_seen)";
 
   public static final String LAST_STREAMED = "pawl.sortable(coalesce(v._pawl_mark, v._pawl_seen))";
+
+  /** {@link Position#isOffsetOnly} of {@code v}. */
+  public static final String IS_OFFSET_ONLY = "substr(" + HIGHEST + ", 3, 2) = '\\x0000'";
 
   /** {@link Version#origin} of {@code v}. */
   public static final String ORIGIN_OF_V = "v._pawl_origin::bit(32)::integer";
@@ -113,6 +117,7 @@ public enum VersionColumn {
         result.getLong(OFFSET.placeFrom(first)),
         sources(result.getArray(SOURCES.placeFrom(first))),
         result.getInt(NULLS.placeFrom(first)),
+        result.getInt(CUT.placeFrom(first)),
         result.getLong(REPAIR.placeFrom(first)),
         row,
         displaced(table, result.getString(DISPLACED.placeFrom(first))));

@@ -1,0 +1,42 @@
+package dev.pawl.rule;
+
+import dev.pawl.checkpoint.PlacedChange;
+import dev.pawl.source.Operation;
+import dev.pawl.source.Position;
+
+/** Tells the second copies of changes that lie above their first ones, where anything can. */
+final class RepeatRule {
+  private RepeatRule() {}
+
+  static boolean isRepeatAboveItsFirstCopy(Version version, PlacedChange placed) {
+    return isFromAnotherServersLog(version, placed) || isOfAnEndedTransaction(version, placed);
+  }
+
+  /**
+   * After a failover a second copy can lie above everything, and only its global id shows its age.
+   */
+  private static boolean isFromAnotherServersLog(Version version, PlacedChange placed) {
+    return placed.time() < version.time()
+        && (placed.isReplay() || version.lastStreamed().equals(version.highest()))
+        && placed.isPassedByGtid();
+  }
+
+  /**
+   * Where a transaction's changes differ only in their offsets, a second copy looks like one more.
+   * It is none if the partition has had a later transaction, or if it updates a deleted row.
+   */
+  private static boolean isOfAnEndedTransaction(Version version, PlacedChange placed) {
+    Position commit = placed.change().stamp().commitOrder();
+    if (commit == null
+        || !placed.traits().ordersPositionsByCommit()
+        || version.origin() != placed.origin()
+        || (placed.replayStatus() != PlacedChange.ReplayStatus.NEW && !placed.isReplay())) {
+      return false;
+    }
+    Position at = commit.inEpoch(placed.position().epoch());
+    boolean isOver =
+        at.isBelow(placed.highWater().order())
+            || (placed.op() == Operation.UPDATE && !version.isLive());
+    return isOver && version.lastStreamed().withOrdinal(0).equals(at);
+  }
+}
