@@ -83,14 +83,19 @@ final class AuditRace {
   }
 
   private Cli pawl(String command, String... options) {
+    return pawl(
+        target,
+        command,
+        Stream.concat(Stream.of("--source-url", source.url()), Stream.of(options))
+            .toArray(String[]::new));
+  }
+
+  /** Runs a command in a heap of 64 MB. */
+  static Cli pawl(Database target, String command, String... options) {
     return Cli.run(
         Map.of("JAVA_OPTS", "-Xmx64m", "PGUSER", "postgres", "PGPASSWORD", Postgres.PASSWORD),
         "",
-        Cli.command(
-            target,
-            command,
-            Stream.concat(Stream.of("--source-url", source.url()), Stream.of(options))
-                .toArray(String[]::new)));
+        Cli.command(target, command, options));
   }
 
   private void time(String way, Runnable work) {

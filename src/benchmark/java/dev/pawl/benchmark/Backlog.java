@@ -24,6 +24,27 @@ record Backlog(String prefix, Database source, String ddl, List<String> tables, 
   static final String ORDER =
       "k, k % 9973, 'new', 'order number ' || k, k % 100000 / 100.0, k % 17, md5(k::text)::uuid, jsonb_build_object('sku', k % 997, 'tags', '[\"a\",\"b\"]'::jsonb), timestamptz '2026-01-01' + k * interval '1.000001 s', false";
 
+  /** A table that gets one row after the last change, to show a subscriber the end. */
+  static final String END_MARK = "end_mark";
+
+  /** Transactions of 600 inserts, 300 updates of earlier rows and 100 deletes. */
+  static Backlog bulk(Worker worker, int changes) {
+    return streamed(
+        worker,
+        ORDERS,
+        List.of("orders"),
+        4,
+        changes,
+        changes / 1000,
+        """
+        INSERT INTO orders SELECT %s FROM generate_series(600 * n + 1, 600 * n + 600) k;
+        UPDATE orders SET status = 'paid', paid = true, amount = amount + 1
+          WHERE id IN (SELECT 600 * ((hashint4(300 * n + i) & 2147483647) %% (n + 1)) + 100 + i FROM generate_series(1, 300) i);
+        DELETE FROM orders WHERE id IN (SELECT 600 * (n / 2) + 500 * (n %% 2) + i FROM generate_series(1, 100) i);
+        """
+            .formatted(ORDER));
+  }
+
   /** Transactions of six inserts, three updates of earlier rows and one delete. */
   static Backlog mixed(Worker worker, int changes) {
     return mixed(worker, ORDERS, changes);
@@ -162,11 +183,12 @@ record Backlog(String prefix, Database source, String ddl, List<String> tables, 
         1,
         changes,
         changes / 10,
-        "EXECUTE 'INSERT INTO orders' || n % "
-            + count
-            + " || $q$ SELECT "
-            + ORDER
-            + " FROM generate_series(10 * $1, 10 * $1 + 9) k $q$ USING n;");
+        """
+        EXECUTE format($q$INSERT INTO orders%%s SELECT %2$s FROM generate_series(10 * $1 + 1, 10 * $1 + 6) k$q$, n %% %1$s) USING n;
+        EXECUTE format($q$UPDATE orders%%s SET status = 'paid' WHERE id - 10 * greatest($1 - %1$s, mod($1, %1$s)) IN (1, 2, 3)$q$, n %% %1$s) USING n;
+        EXECUTE format($q$DELETE FROM orders%%s WHERE id = 10 * $1 + 6$q$, n %% %1$s) USING n;
+        """
+            .formatted(count, ORDER.replace("%", "%%")));
   }
 
   static Backlog oneTransaction(Worker worker, int rows) {
@@ -192,8 +214,10 @@ record Backlog(String prefix, Database source, String ddl, List<String> tables, 
     Backlog backlog = create(ddl, tables, changes);
     try (Connector debezium = backlog.debezium(worker, partitions)) {
       backlog.awaitStreaming();
+      backlog.source.run(
+          "SELECT pg_create_logical_replication_slot('" + backlog.startSlot() + "', 'pgoutput')");
       backlog.transact(transactions, body);
-      long nullValues = body.contains("DELETE") ? transactions : 0;
+      long nullValues = body.contains("DELETE") ? changes / 10 : 0;
       backlog.awaitPublished(worker, debezium, changes + nullValues);
       Wait.until(
           "the last END is published",
@@ -201,6 +225,7 @@ record Backlog(String prefix, Database source, String ddl, List<String> tables, 
               worker.broker().size((backlog.prefix + ".transaction")::equals) >= 2L * transactions);
     }
     backlog.dropSlot();
+    backlog.source.run("CREATE TABLE %1$s (); INSERT INTO %1$s DEFAULT VALUES".formatted(END_MARK));
     return backlog;
   }
 
@@ -260,6 +285,11 @@ record Backlog(String prefix, Database source, String ddl, List<String> tables, 
         .deploy();
   }
 
+  /** A slot that stays before the first change, for a subscriber to start from a copy of. */
+  String startSlot() {
+    return prefix + "_start";
+  }
+
   void awaitStreaming() {
     Wait.until(
         "Debezium streams",
@@ -306,6 +336,10 @@ record Backlog(String prefix, Database source, String ddl, List<String> tables, 
                         .toList())
                 .all()
                 .get());
+    source.run(
+        "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = '"
+            + startSlot()
+            + "'");
     Postgres.shared().admin().run("DROP DATABASE " + source.name() + " WITH (FORCE)");
   }
 }

@@ -53,11 +53,13 @@ public final class Benchmark {
       Map<String, Runnable> parts = new LinkedHashMap<>();
       // First, so that no idle broker or worker shares its cores.
       parts.put("sync", SyncRace::run);
+      parts.put("rivals", () -> started().rivals());
       parts.put("main", () -> started().headline());
       parts.put("growth", () -> started().growth());
       parts.put("shapes", () -> started().shapes());
       parts.put("keys", () -> started().keys());
       parts.put("audit", () -> AuditRace.run(started().worker, started().mixed()));
+      parts.put("prune", () -> PruneRace.run(started().worker));
       parts.put("latency", () -> Latency.run(started().worker));
       parts.put("memory", () -> started().memory());
       for (String part :
@@ -93,6 +95,35 @@ public final class Benchmark {
     return mixed;
   }
 
+  private void rivals() {
+    List<Racer> racers =
+        List.of(
+            Contender.PEER,
+            Contender.PEER_WITH_PAWLS_CONVERTER,
+            Rival.LOGICAL_REPLICATION,
+            Rival.CONNECT_ALONE,
+            Contender.PAWL);
+    Backlog warmUp = Backlog.bulk(worker, 100_000);
+    Stream.concat(racers.stream(), Stream.of(Contender.PAWL))
+        .forEach(racer -> racer.drain(worker, warmUp));
+    warmUp.delete(broker);
+    Map<String, Supplier<Backlog>> loads = new LinkedHashMap<>();
+    loads.put("571,000 changes in transactions of 1,000", () -> Backlog.bulk(worker, 571_000));
+    loads.put("A snapshot of 500,000 rows", () -> Backlog.snapshot(worker, 500_000));
+    loads.put("200,000 changes over 500 tables", () -> Backlog.manyTables(worker, 500, 200_000));
+    loads.put("4,000 values of 100 kB", () -> Backlog.large(worker, 4_000, 100_000));
+    raceEach(loads, ROUNDS, racers);
+  }
+
+  private void raceEach(Map<String, Supplier<Backlog>> loads, int rounds, List<Racer> racers) {
+    loads.forEach(
+        (title, make) -> {
+          Backlog backlog = make.get();
+          race(title, backlog, rounds, racers);
+          backlog.delete(broker);
+        });
+  }
+
   private void headline() {
     Backlog warmUp = Backlog.mixed(worker, 60_000);
     List<Contender> contenders =
@@ -117,17 +148,10 @@ public final class Benchmark {
 
   private void shapes() {
     Map<String, Supplier<Backlog>> shapes = new LinkedHashMap<>();
-    shapes.put("A snapshot of 200,000 rows", () -> Backlog.snapshot(worker, 200_000));
+
     shapes.put("100,000 changes to one key", () -> Backlog.hotKey(worker, 100_000));
     shapes.put("40,000 rows of 100 columns", () -> Backlog.wide(worker, 40_000));
-    shapes.put("3,000 values of 100 kB", () -> Backlog.large(worker, 3_000, 100_000));
-    shapes.put("100,000 rows over 200 tables", () -> Backlog.manyTables(worker, 200, 100_000));
-    shapes.forEach(
-        (title, make) -> {
-          Backlog backlog = make.get();
-          race(title, backlog, 2, List.of(Contender.PEER, Contender.PAWL));
-          backlog.delete(broker);
-        });
+    raceEach(shapes, 2, List.of(Contender.PEER, Contender.PAWL));
   }
 
   /** What foreign keys cost a mirror, and what having no key costs a view. */
@@ -161,8 +185,8 @@ public final class Benchmark {
   }
 
   /** Runs the contenders in turn, round after round. Ratios are to the first one's median. */
-  private void race(String title, Backlog backlog, int rounds, List<Contender> contenders) {
-    Map<Contender, List<Double>> rates = new LinkedHashMap<>();
+  private void race(String title, Backlog backlog, int rounds, List<? extends Racer> contenders) {
+    Map<Racer, List<Double>> rates = new LinkedHashMap<>();
     for (int round = 0; round < rounds; round++) {
       contenders.forEach(
           contender ->
@@ -177,7 +201,7 @@ public final class Benchmark {
             System.out.printf(
                 Locale.ROOT,
                 "| %s | %,.0f | %,.0f | %,.0f | %.1f |%n",
-                contender.name(),
+                contender.title(),
                 median(all),
                 Collections.min(all),
                 Collections.max(all),
@@ -204,7 +228,7 @@ public final class Benchmark {
           "INSERT INTO orders__versions SELECT %s FROM generate_series(1, 3600000) k WHERE k %% 10 <> 0 AND (%d > 1 OR k %% 100 < 10)"
               .formatted(
                   Backlog.ORDER
-                      + ", now(), 1, 1, NULL, 1, 1, 1, NULL, false, decode(repeat('80', 13), 'hex')",
+                      + ", now(), 1, 1, NULL, 1, 1, 1, NULL, NULL, false, decode(repeat('80', 13), 'hex')",
                   perGap));
       target.run("VACUUM ANALYZE");
       Wait.millis(1500);

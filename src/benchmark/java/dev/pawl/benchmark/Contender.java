@@ -9,8 +9,8 @@ import java.util.List;
 import java.util.stream.Stream;
 
 /** A sink as it is set up for one run. Every one has the example config's fetch settings. */
-record Contender(
-    String name, boolean peer, boolean mirror, String targetSql, List<String> settings) {
+record Contender(String name, boolean peer, boolean mirror, String targetSql, List<String> settings)
+    implements Racer {
   Contender(String name, boolean peer, boolean mirror, List<String> settings) {
     this(name, peer, mirror, "", settings);
   }
@@ -32,6 +32,19 @@ record Contender(
           STOCK,
           "value.converter.replace.null.with.default",
           "false");
+
+  static final Contender PEER_WITH_PAWLS_CONVERTER =
+      PEER.with(
+          ", behind Pawl's converter",
+          "key.converter",
+          "dev.pawl.PawlJsonConverter",
+          "value.converter",
+          "dev.pawl.PawlJsonConverter");
+
+  @Override
+  public String title() {
+    return name;
+  }
 
   static Contender pawl(String name, String... settings) {
     return new Contender(name, false, false, List.of(settings));
@@ -98,8 +111,8 @@ record Contender(
     return target;
   }
 
-  /** Drains a backlog into a fresh target, and returns changes per second. */
-  double drain(Worker worker, Backlog backlog) {
+  @Override
+  public double drain(Worker worker, Backlog backlog) {
     Database target = newTarget(backlog);
     double rate = drain(connector(worker, backlog, target), backlog, target);
     requireEqual(backlog, target);

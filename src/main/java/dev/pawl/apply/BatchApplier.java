@@ -274,14 +274,18 @@ public final class BatchApplier {
     write.rejections().forEach(metrics::add);
     IdentityHashMap<DecodedRecord, Decision.Reject> rejections = new IdentityHashMap<>();
     write.rejections().forEach(rejection -> rejections.put(rejection.record(), rejection));
+    List<TableStore.SetAside> setAside = new ArrayList<>();
     for (DecodedRecord record : run) {
       Decision.Reject rejection = rejections.isEmpty() ? null : rejections.get(record);
       if (rejection != null) {
-        tables.reject(rejection, progressOf(record).result());
+        setAside.add(new TableStore.SetAside(rejection, progressOf(record).result()));
       }
       if (!isHeld(record)) {
         progressOf(record).pass(record, rejection == null);
       }
+    }
+    if (!setAside.isEmpty()) {
+      tables.reject(setAside);
     }
   }
 

@@ -15,7 +15,7 @@ public record GtidProgress(List<Gtid> latest) {
   static final GtidProgress NONE = new GtidProgress(List.of());
 
   GtidProgress after(@Nullable Gtid gtid) {
-    if (gtid == null || hasPassed(gtid)) {
+    if (gtid == null || hasReached(gtid, gtid.number())) {
       return this;
     }
     return new GtidProgress(
@@ -24,12 +24,15 @@ public record GtidProgress(List<Gtid> latest) {
             .toList());
   }
 
-  /** Whether a transaction is no further than its server has come, by number and by time. */
+  /** Whether a transaction's server has come further, by number and by time. */
   boolean hasPassed(@Nullable Gtid gtid) {
+    return gtid != null && hasReached(gtid, gtid.number() + 1);
+  }
+
+  private boolean hasReached(Gtid gtid, long number) {
     for (Gtid known : latest) {
-      if (gtid != null
-          && known.isFromSameServerAs(gtid)
-          && gtid.number() <= known.number()
+      if (known.isFromSameServerAs(gtid)
+          && number <= known.number()
           && gtid.time() <= known.time()) {
         return true;
       }

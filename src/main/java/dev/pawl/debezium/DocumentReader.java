@@ -58,6 +58,15 @@ final class DocumentReader {
     }
     RowImage key =
         images.readKey(key(record.key()), source.traits(), RowImageReader.EVERY_FIELD).image();
+    if (!source.fields().excluded().isEmpty()
+        && Json.read(withoutOddDoubles(id), Object.class) instanceof Map<?, ?> parts
+        && removeExcluded(parts, ID + ".", source.fields())) {
+      throw new StopException(
+          new Stop(
+              StopCode.EXCLUDED_COLUMN,
+              "field.exclude.list names a field that is part of the _id of " + source.target(),
+              "take it off the list, or write the entry as database.collection:field for other collections only"));
+    }
     Struct row = new Struct(ROW).put(ID, id);
     if (event.after() instanceof String document && event.op() != Operation.DELETE) {
       RowImageReader.Read read =
@@ -103,33 +112,62 @@ final class DocumentReader {
     return keyField.equals(ID_IN_KEY) ? ID : keyField;
   }
 
+  private static String withoutOddDoubles(String json) {
+    return json.contains("NaN") || json.contains("Infinity") || json.contains("-0.0")
+        ? ODD_DOUBLE
+            .matcher(json)
+            .replaceAll(match -> match.group(1) == null ? "$0" : "{\"\\$numberDouble\": \"$1\"}")
+        : json;
+  }
+
   private static String storable(String document, FieldLists.Filter filter) {
-    String json =
-        document.contains("NaN") || document.contains("Infinity") || document.contains("-0.0")
-            ? ODD_DOUBLE
-                .matcher(document)
-                .replaceAll(
-                    match -> match.group(1) == null ? "$0" : "{\"\\$numberDouble\": \"$1\"}")
-            : document;
+    String json = withoutOddDoubles(document);
     if (filter.equals(FieldLists.Filter.ALL)) {
       return json;
     }
     Map<?, ?> fields = Json.read(json, Map.class);
-    fields.keySet().removeIf(name -> !filter.keeps(name.toString()));
     removeExcluded(fields, "", filter);
+    keepIncluded(fields, "", filter);
     return Json.write(fields);
   }
 
-  /** An entry excludes a field of its name at any depth, or the one at its dotted path. */
-  private static void removeExcluded(
+  /**
+   * An entry excludes a field of its name at any depth, or the one at its path. Returns whether any
+   * did.
+   */
+  private static boolean removeExcluded(
+      @Nullable Object value, String path, FieldLists.Filter filter) {
+    boolean removed = false;
+    if (value instanceof Map<?, ?> fields) {
+      removed =
+          fields
+              .keySet()
+              .removeIf(name -> filter.excludes(name.toString()) || filter.excludes(path + name));
+      for (Map.Entry<?, ?> field : fields.entrySet()) {
+        removed |= removeExcluded(field.getValue(), path + field.getKey() + ".", filter);
+      }
+    } else if (value instanceof List<?> elements) {
+      for (Object element : elements) {
+        removed |= removeExcluded(element, path, filter);
+      }
+    }
+    return removed;
+  }
+
+  /** Returns false for a value that has no fields to choose among. */
+  private static boolean keepIncluded(
       @Nullable Object value, String path, FieldLists.Filter filter) {
     if (value instanceof Map<?, ?> fields) {
       fields
-          .keySet()
-          .removeIf(name -> filter.excludes(name.toString()) || filter.excludes(path + name));
-      fields.forEach((name, inner) -> removeExcluded(inner, path + name + ".", filter));
+          .entrySet()
+          .removeIf(
+              field ->
+                  !filter.keeps(path + field.getKey())
+                      && !(filter.includesWithin(path + field.getKey())
+                          && keepIncluded(field.getValue(), path + field.getKey() + ".", filter)));
     } else if (value instanceof List<?> elements) {
-      elements.forEach(element -> removeExcluded(element, path, filter));
+      elements.removeIf(element -> !keepIncluded(element, path, filter));
     }
+    return value instanceof Map || value instanceof List;
   }
 }

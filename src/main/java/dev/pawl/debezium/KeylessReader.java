@@ -44,6 +44,20 @@ record KeylessReader(RowImageReader images) {
       RowImageReader.Read read =
           images.readRow(requireBefore(event, source), source, event.columns());
       before = read.image();
+      if (dialect.sendsNewRowsWhole() && RowImage.hasUnchanged(before.values())) {
+        RowImage after =
+            event.after() == null
+                ? null
+                : images.readRow(event.after(), source, event.columns()).image();
+        for (int i = 0; i < before.values().length; i++) {
+          if (RowImage.UNCHANGED.equals(before.values()[i])) {
+            before.values()[i] =
+                after == null || RowImage.UNCHANGED.equals(after.values()[i])
+                    ? null
+                    : after.values()[i];
+          }
+        }
+      }
       changes.add(
           new Change(
               Operation.DELETE,

@@ -77,11 +77,19 @@ final class SourceResolver {
    * name.
    */
   private Feed withTableOfTopic(Feed feed, SourceDialect dialect, String topic) {
-    if (options.demands().positions() || dialect.hasLogPositions() || !feed.path().isEmpty()) {
+    if (options.demands().positions() || dialect.hasLogPositions() || !feed.namespace().isEmpty()) {
       return feed;
     }
     String[] parts = topic.split("\\.", -1);
-    return parts.length == 3 ? new Feed(feed.name(), "", parts[1], parts[2], "") : feed;
+    int last = parts.length - 1;
+    return last < 2
+        ? feed
+        : new Feed(
+            feed.name(),
+            "",
+            parts[last - 1],
+            feed.table().isEmpty() ? parts[last] : feed.table(),
+            "");
   }
 
   /** For a record that does not name its source. */

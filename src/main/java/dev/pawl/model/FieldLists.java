@@ -2,6 +2,7 @@ package dev.pawl.model;
 
 import dev.pawl.source.AvroNames;
 import dev.pawl.source.Feed;
+import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
 import java.util.Locale;
@@ -32,6 +33,11 @@ public record FieldLists(List<Entry> included, List<Entry> excluded) {
 
     public boolean excludes(String field) {
       return excluded.contains(lower(field));
+    }
+
+    /** Whether the include list has a path that leads into a document's field. */
+    public boolean includesWithin(String path) {
+      return included.stream().anyMatch(entry -> entry.startsWith(lower(path) + "."));
     }
 
     /** An include list need not name the key. */
@@ -75,14 +81,22 @@ public record FieldLists(List<Entry> included, List<Entry> excluded) {
 
   /** For a source table, which an entry can name by itself, by its topic or by its target. */
   public Filter filterFor(Feed feed, String topic, TableName target) {
-    return filterFor(
-        List.of(
-            feed.dataCollection(),
-            feed.path(),
-            feed.table(),
-            topic,
-            target.toString(),
-            target.table()));
+    List<String> names =
+        new ArrayList<>(
+            List.of(
+                feed.dataCollection(),
+                feed.path(),
+                feed.table(),
+                topic,
+                target.toString(),
+                target.table()));
+    // A flattened record may not name its table, and its topic then ends in that name.
+    for (int dot = topic.indexOf('.');
+        dot >= 0 && (feed.table().isEmpty() || feed.namespace().isEmpty());
+        dot = topic.indexOf('.', dot + 1)) {
+      names.add(topic.substring(dot + 1));
+    }
+    return filterFor(names);
   }
 
   public Filter filterFor(List<String> tableNames) {

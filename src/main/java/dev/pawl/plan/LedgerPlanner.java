@@ -105,9 +105,7 @@ final class LedgerPlanner {
       return row.stop();
     }
     Optional.ofNullable(seen).ifPresent(repeats::add);
-    if (placed.change().isStreamed() && placed.mayPrecedeRead()) {
-      findings.add(Doubt.OVERLAPPING_SNAPSHOT.seen().at(placed.position()));
-    }
+
     if (placed.op() != Operation.DELETE) {
       findings.watch(mapping, placed);
     }

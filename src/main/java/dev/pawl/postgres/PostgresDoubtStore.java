@@ -1,9 +1,13 @@
 package dev.pawl.postgres;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.pawl.catalog.Identifiers;
+import dev.pawl.checkpoint.PlacedChange;
 import dev.pawl.model.Doubt;
 import dev.pawl.model.TableName;
 import dev.pawl.plan.Findings;
+import dev.pawl.plan.LedgerEntry;
 import dev.pawl.plan.TableWrite;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.keyless.Ledger;
@@ -11,6 +15,7 @@ import dev.pawl.postgres.meta.CatchUpTable;
 import dev.pawl.postgres.meta.DoubtTable;
 import dev.pawl.postgres.meta.QueuedKeyTable;
 import dev.pawl.postgres.meta.SnapshotSumTable;
+import dev.pawl.postgres.meta.SnapshotTable;
 import dev.pawl.postgres.meta.SuspicionTable;
 import dev.pawl.postgres.table.SourceScope;
 import dev.pawl.postgres.table.Table;
@@ -18,13 +23,17 @@ import dev.pawl.postgres.table.VersionColumn;
 import dev.pawl.rule.Suspicion;
 import dev.pawl.source.Operation;
 import dev.pawl.source.Position;
+import dev.pawl.source.SourceTime;
 import dev.pawl.sweep.SnapshotSum;
 import dev.pawl.sweep.TableSnapshot;
 import dev.pawl.target.DoubtStore;
+import java.util.Collection;
 import java.util.Collections;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.BinaryOperator;
 import java.util.stream.Collectors;
 
 /**
@@ -81,6 +90,10 @@ record PostgresDoubtStore(Db db, String connector) implements DoubtStore {
                   .map(entry -> Suspicion.ofUnmatched(entry.placed(), entry.source()))
                   .toList());
     }
+    if (!write.entries().isEmpty()
+        && write.entries().get(0).placed().traits().readsAheadOfItsPosition()) {
+      lookForOverlap(table, write.entries());
+    }
     if (write.truncate() != null && table.state.sources().size() == 1) {
       DoubtTable.clearEarlier(
           db,
@@ -89,6 +102,48 @@ record PostgresDoubtStore(Db db, String connector) implements DoubtStore {
           write.truncate().placed().position(),
           write.truncate().placed().record().sentAt());
     }
+  }
+
+  /**
+   * Without a key, a change that a snapshot has read already would count twice. The two can come
+   * through any partitions, in either order.
+   */
+  private void lookForOverlap(Table table, List<LedgerEntry> entries) {
+    for (LedgerEntry entry : telling(entries)) {
+      PlacedChange placed = entry.placed();
+      boolean overlaps =
+          placed.op() != Operation.READ
+              ? SnapshotTable.wasReadAfter(
+                  db, table.id, entry.source(), placed.position(), placed.time())
+              : db.exists(
+                  "SELECT FROM %s v WHERE NOT %s AND %s > ? AND _pawl_time <= ? AND %s"
+                      .formatted(
+                          table.sql(Identifiers.VERSIONS),
+                          Ledger.IS_READ,
+                          VersionColumn.HIGHEST,
+                          new SourceScope(db, table, entry.source()).versions()),
+                  placed.position().bytes(),
+                  placed.change().stamp().lookedUpAt() + SourceTime.SECOND);
+      if (overlaps) {
+        DoubtTable.raise(
+            db, table.name, Doubt.OVERLAPPING_SNAPSHOT.seen().at(placed.position().next()));
+      }
+    }
+  }
+
+  /** Each source table's oldest change, and the last read of its snapshot. */
+  private static Collection<LedgerEntry> telling(List<LedgerEntry> entries) {
+    return entries.stream()
+        .filter(
+            entry ->
+                entry.placed().op() != Operation.READ
+                    || requireNonNull(entry.placed().change().stamp().snapshot()).endsTable())
+        .collect(
+            Collectors.toMap(
+                entry -> List.of(entry.source(), entry.placed().op() == Operation.READ),
+                entry -> entry,
+                BinaryOperator.minBy(Comparator.comparingLong(entry -> entry.placed().time()))))
+        .values();
   }
 
   /** Looks at some snapshots whose reads are all in, and which have had their sweeps. */

@@ -41,6 +41,7 @@ import dev.pawl.target.WriteConflictException;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -341,14 +342,20 @@ final class PostgresTableStore implements TableStore {
   }
 
   @Override
-  public void reject(Decision.Reject rejection, Checkpoint checkpoint) {
-    DecodedRecord record = rejection.record();
-    if (!rejection.again()) {
-      RejectedTable.add(db, connector, rejection, target.refusals().deadLetters());
+  public void reject(List<SetAside> records) {
+    RejectedTable.add(
+        db,
+        connector,
+        records.stream().map(SetAside::rejection).filter(rejection -> !rejection.again()).toList(),
+        target.refusals().deadLetters());
+    Map<DecodedRecord, Checkpoint> unapplied = new LinkedHashMap<>();
+    for (SetAside one : records) {
+      DecodedRecord record = one.rejection().record();
+      if (record.decodeError() != null || one.checkpoint().wasSkipped(record.offset())) {
+        unapplied.put(record, one.checkpoint());
+      }
     }
-    if (record.decodeError() != null || checkpoint.wasSkipped(record.offset())) {
-      UnappliedTable.note(db, connector, checkpoint, record);
-    }
+    UnappliedTable.note(db, connector, unapplied);
   }
 
   @Override

@@ -24,6 +24,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalLong;
+import java.util.stream.Collectors;
 
 /** Moves a checkpoint over records that were never applied, because an operator said so. */
 public final class SkipRecorder {
@@ -72,8 +73,11 @@ public final class SkipRecorder {
                         : reader.read(partition, from, to);
                 skipped.ifPresentOrElse(
                     records ->
-                        records.forEach(
-                            record -> UnappliedTable.note(db, connector, checkpoint, record)),
+                        UnappliedTable.note(
+                            db,
+                            connector,
+                            records.stream()
+                                .collect(Collectors.toMap(record -> record, record -> checkpoint))),
                     () ->
                         UnappliedTable.noteRange(
                             db, connector, partition, checkpoint, from, to, nowMillis));

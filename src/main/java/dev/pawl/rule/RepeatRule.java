@@ -3,6 +3,7 @@ package dev.pawl.rule;
 import dev.pawl.checkpoint.PlacedChange;
 import dev.pawl.source.Operation;
 import dev.pawl.source.Position;
+import dev.pawl.source.SourceTime;
 
 /** Tells the second copies of changes that lie above their first ones, where anything can. */
 final class RepeatRule {
@@ -13,11 +14,15 @@ final class RepeatRule {
   }
 
   /**
-   * After a failover a second copy can lie above everything, and only its global id shows its age.
+   * After a failover a second copy can lie above everything. A replica can apply unrelated
+   * transactions out of order, so the key's time must agree with the global id. A time in whole
+   * seconds is a statement's start, which need not rise for a key.
    */
   private static boolean isFromAnotherServersLog(Version version, PlacedChange placed) {
+    boolean wasTruncated = !version.isLive() && !version.lastStreamed().equals(version.highest());
     return placed.time() < version.time()
-        && (placed.isReplay() || version.lastStreamed().equals(version.highest()))
+        && placed.time() % SourceTime.SECOND != 0
+        && (placed.isReplay() || !wasTruncated)
         && placed.isPassedByGtid();
   }
 

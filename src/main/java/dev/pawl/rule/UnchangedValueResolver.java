@@ -43,6 +43,12 @@ public record UnchangedValueResolver(
     if (!hasPlaceholder && doubtful.length == 0) {
       return OrStop.of(after);
     }
+    if (hasPlaceholder
+        && placed.traits().sendsNewRowsWhole()
+        && placed.mayPrecedeRead()
+        && !version.isLive()) {
+      return toast.fill(after, doubtful, new String[after.length]);
+    }
     if (hasPlaceholder && missed.anyBetween(version, placed)) {
       return OrStop.stopped(
           toast.missing(

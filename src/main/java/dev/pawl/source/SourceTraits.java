@@ -48,6 +48,19 @@ public interface SourceTraits {
     return true;
   }
 
+  /**
+   * Whether only an update's old row lacks unchanged values, so that a placeholder in the new one
+   * was a NULL.
+   */
+  default boolean sendsNewRowsWhole() {
+    return false;
+  }
+
+  /** Whether a snapshot's rows can have changes that lie above it. */
+  default boolean readsAheadOfItsPosition() {
+    return false;
+  }
+
   /** Whether an unchanged large value of some types comes as a plain null. */
   default boolean sendsUnchangedAsNull() {
     return false;

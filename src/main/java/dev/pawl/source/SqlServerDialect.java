@@ -84,6 +84,16 @@ enum SqlServerDialect implements SourceDialect {
   }
 
   @Override
+  public boolean sendsNewRowsWhole() {
+    return true;
+  }
+
+  @Override
+  public boolean readsAheadOfItsPosition() {
+    return true;
+  }
+
+  @Override
   public boolean sendsCascades() {
     return true;
   }

@@ -47,7 +47,7 @@ public record StepBack(
   }
 
   public StepBack uncertain() {
-    return new StepBack(feed, since, below, allFrom, false, null, epoch);
+    return new StepBack(feed, since, below, allFrom, false, shownBy, epoch);
   }
 
   /** The step once another partition is known to have come to a position at some time. */

@@ -57,8 +57,10 @@ public interface TableStore {
    */
   void write(Decision.Write write, boolean checkDeferred);
 
-  /** Sets a record aside. {@code checkpoint} has passed the records before it. */
-  void reject(Decision.Reject rejection, Checkpoint checkpoint);
+  /** A record to set aside, with a checkpoint that has passed the records before it. */
+  record SetAside(Decision.Reject rejection, Checkpoint checkpoint) {}
+
+  void reject(List<SetAside> records);
 
   /** Prepares for a replay of some offsets, and returns those of them that were rejected. */
   Set<Long> startReplay(Partition partition, Checkpoint checkpoint, long first, long last);

@@ -7,16 +7,20 @@ import dev.pawl.checkpoint.LogRange;
 import dev.pawl.model.Partition;
 import dev.pawl.model.StopException;
 import dev.pawl.target.TargetConnection;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.stream.Collectors;
 
 /** Notices, about once a second, what no record would bring to light. */
 final class PeriodicChecks {
   private static final long EVERY_MILLIS = 1_000;
   private static final long WHILE_A_SWEEP_WAITS_MILLIS = 200;
   private static final int RUNS_PER_LOG_CHECK = 2;
+  private static final int PROBES_WHILE_BUSY = 4;
   private static final long NOTE_COMPLETE_MILLIS = 60_000;
 
   private final TargetConnection target;
@@ -76,6 +80,11 @@ final class PeriodicChecks {
     }
   }
 
+  private static long unread(PartitionBuffer partitionBuffer, Map<Partition, LogRange> ranges) {
+    return requireNonNull(ranges.get(partitionBuffer.partition())).end()
+        - partitionBuffer.received();
+  }
+
   /**
    * A partition that stands still may have been overtaken by retention, or stand before markers and
    * aborted records only.
@@ -94,6 +103,14 @@ final class PeriodicChecks {
     Map<Partition, LogRange> ranges =
         context.kafka().extents(PartitionBuffer.partitionsOf(still.keySet()));
     Map<Partition, Long> complete = new HashMap<>();
+    // In a backlog most partitions only await their turn, and a probe fetches their records in
+    // vain.
+    Set<PartitionBuffer> probed =
+        still.keySet().stream()
+            .filter(partitionBuffer -> unread(partitionBuffer, ranges) > 0)
+            .sorted(Comparator.comparingLong(partitionBuffer -> unread(partitionBuffer, ranges)))
+            .limit(still.size() < owned.size() ? PROBES_WHILE_BUSY : Long.MAX_VALUE)
+            .collect(Collectors.toSet());
     still.forEach(
         (partitionBuffer, received) -> {
           LogRange range = requireNonNull(ranges.get(partitionBuffer.partition()));
@@ -103,12 +120,12 @@ final class PeriodicChecks {
                   partitionBuffer.checkpoint(),
                   Math.max(partitionBuffer.received(), partitionBuffer.checkpoint().resume()))
               .ifPresent(StopException::raise);
-          if (received < range.end()) {
+          if (received >= range.end()) {
+            complete.put(partitionBuffer.partition(), received);
+          } else if (probed.contains(partitionBuffer)) {
             partitionBuffer.passAborted(
                 received,
                 context.kafka().nextCommitted(partitionBuffer.partition(), received, range.end()));
-          } else {
-            complete.put(partitionBuffer.partition(), received);
           }
         });
     // A compacted topic loses no delete while it is being read, however quiet it is.

@@ -360,7 +360,8 @@ public final class SourceTransactionGate implements AutoCloseable {
         source != null
             && (source.traits().publishesInLogOrder()
                 ? mayBeRepeat
-                : record.time() < reachedTime - DISORDER);
+                : record.time() < reachedTime - DISORDER
+                    && checkpoint.positionOf(record).isBelow(checkpoint.reached().position()));
     return (mayBeRepeat && ends.isFinished(membership.transaction()))
         || (positioned
             && (endExpired

@@ -140,6 +140,16 @@ class DocumentTest extends ScriptedTest {
     assertThat(target.everything()).doesNotContain("secret");
   }
 
+  @Test
+  void anIncludedPathKeepsOnlyItselfAndAnIdCannotLoseAField() {
+    task.with("field.include.list", "public.t:home.zip").with("field.exclude.list", "ssn");
+    send("c", "1", "{\"_id\": 1, \"home\": [{\"zip\": {\"a\": 1}, \"street\": 2}, 3], \"zip\": 4}");
+    task.drain();
+    assertThat(task.rows("t")).containsExactly("1|{\"_id\": 1, \"home\": [{\"zip\": {\"a\": 1}}]}");
+    send("c", "{\"ssn\": \"secret\"}", "{}");
+    assertThat(task.stopOn()).startsWith("excluded_column").doesNotContain("secret");
+  }
+
   @ParameterizedTest
   @CsvSource({"snapshot.reconcile, true", "transaction.topic, src.transaction"})
   void whatItCannotDoIsRefusedAtTheFirstRecord(String setting, String value) {

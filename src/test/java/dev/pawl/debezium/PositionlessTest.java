@@ -49,6 +49,16 @@ class PositionlessTest extends ScriptedTest {
   }
 
   @Test
+  void theFieldListsKnowTheTableByItsTopic() {
+    task.with("position.mode", "offset")
+        .with("table.name.format", "other")
+        .with("field.exclude.list", "public.t:v");
+    sendFlat(0, t.create(1, 1, "secret"));
+    task.drain();
+    assertThat(task.rows("other")).containsExactly("1");
+  }
+
+  @Test
   void aKeyFollowsItsRecordsToAnAddedPartitionWhoseOffsetsAreLower() {
     task.with("position.mode", "offset");
     sendFlat(0, t.create(1, 2, "other"));

@@ -13,8 +13,10 @@ import org.junit.jupiter.params.provider.ValueSource;
 /** A source with global transaction ids moves to another server. */
 class FailoverTest extends ScriptedTest {
 
+  private static final long FIRST_COMMIT = 100_000_123;
+
   private void startOnServerOne() {
-    task.add(0, t.create(500, 1, "a").inBinlog(3).withGtid(1, 5).at(100))
+    task.add(0, t.create(500, 1, "a").inBinlog(3).withGtid(1, 5).source("ts_us", FIRST_COMMIT))
         .add(1, t.create(600, 2, "b").inBinlog(3).withGtid(1, 6).at(101))
         .drain();
   }
@@ -64,12 +66,31 @@ class FailoverTest extends ScriptedTest {
   void aRepeatFromTheNewLogStepsNoRowBack(int binlog) {
     startOnServerOne();
     task.apply(t.update(700, 1, "c").inBinlog(3).withGtid(1, 7).at(102));
-    task.apply(t.create(50, 1, "a").inBinlog(binlog).withGtid(1, 5).at(100));
+    task.apply(t.create(50, 1, "a").inBinlog(binlog).withGtid(1, 5).source("ts_us", FIRST_COMMIT));
     assertThat(task.rows("t")).containsExactly("1|c", "2|b");
     task.apply(
         t.update(70, 1, "c").inBinlog(binlog).withGtid(1, 7).at(102),
         t.update(80, 1, "d").inBinlog(binlog).withGtid(2, 1).at(110));
     assertEndsWith("1|d", "2|b");
+  }
+
+  @Test
+  void theRestOfATransactionMayComeFromTheNewLog() {
+    startOnServerOne();
+    task.apply(t.update(700, 1, "c").inBinlog(3).withGtid(1, 7).at(102));
+    task.apply(
+        t.update(60, 1, "d").inBinlog(1).withGtid(1, 7).at(102),
+        t.create(80, 3, "e").inBinlog(1).withGtid(2, 1).at(110));
+    assertEndsWith("1|d", "2|b", "3|e");
+  }
+
+  @Test
+  void aTransactionThatIsOlderThanAReadOfItsKeyAppliesWhole() {
+    task.apply(t.read(100, "last", 1, "read").inBinlog(3).at(200));
+    task.applyEach(
+        t.update(200, 1, "a").inBinlog(3).withGtid(1, 7).source("ts_us", FIRST_COMMIT),
+        t.update(300, 1, "b").inBinlog(3).withGtid(1, 7).source("ts_us", FIRST_COMMIT));
+    assertThat(task.rows("t")).containsExactly("1|b");
   }
 
   @Test

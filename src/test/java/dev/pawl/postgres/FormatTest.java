@@ -211,6 +211,33 @@ class FormatTest extends ScriptedTest {
   }
 
   @Test
+  void pawlsOwnTablesUseLz4WhereTheServerHasItAndAMirrorIsLeftAlone() {
+    target.run("CREATE TABLE half (id int PRIMARY KEY)");
+    task.with("history.enabled", "true")
+        .apply(
+            new Events("t", "id", Events.INT).create(1, 1),
+            t.create(2, 2, "a"),
+            half.create(3, 1, "a"),
+            names.create(4, "a", "b"));
+    boolean hasLz4 =
+        target.count(
+                "pg_settings WHERE name = 'default_toast_compression' AND 'lz4' = ANY (enumvals)")
+            == 1;
+    assertThat(
+            target.rows(
+                "SELECT attrelid::regclass::text FROM pg_attribute WHERE attname = 'v' AND attcompression = 'l'"))
+        .containsExactlyInAnyOrderElementsOf(
+            hasLz4
+                ? List.of(
+                    "t__versions",
+                    "t__history",
+                    "half__history",
+                    "names__versions",
+                    "names__history")
+                : List.of());
+  }
+
+  @Test
   void aNewerFormatIsRefused() {
     task.apply(t.create(1, 1, "a"));
     target.run("UPDATE pawl.format SET version = version + 1");

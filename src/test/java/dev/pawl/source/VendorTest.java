@@ -104,7 +104,9 @@ class VendorTest extends ScriptedTest {
         sqlServerRead(10, "first", 20, 1, "inserted meanwhile"),
         sqlServerRead(10, "last", 30, 2, "b"));
     task.apply(
-        sqlServer(t.create(1, 1, "inserted meanwhile"), 15, 1), sqlServer(t.delete(1, 3), 16, 1));
+        sqlServer(t.create(1, 1, "inserted meanwhile"), 15, 1),
+        sqlServer(t.update(1, 3, Events.TOAST), 16, 1),
+        sqlServer(t.delete(1, 3), 17, 1));
     task.apply(sqlServer(t.update(1, 2, Events.TOAST), 40, 1));
     assertEndsWith("1|inserted meanwhile", "2|b");
   }
@@ -120,6 +122,27 @@ class VendorTest extends ScriptedTest {
             sqlServerRead(50, "last", 70, 1, "a").keyless(),
             sqlServer(t.create(1, 1, "a"), 60, 59).keyless());
     assertThat(task.faults("t")).anyMatch(fault -> fault.contains("overlapping_snapshot"));
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {0, 1})
+  void whicheverPartitionIsAhead(int ahead) {
+    task.add(0, sqlServerRead(10, "last", 30, 1, "a").keyless())
+        .add(1, sqlServer(t.create(1, 1, "a"), 15, 14).keyless())
+        .drainOnly(ahead);
+    task.with("snapshot.reconcile", "true").drain();
+    assertThat(task.faults("t")).anyMatch(fault -> fault.contains("overlapping_snapshot"));
+  }
+
+  @Test
+  void withoutAKeySqlServersNewRowGivesTheOldOneItsLargeValues() {
+    task.apply(
+        sqlServer(t.create(1, 1, "large"), 10, 1).keyless(),
+        sqlServer(t.create(1, 2, null), 10, 2).keyless());
+    task.apply(
+        sqlServer(t.update(1, 3, "large").from(1, Events.TOAST), 20, 3).keyless(),
+        sqlServer(t.update(1, 4, Events.TOAST).from(2, Events.TOAST), 20, 4).keyless());
+    assertEndsWith("3|large", "4|null");
   }
 
   @Test

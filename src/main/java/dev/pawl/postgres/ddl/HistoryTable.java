@@ -26,7 +26,8 @@ public final class HistoryTable {
                   history,
                   Identifiers.join(
                       table.columnsAndKey(),
-                      column -> column.sql() + " " + column.attribute().definition())));
+                      column ->
+                          column.sql() + " " + db.compressed(column.attribute().definition()))));
       createIndex(db, table);
       db.update(
           "UPDATE pawl.tables SET history_cut = NULL WHERE id = ? AND history_cut IS NOT NULL",

@@ -65,7 +65,8 @@ public final class TableDdl {
             .formatted(
                 table.sql(Identifiers.VERSIONS),
                 Identifiers.join(
-                    columns.keySet(), name -> Identifiers.quote(name) + " " + columns.get(name)),
+                    columns.keySet(),
+                    name -> Identifiers.quote(name) + " " + db.compressed(columns.get(name))),
                 Identifiers.join(List.of(VersionColumn.values()), VersionColumn::definition),
                 Identifiers.join(key, Identifiers::quote)));
     if (lacksKey) {
@@ -249,7 +250,13 @@ public final class TableDdl {
       @Nullable String deleted) {
     String name = Identifiers.quote(column);
     String initial = fill == null ? "" : " DEFAULT " + db.literal(fill);
-    run("ALTER TABLE %s ADD COLUMN %s %s%s".formatted(relation, name, type, initial));
+    run(
+        "ALTER TABLE %s ADD COLUMN %s %s%s"
+            .formatted(
+                relation,
+                name,
+                relation.equals(table.sql("")) ? type : db.compressed(type),
+                initial));
     if (fill != null) {
       run("ALTER TABLE " + relation + " ALTER COLUMN " + name + " DROP DEFAULT");
       if (deleted != null) {

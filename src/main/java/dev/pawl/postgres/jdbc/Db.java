@@ -1,6 +1,7 @@
 package dev.pawl.postgres.jdbc;
 
 import dev.pawl.source.Position;
+import java.sql.BatchUpdateException;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
@@ -100,6 +101,7 @@ public final class Db implements AutoCloseable {
   private boolean pooled;
 
   private boolean inBatch;
+  private @Nullable Boolean hasLz4;
   private boolean byKey;
 
   private Db(Connection connection) {
@@ -387,6 +389,24 @@ public final class Db implements AutoCloseable {
         });
   }
 
+  /**
+   * Runs a statement for each list of parameters, without waiting for one before sending the next.
+   */
+  public void updateEach(String sql, List<@Nullable Object[]> parameters) {
+    run(
+        () -> {
+          try (PreparedStatement statement = connection.prepareStatement(sql)) {
+            for (@Nullable Object[] row : parameters) {
+              bind(statement, row).addBatch();
+            }
+            statement.executeBatch();
+          } catch (BatchUpdateException e) {
+            // Its own message quotes the parameters.
+            throw Objects.requireNonNullElse(e.getNextException(), e);
+          }
+        });
+  }
+
   public void each(String sql, Visitor visitor, @Nullable Object... parameters) {
     stream(0, sql, visitor, parameters);
   }
@@ -466,6 +486,21 @@ public final class Db implements AutoCloseable {
     }
   }
 
+  /**
+   * The definition of a column in one of Pawl's own tables. PostgreSQL's default compression is
+   * slow.
+   */
+  public String compressed(String type) {
+    if (hasLz4 == null) {
+      hasLz4 =
+          exists(
+              "SELECT FROM pg_settings WHERE name = 'default_toast_compression' AND 'lz4' = ANY (enumvals)");
+    }
+    return hasLz4 && type.matches("text|jsonb?|bytea|xml|.*\\[]")
+        ? type + " COMPRESSION lz4"
+        : type;
+  }
+
   /** Quotes text for DDL, which cannot bind values. */
   public String literal(String text) {
     return "'" + call(() -> connection.unwrap(PGConnection.class).escapeLiteral(text)) + "'";
@@ -477,7 +512,11 @@ public final class Db implements AutoCloseable {
 
   private PreparedStatement prepare(String sql, @Nullable Object... parameters)
       throws SQLException {
-    PreparedStatement statement = connection.prepareStatement(sql);
+    return bind(connection.prepareStatement(sql), parameters);
+  }
+
+  private static PreparedStatement bind(PreparedStatement statement, @Nullable Object[] parameters)
+      throws SQLException {
     for (int i = 0; i < parameters.length; i++) {
       statement.setObject(i + 1, parameters[i]);
     }

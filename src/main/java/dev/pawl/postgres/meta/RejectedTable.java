@@ -59,36 +59,57 @@ public final class RejectedTable {
         changes.stream().mapToLong(placed -> placed.change().key().hash()).toArray());
   }
 
-  public static void add(Db db, String connector, Decision.Reject rejection, boolean letterDue) {
-    DecodedRecord record = rejection.record();
-    TableName table = record.site().table();
-    db.update(
+  public static void add(
+      Db db, String connector, List<Decision.Reject> rejections, boolean letterDue) {
+    db.updateEach(
         """
         INSERT INTO pawl.rejected (connector, topic, partition, kafka_offset, code, message, record, schema_name, table_name, key_hash, position, source_time, letter_due, key)
         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
         ON CONFLICT (connector, topic, partition, kafka_offset) DO UPDATE SET code = excluded.code, message = excluded.message, record = excluded.record
         """,
-        connector,
-        record.partition().topic(),
-        record.partition().number(),
-        record.offset(),
-        rejection.reason().code().toString(),
-        rejection.reason().message(),
-        record.original() == null ? "{}" : record.original().get(),
-        table == null ? null : table.schema(),
-        table == null ? null : table.table(),
-        record.changes().isEmpty() ? null : record.keyHash(),
-        rejection.position().bytes(),
-        record.time(),
-        letterDue,
-        keyOf(record));
-    Doubt.Evidence evidence = Doubt.REJECTED_RECORD.seen().at(rejection.position());
-    if (table == null) {
-      DoubtTable.raiseForTopic(
-          db, connector, record.partition().topic(), evidence.sentBefore(record.sentAt()));
-    } else {
-      DoubtTable.raise(db, table, evidence);
+        rejections.stream().map(rejection -> row(connector, rejection, letterDue)).toList());
+    Map<TableName, Position> highest = new LinkedHashMap<>();
+    Map<String, Doubt.Evidence> byTopic = new LinkedHashMap<>();
+    for (Decision.Reject rejection : rejections) {
+      DecodedRecord record = rejection.record();
+      TableName table = record.site().table();
+      if (table != null) {
+        highest.merge(table, rejection.position(), Position::max);
+      } else {
+        byTopic.merge(
+            record.partition().topic(),
+            Doubt.REJECTED_RECORD.seen().at(rejection.position()).sentBefore(record.sentAt()),
+            (one, other) ->
+                one.at(one.position().max(other.position()))
+                    .sentBefore(Math.max(one.sentAt(), other.sentAt())));
+      }
     }
+    highest.forEach(
+        (table, position) ->
+            DoubtTable.raise(db, table, Doubt.REJECTED_RECORD.seen().at(position)));
+    byTopic.forEach((topic, evidence) -> DoubtTable.raiseForTopic(db, connector, topic, evidence));
+  }
+
+  private static @Nullable Object[] row(
+      String connector, Decision.Reject rejection, boolean letterDue) {
+    DecodedRecord record = rejection.record();
+    TableName table = record.site().table();
+    return new @Nullable Object[] {
+      connector,
+      record.partition().topic(),
+      record.partition().number(),
+      record.offset(),
+      rejection.reason().code().toString(),
+      rejection.reason().message(),
+      record.original() == null ? "{}" : record.original().get(),
+      table == null ? null : table.schema(),
+      table == null ? null : table.table(),
+      record.changes().isEmpty() ? null : record.keyHash(),
+      rejection.position().bytes(),
+      record.time(),
+      letterDue,
+      keyOf(record)
+    };
   }
 
   private static @Nullable String keyOf(DecodedRecord record) {

@@ -8,6 +8,7 @@ import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.schema.TableSchema;
 import dev.pawl.source.Position;
 import dev.pawl.source.SourceStamp;
+import dev.pawl.source.SourceTime;
 import dev.pawl.sweep.TableSnapshot;
 import java.util.ArrayList;
 import java.util.HashSet;
@@ -49,12 +50,16 @@ public final class SnapshotTable {
           WITH streamed AS (SELECT unnest(?::bytea[]) AS position, unnest(?::bigint[]) AS time)
           UPDATE pawl.snapshots s SET (next_change, next_change_time) =
             (SELECT position, time FROM streamed WHERE position > s.position ORDER BY position LIMIT 1)
-          WHERE start_up AND NOT ends_snapshot
-            AND EXISTS (SELECT FROM streamed WHERE position > s.position AND coalesce(position < next_change, true))
+          WHERE start_up AND NOT ends_snapshot AND coalesce(next_change > ?, true) AND EXISTS (SELECT FROM streamed WHERE position > s.position AND coalesce(position < next_change, true))
             AND table_id IN (SELECT id FROM pawl.tables WHERE connector = ?)
           """,
           candidates.stream().map(placed -> placed.position().bytes()).toArray(byte[][]::new),
           candidates.stream().mapToLong(PlacedChange::time).toArray(),
+          candidates.stream()
+              .map(PlacedChange::position)
+              .min(Position::compareTo)
+              .orElseThrow()
+              .bytes(),
           connector);
     }
   }
@@ -79,6 +84,11 @@ public final class SnapshotTable {
           LongSummaryStatistics times =
               reads.stream().mapToLong(PlacedChange::time).summaryStatistics();
           // Only news is worth waiting for another task's lock on the row.
+          long lookedUpAt =
+              reads.stream()
+                  .mapToLong(read -> read.change().stamp().lookedUpAt())
+                  .max()
+                  .orElseThrow();
           db.update(
               """
               WITH new(table_id, position, began, in_commit_order, start_up, ends_table, ends_snapshot, last_read, opened_at, ended_on, source, log, opened_time, ended_time, first_sent)
@@ -98,7 +108,7 @@ public final class SnapshotTable {
               markers.get(0).startUp(),
               last.isPresent(),
               markers.stream().anyMatch(SourceStamp.Snapshot::endsSnapshot),
-              times.getMax(),
+              Math.max(times.getMax(), lookedUpAt),
               first.map(read -> 1000 * read.record().sentAt()).orElse(null),
               last.map(read -> read.checkpoint().origin()).orElse(null),
               part.source(),
@@ -157,6 +167,16 @@ public final class SnapshotTable {
                 row.getInt(14),
                 List.of((String[]) row.getArray(15).getArray())),
         connector);
+  }
+
+  /** Whether some snapshot below a change was still being read at about its time. */
+  public static boolean wasReadAfter(Db db, int tableId, int source, Position position, long time) {
+    return db.exists(
+        "SELECT FROM pawl.snapshots WHERE table_id = ? AND source = ? AND position < ? AND last_read >= ?",
+        tableId,
+        source,
+        position.bytes(),
+        time - SourceTime.SECOND);
   }
 
   public static void tickOff(Db db, TableSnapshot snapshot, boolean reconciled) {

@@ -9,9 +9,12 @@ import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.rule.MissedChanges;
 import dev.pawl.schema.TableSchema;
 import dev.pawl.source.Position;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /**
  * `pawl.unapplied`: records that were skipped, lost or unreadable. Like a rejected record, such a
@@ -48,28 +51,39 @@ public final class UnappliedTable {
         1000 * sentBeforeMillis);
   }
 
-  /** Notes what can be read of a record. */
-  public static void note(Db db, String connector, Checkpoint checkpoint, DecodedRecord record) {
+  /**
+   * Notes what can be read of some records, each of which comes with its partition's checkpoint.
+   */
+  public static void note(Db db, String connector, Map<DecodedRecord, Checkpoint> records) {
+    List<@Nullable Object[]> rows = new ArrayList<>();
+    records.forEach(
+        (record, checkpoint) -> {
+          if (record.decodeError() != null || !record.changes().isEmpty()) {
+            rows.add(row(connector, checkpoint, record));
+          }
+        });
+    db.updateEach(
+        "INSERT INTO pawl.unapplied VALUES (?, ?, ?, ?, ?, nullif(?, -1), ?, ?, ?)", rows);
+  }
+
+  private static @Nullable Object[] row(
+      String connector, Checkpoint checkpoint, DecodedRecord record) {
     boolean unknown = record.decodeError() != null;
     Change change =
         record.changes().isEmpty() ? null : record.changes().get(record.changes().size() - 1);
-    if (!unknown && change == null) {
-      return;
-    }
-
-    db.update(
-        "INSERT INTO pawl.unapplied VALUES (?, ?, ?, ?, ?, nullif(?, -1), ?, ?, ?)",
-        connector,
-        record.partition().topic(),
-        checkpoint.origin(),
-        record.offset(),
-        record.offset() + 1,
-        record.keyHash(),
-        change != null && change.stamp().snapshot() != null
-            ? record.position().withOrdinal(0).bytes()
-            : null,
-        unknown ? floorOf(checkpoint, record.offset()).bytes() : null,
-        1000 * (record.sentAt() + 1));
+    return new @Nullable Object[] {
+      connector,
+      record.partition().topic(),
+      checkpoint.origin(),
+      record.offset(),
+      record.offset() + 1,
+      record.keyHash(),
+      change != null && change.stamp().snapshot() != null
+          ? record.position().withOrdinal(0).bytes()
+          : null,
+      unknown ? floorOf(checkpoint, record.offset()).bytes() : null,
+      1000 * (record.sentAt() + 1)
+    };
   }
 
   /** A record that follows a streamed change is no read of a snapshot below that change. */

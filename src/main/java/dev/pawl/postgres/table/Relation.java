@@ -49,13 +49,14 @@ public record Relation(
       FROM pg_class c WHERE c.oid = ?::oid
       """;
 
+  /** A type whose id is below 10000 is built in, and has no domain to look beneath. */
   private static final String ATTRIBUTES =
       """
       SELECT attname, type, attgenerated <> '', attidentity = 'a',
         (SELECT oid::regcollation::text FROM pg_collation WHERE oid = attcollation AND NOT collisdeterministic),
-        rounds_fields, col_description(attrelid, attnum)
-      FROM pg_attribute, LATERAL (
-        WITH RECURSIVE layer(oid, typmod, is_array, depth) AS (
+        rounds_fields, (SELECT description FROM pg_description WHERE (objoid, classoid, objsubid) = (attrelid, 'pg_class'::regclass, attnum))
+      FROM pg_attribute, LATERAL (SELECT format_type(atttypid, atttypmod) AS type, false AS rounds_fields WHERE atttypid < 10000
+        UNION ALL (WITH RECURSIVE layer(oid, typmod, is_array, depth) AS (
           SELECT atttypid, atttypmod, false, 0
           UNION ALL
           SELECT coalesce(element.oid, t.typbasetype), CASE t.typtype WHEN 'd' THEN t.typtypmod ELSE typmod END, is_array OR t.typtype <> 'd', depth + 1
@@ -65,7 +66,7 @@ public record Relation(
             ELSE format('%I."%s"', nspname, replace(typname, '"', '""')) END || CASE WHEN is_array THEN '[]' ELSE '' END AS type,
           EXISTS (SELECT FROM pg_attribute field JOIN pg_type f ON f.oid = field.atttypid
             WHERE field.attrelid = t.typrelid AND f.typcategory IN ('N', 'D', 'T') AND greatest(field.atttypmod, f.typtypmod) >= 0) AS rounds_fields
-        FROM layer JOIN pg_type t USING (oid) JOIN pg_namespace n ON n.oid = typnamespace ORDER BY depth DESC LIMIT 1) AS base
+        FROM layer JOIN pg_type t USING (oid) JOIN pg_namespace n ON n.oid = typnamespace WHERE atttypid >= 10000 ORDER BY depth DESC LIMIT 1)) AS base
       WHERE attrelid = ?::oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum
       """;
 
