@@ -24,9 +24,15 @@ public record GtidProgress(List<Gtid> latest) {
             .toList());
   }
 
-  /** Whether a transaction's server has come further, by number and by time. */
+  /**
+   * Whether a transaction is known to have ended: its server has come further, or another has
+   * followed.
+   */
   boolean hasPassed(@Nullable Gtid gtid) {
-    return gtid != null && hasReached(gtid, gtid.number() + 1);
+    Gtid last = last();
+    return gtid != null
+        && last != null
+        && hasReached(gtid, gtid.number() + (last.isFromSameServerAs(gtid) ? 1 : 0));
   }
 
   private boolean hasReached(Gtid gtid, long number) {

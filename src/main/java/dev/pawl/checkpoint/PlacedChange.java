@@ -86,7 +86,7 @@ public record PlacedChange(
     return highWater.readUntil() != 0 && !SourceTime.isClearlyLater(time(), highWater.readUntil());
   }
 
-  /** Whether its partition has had a later transaction of the same server. */
+  /** Whether its partition has had its transaction, or one further on, and then a later one. */
   public boolean isPassedByGtid() {
     return highWater.gtids().hasPassed(change.stamp().gtid());
   }

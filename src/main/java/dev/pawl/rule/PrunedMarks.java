@@ -54,12 +54,11 @@ public record PrunedMarks(List<Mark> all, long homeUntil) {
 
     /**
      * Where the last part of a position is a Kafka offset, a repeat from the very last transaction
-     * lies just above it. Only an insert there can be new to a key that has no version.
+     * or snapshot lies just above it. Only an insert there can be new to a key that has no version.
      */
     private static boolean reaches(Position position, PlacedChange placed) {
       return !position.isBelow(
-          (placed.op() == Operation.DELETE || placed.op() == Operation.UPDATE)
-                  && placed.traits().hasLogPositions()
+          placed.op() != Operation.CREATE && placed.traits().hasLogPositions()
               ? placed.position().withOrdinal(0)
               : placed.position());
     }

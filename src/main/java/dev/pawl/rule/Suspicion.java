@@ -99,7 +99,8 @@ public record Suspicion(
         ? insert.traits().hasSourceTimes()
             && SourceTime.isClearlyLater(insert.time(), version.time())
         : version.highest().isBelow(insert.position().withOrdinal(0))
-            && insert.time() >= version.time()
+            // After a failover, an insert's second copy can lie above its first.
+            && insert.time() >= version.time() + (insert.change().stamp().gtid() == null ? 0 : 1)
             && !insert.traits().leavesUnordered(insert.position(), version.highest());
   }
 

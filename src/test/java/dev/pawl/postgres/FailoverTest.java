@@ -75,6 +75,15 @@ class FailoverTest extends ScriptedTest {
   }
 
   @Test
+  void aRepeatOfTheOldServersLastTransactionIsNoSecondFailover() {
+    startOnServerOne();
+    Events.Event last = t.update(50, 1, "c").inBinlog(1).withGtid(1, 7).at(102);
+    task.applyEach(last, t.update(80, 1, "d").inBinlog(1).withGtid(2, 1).at(110), last);
+    assertEndsWith("1|d", "2|b");
+    assertThat(target.count("pawl.batches WHERE kind = 'epoch'")).isOne();
+  }
+
+  @Test
   void theRestOfATransactionMayComeFromTheNewLog() {
     startOnServerOne();
     task.apply(t.update(700, 1, "c").inBinlog(3).withGtid(1, 7).at(102));
