@@ -39,7 +39,7 @@ final class PruneRace {
       try (Connector sink = Connector.sink(worker, prefix, target)) {
         sink.deploy().awaitCaughtUp();
         target.run(
-            "INSERT INTO t__versions SELECT (jsonb_populate_record(v, jsonb_build_object('id', k))).* FROM t__versions v, generate_series(1, %s) k WHERE v.id = 0"
+            "INSERT INTO t__versions SELECT (jsonb_populate_record(tombstone, jsonb_build_object('id', k))).* FROM t__versions tombstone, generate_series(1, %s) k WHERE tombstone.id = 0"
                 .formatted(tombstones - 1));
         target.run("VACUUM ANALYZE");
         long began = System.nanoTime();

@@ -66,7 +66,10 @@ public final class TableDdl {
                 table.sql(Identifiers.VERSIONS),
                 Identifiers.join(
                     columns.keySet(),
-                    name -> Identifiers.quote(name) + " " + db.compressed(columns.get(name))),
+                    name ->
+                        Identifiers.quote(name)
+                            + " "
+                            + db.compressed(requireNonNull(columns.get(name)))),
                 Identifiers.join(List.of(VersionColumn.values()), VersionColumn::definition),
                 Identifiers.join(key, Identifiers::quote)));
     if (lacksKey) {
