@@ -84,12 +84,7 @@ final class LedgerPlanner {
             : schema
                 .state()
                 .pruned()
-                .correct(
-                    verdict,
-                    Version.UNKNOWN,
-                    placed,
-                    schema.state().shardOf(source.mapper().number()),
-                    true);
+                .correctKeyless(verdict, placed, schema.state().shardOf(source.mapper().number()));
     if (ofPruned instanceof Verdict.Unplaced) {
       findings.passOver(placed);
     }

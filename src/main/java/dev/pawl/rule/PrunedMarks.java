@@ -45,6 +45,11 @@ public record PrunedMarks(List<Mark> all, long homeUntil) {
       return origin == ANY_PARTITION || origin == placed.origin();
     }
 
+    private boolean endsInCommitOf(PlacedChange placed) {
+      return highest.isBelow(placed.position())
+          && !highest.isBelow(placed.position().withOrdinal(0));
+    }
+
     /** Offsets order nothing across partitions. */
     private boolean isAbove(PlacedChange placed) {
       return (placed.traits().hasLogPositions() || isOfPartition(placed))
@@ -75,6 +80,20 @@ public record PrunedMarks(List<Mark> all, long homeUntil) {
   /** Whether a change is old enough for its key's tombstone to have been dropped. */
   public boolean areAbove(PlacedChange placed) {
     return !all.isEmpty() && all.stream().anyMatch(mark -> mark.isAbove(placed));
+  }
+
+  /**
+   * Corrects a verdict on a change of a table without a key that matches no entry. Where changes
+   * share their commit's position, one that lies just above a mark is a repeat of a dropped entry
+   * or the rest of its transaction, and nothing tells which.
+   */
+  public Verdict correctKeyless(Verdict verdict, PlacedChange placed, int shard) {
+    if (placed.traits().ordersPositionsByCommit()
+        && Verdict.findsChangeNew(verdict)
+        && all.stream().anyMatch(mark -> mark.shard == shard && mark.endsInCommitOf(placed))) {
+      return placed.isReplay() ? Verdict.IGNORED : Verdict.UNPLACED;
+    }
+    return correct(verdict, Version.UNKNOWN, placed, shard, true);
   }
 
   /** Whether a dropped tombstone may be of a change that a read of the source did not see. */

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.pawl.model.InputException;
 import dev.pawl.stack.Events;
+import dev.pawl.stack.VendorRecords;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Random;
@@ -158,6 +159,24 @@ class PruneTest extends PrunedTest {
     assertThat(task.rows("t")).containsExactly("1|a", "2|c");
     assertThat(target.count("t__versions")).isEqualTo(2);
     assertThat(task.faults("t")).isEmpty();
+    task.assertReplayChangesNothing();
+  }
+
+  @Test
+  void aRepeatOfTheLastPrunedTransactionAddsNoRowWithoutAKey() {
+    Events.Event[] transaction = {
+      t.create(1, 1, "a").keyless(), t.create(2, 2, "b").keyless(), t.delete(3, 1, "a").keyless()
+    };
+    for (int i = 0; i < transaction.length; i++) {
+      transaction[i] =
+          transaction[i].under(VendorRecords.sqlServer("t", 100, i + 1, 1_000_000, null));
+    }
+    task.apply(transaction);
+    assertThat(pruneTombstones()).contains("2 tombstones dropped");
+
+    task.apply(transaction);
+    assertThat(task.rows("t")).containsExactly("2|b");
+    assertThat(task.faults("t")).singleElement().asString().contains("pruned_key");
     task.assertReplayChangesNothing();
   }
 
