@@ -18,6 +18,11 @@ record Backlog(String prefix, Database source, String ddl, List<String> tables, 
   static final String ORDERS =
       "CREATE TABLE %s (id bigint PRIMARY KEY, customer bigint, status text, note text, amount numeric(12,2), quantity integer, ref uuid, doc jsonb, created timestamptz, paid boolean)";
 
+  /** The index is for the source's own updates. */
+  static final String KEYLESS_ORDERS =
+      ORDERS.replace(" PRIMARY KEY", "").replace("%s", "%1$s")
+          + "; CREATE INDEX ON %1$s (id); ALTER TABLE %1$s REPLICA IDENTITY FULL";
+
   /**
    * A row of {@link #ORDERS} for key {@code k}. Keys are spread out, to leave room between them.
    */
@@ -28,10 +33,10 @@ record Backlog(String prefix, Database source, String ddl, List<String> tables, 
   static final String END_MARK = "end_mark";
 
   /** Transactions of 600 inserts, 300 updates of earlier rows and 100 deletes. */
-  static Backlog bulk(Worker worker, int changes) {
+  static Backlog bulk(Worker worker, String ddl, int changes) {
     return streamed(
         worker,
-        ORDERS,
+        ddl,
         List.of("orders"),
         4,
         changes,
@@ -47,13 +52,9 @@ record Backlog(String prefix, Database source, String ddl, List<String> tables, 
 
   /** Transactions of six inserts, three updates of earlier rows and one delete. */
   static Backlog mixed(Worker worker, int changes) {
-    return mixed(worker, ORDERS, changes);
-  }
-
-  private static Backlog mixed(Worker worker, String ddl, int changes) {
     return streamed(
         worker,
-        ddl,
+        ORDERS,
         List.of("orders"),
         4,
         changes,
@@ -112,16 +113,8 @@ record Backlog(String prefix, Database source, String ddl, List<String> tables, 
     return backlog;
   }
 
-  /** Transactions of six inserts, three updates and a delete in a table without a key. */
-  static Backlog keyless(Worker worker, int changes) {
-    return mixed(
-        worker,
-        ORDERS.replace(" PRIMARY KEY", "").replace("%s", "%1$s")
-            + "; CREATE INDEX ON %1$s (id); ALTER TABLE %1$s REPLICA IDENTITY FULL",
-        changes);
-  }
-
-  private Backlog published(Worker worker, String rows) {
+  /** Takes a snapshot of the rows that a statement adds. */
+  Backlog published(Worker worker, String rows) {
     source.run(rows);
     try (Connector debezium = debezium(worker, 4)) {
       awaitPublished(worker, debezium, changes);
@@ -217,7 +210,7 @@ record Backlog(String prefix, Database source, String ddl, List<String> tables, 
       backlog.source.run(
           "SELECT pg_create_logical_replication_slot('" + backlog.startSlot() + "', 'pgoutput')");
       backlog.transact(transactions, body);
-      long nullValues = body.contains("DELETE") ? changes / 10 : 0;
+      long nullValues = body.contains("DELETE") && ddl.contains("PRIMARY KEY") ? changes / 10 : 0;
       backlog.awaitPublished(worker, debezium, changes + nullValues);
       Wait.until(
           "the last END is published",
@@ -229,7 +222,7 @@ record Backlog(String prefix, Database source, String ddl, List<String> tables, 
     return backlog;
   }
 
-  private void transact(int transactions, String body) {
+  void transact(int transactions, String body) {
     Unchecked.get(
         () -> {
           try (Connection connection = source.connect()) {
@@ -261,8 +254,12 @@ record Backlog(String prefix, Database source, String ddl, List<String> tables, 
             .collect(Collectors.joining(";")));
   }
 
-  /** Debezium's default types, which the peer reads best. */
   Connector debezium(Worker worker, int partitions) {
+    return debeziumSettings(worker, partitions).deploy();
+  }
+
+  /** Debezium's default types, which the peer reads best. */
+  Connector debeziumSettings(Worker worker, int partitions) {
     return Connector.source(worker, prefix, source)
         .with(
             "decimal.handling.mode",
@@ -281,8 +278,7 @@ record Backlog(String prefix, Database source, String ddl, List<String> tables, 
             "producer.override.max.request.size",
             "4000000",
             "producer.override.linger.ms",
-            "0")
-        .deploy();
+            "0");
   }
 
   /** A slot that stays before the first change, for a subscriber to start from a copy of. */
@@ -310,7 +306,7 @@ record Backlog(String prefix, Database source, String ddl, List<String> tables, 
     source.run("SELECT pg_drop_replication_slot('" + prefix + "')");
   }
 
-  private void awaitPublished(Worker worker, Connector debezium, long records) {
+  void awaitPublished(Worker worker, Connector debezium, long records) {
     Wait.until(
         "the backlog is published",
         Duration.ofMinutes(15),

@@ -19,23 +19,26 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import java.util.function.BiConsumer;
+import java.util.function.BiFunction;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 
 /**
- * `mvn -q -Pbenchmark`, or some parts of it with `-Donly=main,latency`. docs/performance.md has the
- * method.
+ * `mvn -q -Pbenchmark`, or some parts of it with `-Donly=rivals,latency`. docs/performance.md has
+ * the method.
  */
 public final class Benchmark {
-  private static final int ROUNDS = Integer.getInteger("rounds", 3);
+  static final int ROUNDS = Integer.getInteger("rounds", 3);
   private static final int CHANGES = 600_000;
 
+  private static final int BULK_CHANGES = 571_000;
   private static Benchmark started;
 
   private final Broker broker = Broker.start("benchmark-broker", List.of("-XX:+UseParallelGC"));
   private final Worker worker = worker("benchmark", "-Xms256m", "-Xmx2g");
   private Backlog mixed;
+  private Backlog bulk;
 
   private Benchmark() {}
 
@@ -54,7 +57,11 @@ public final class Benchmark {
       // First, so that no idle broker or worker shares its cores.
       parts.put("sync", SyncRace::run);
       parts.put("rivals", () -> started().rivals());
-      parts.put("main", () -> started().headline());
+      parts.put("options", () -> started().options());
+      parts.put("size", () -> started().size());
+      parts.put("bad", () -> BadRecordRace.run(started().worker));
+      parts.put("tables", () -> TableCountRace.run(started().worker, started()::smallWorker));
+      parts.put("scale", () -> ScaleRace.run(started().broker));
       parts.put("growth", () -> started().growth());
       parts.put("shapes", () -> started().shapes());
       parts.put("keys", () -> started().keys());
@@ -95,6 +102,17 @@ public final class Benchmark {
     return mixed;
   }
 
+  private Worker smallWorker() {
+    return worker(Connector.newPrefix() + "-small", "-Xmx256m", "-XX:+ExitOnOutOfMemoryError");
+  }
+
+  private Backlog bulk() {
+    if (bulk == null) {
+      bulk = Backlog.bulk(worker, Backlog.ORDERS, BULK_CHANGES);
+    }
+    return bulk;
+  }
+
   private void rivals() {
     List<Racer> racers =
         List.of(
@@ -103,12 +121,12 @@ public final class Benchmark {
             Rival.LOGICAL_REPLICATION,
             Rival.CONNECT_ALONE,
             Contender.PAWL);
-    Backlog warmUp = Backlog.bulk(worker, 100_000);
+    Backlog warmUp = Backlog.bulk(worker, Backlog.ORDERS, 100_000);
     Stream.concat(racers.stream(), Stream.of(Contender.PAWL))
         .forEach(racer -> racer.drain(worker, warmUp));
     warmUp.delete(broker);
+    race("571,000 changes in transactions of 1,000", bulk(), ROUNDS, racers);
     Map<String, Supplier<Backlog>> loads = new LinkedHashMap<>();
-    loads.put("571,000 changes in transactions of 1,000", () -> Backlog.bulk(worker, 571_000));
     loads.put("A snapshot of 500,000 rows", () -> Backlog.snapshot(worker, 500_000));
     loads.put("200,000 changes over 500 tables", () -> Backlog.manyTables(worker, 500, 200_000));
     loads.put("4,000 values of 100 kB", () -> Backlog.large(worker, 4_000, 100_000));
@@ -124,26 +142,69 @@ public final class Benchmark {
         });
   }
 
-  private void headline() {
-    Backlog warmUp = Backlog.mixed(worker, 60_000);
+  /** What each option leaves of the plain rate. */
+  private void options() {
     List<Contender> contenders =
         List.of(
-            Contender.PEER,
             Contender.PAWL,
-            Contender.pawl("Pawl, history on", "history.enabled", "true"),
-            new Contender("Pawl, into a mirror", false, true, List.of()),
-            Contender.pawl("Pawl, whole transactions", "transaction.topic", "PREFIX.transaction"),
-            Contender.STOCK_CONVERTER);
+            Contender.pawl("With history", "history.enabled", "true"),
+            Contender.mirror("Into a mirror", ""),
+            Contender.pawl("Whole transactions", "transaction.topic", "PREFIX.transaction"),
+            Contender.STOCK_CONVERTER,
+            Contender.pawl("Two tasks", "tasks.max", "2"));
+    Backlog warmUp = Backlog.bulk(worker, Backlog.ORDERS, 60_000);
     contenders.forEach(contender -> contender.drain(worker, warmUp));
     warmUp.delete(broker);
-    race("600,000 mixed changes", mixed(), ROUNDS, contenders);
+    Backlog keyless = Backlog.bulk(worker, Backlog.KEYLESS_ORDERS, BULK_CHANGES);
     race(
-        "The same with two tasks",
-        mixed(),
-        1,
-        Stream.of(Contender.PEER, Contender.PAWL)
-            .map(contender -> contender.with("", "tasks.max", "2"))
+        "The options, on 571,000 changes",
+        bulk(),
+        ROUNDS,
+        Stream.<Racer>concat(
+                contenders.stream(),
+                Stream.of(new OwnBacklog(Contender.pawl("Without a key"), keyless)))
             .toList());
+    keyless.delete(broker);
+  }
+
+  /** A sink that drains other topics than the rest of its race. */
+  private record OwnBacklog(Contender contender, Backlog own) implements Racer {
+    @Override
+    public String title() {
+      return contender.title();
+    }
+
+    @Override
+    public double drain(Worker worker, Backlog unused) {
+      return contender.drain(worker, own);
+    }
+  }
+
+  /** The source's table has had the same changes, and a copy of it has had none. */
+  private void size() {
+    Database target = Contender.PAWL.newTarget(bulk());
+    Contender.drain(Contender.PAWL.connector(worker, bulk(), target), bulk(), target);
+    target.run(
+        Backlog.ORDERS.formatted("fresh") + "; INSERT INTO fresh SELECT * FROM orders ORDER BY id");
+    BiFunction<Database, String, Double> bytes =
+        (database, table) ->
+            Double.valueOf(database.value("SELECT pg_total_relation_size('" + table + "')"));
+    double versions = bytes.apply(target, "orders__versions");
+    System.out.printf(
+        Locale.ROOT,
+        "%nThe versions of the 571,000 changes take %.0f MB: %.2f times the source's table, and %.2f times a fresh copy of it. %s%% of updates were HOT%n",
+        versions / 1e6,
+        versions / bytes.apply(bulk().source(), "orders"),
+        versions / bytes.apply(target, "fresh"),
+        percentHot(target));
+    Postgres.shared().admin().run("DROP DATABASE " + target.name() + " WITH (FORCE)");
+  }
+
+  /** The statistics follow a moment after the task has stopped. */
+  private static String percentHot(Database target) {
+    Wait.millis(1500);
+    return target.value(
+        "SELECT 100 * n_tup_hot_upd / n_tup_upd FROM pg_stat_user_tables WHERE relname = 'orders__versions'");
   }
 
   private void shapes() {
@@ -154,7 +215,7 @@ public final class Benchmark {
     raceEach(shapes, 2, List.of(Contender.PEER, Contender.PAWL));
   }
 
-  /** What foreign keys cost a mirror, and what having no key costs a view. */
+  /** What foreign keys cost a mirror. */
   private void keys() {
     String toItself = "ALTER TABLE tree ADD FOREIGN KEY (parent) REFERENCES tree";
     String toPurchase = "ALTER TABLE line ADD FOREIGN KEY (parent) REFERENCES purchase";
@@ -175,17 +236,15 @@ public final class Benchmark {
     compare.accept(Backlog.family(worker, 300_000), toPurchase);
     compare.accept(Backlog.tree(worker, 20_000), toItself);
     compare.accept(Backlog.tree(worker, 200_000), toItself);
-    Backlog keyless = Backlog.keyless(worker, 200_000);
-    race(
-        "200,000 mixed changes without a key",
-        keyless,
-        ROUNDS,
-        List.of(Contender.PAWL, Contender.mirror("Pawl, into a mirror", "")));
-    keyless.delete(broker);
   }
 
   /** Runs the contenders in turn, round after round. Ratios are to the first one's median. */
   private void race(String title, Backlog backlog, int rounds, List<? extends Racer> contenders) {
+    race(worker, title, backlog, rounds, contenders);
+  }
+
+  static void race(
+      Worker worker, String title, Backlog backlog, int rounds, List<? extends Racer> contenders) {
     Map<Racer, List<Double>> rates = new LinkedHashMap<>();
     for (int round = 0; round < rounds; round++) {
       contenders.forEach(
@@ -200,7 +259,7 @@ public final class Benchmark {
         (contender, all) ->
             System.out.printf(
                 Locale.ROOT,
-                "| %s | %,.0f | %,.0f | %,.0f | %.1f |%n",
+                "| %s | %,.0f | %,.0f | %,.0f | %.2f |%n",
                 contender.title(),
                 median(all),
                 Collections.min(all),
@@ -235,10 +294,7 @@ public final class Benchmark {
       target.run("SELECT pg_stat_reset()");
       long before = target.count("orders");
       double rate = Contender.drain(sink, backlog, target);
-      Wait.millis(1500);
-      String hot =
-          target.value(
-              "SELECT 100 * n_tup_hot_upd / n_tup_upd FROM pg_stat_user_tables WHERE relname = 'orders__versions'");
+      String hot = percentHot(target);
       assertThat(target.digest("(SELECT * FROM orders WHERE id % 10 = 0)"))
           .isEqualTo(backlog.source().digest("orders"));
       System.out.printf(Locale.ROOT, "| %,d | %,.0f | %s%% |%n", before, rate, hot);
@@ -247,7 +303,7 @@ public final class Benchmark {
   }
 
   private void memory() {
-    Worker small = worker("small", "-Xmx256m", "-XX:+ExitOnOutOfMemoryError");
+    Worker small = smallWorker();
     System.out.printf("%nA worker with a heap of 256 MB%n| Load | Changes/s |%n");
     BiConsumer<String, Double> report =
         (load, rate) -> System.out.printf(Locale.ROOT, "| %s | %,.0f |%n", load, rate);

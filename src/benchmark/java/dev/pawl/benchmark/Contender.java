@@ -132,8 +132,13 @@ record Contender(String name, boolean peer, boolean mirror, String targetSql, Li
   }
 
   void requireEqual(Backlog backlog, Database target) {
-    for (String table : backlog.tables()) {
-      if (!backlog.source().digest(table).equals(target.digest(tablePrefix(backlog) + table))) {
+    List<String> wanted = backlog.source().digests(backlog.tables());
+    List<String> got =
+        target.digests(
+            backlog.tables().stream().map(table -> tablePrefix(backlog) + table).toList());
+    for (int i = 0; i < wanted.size(); i++) {
+      if (!wanted.get(i).equals(got.get(i))) {
+        String table = backlog.tables().get(i);
         throw new AssertionError(name + " ended unequal to the source in " + table);
       }
     }

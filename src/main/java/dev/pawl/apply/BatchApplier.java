@@ -52,8 +52,10 @@ public final class BatchApplier {
   private final Map<Partition, CheckpointProgress> progress = new HashMap<>();
   private final BatchMetrics metrics = new BatchMetrics();
 
-  /** This and the two below belong to one call of {@link #apply}. */
+  /** This and the three below belong to one call of {@link #apply}. */
   private final Map<Partition, Decision.Hold> holds = new HashMap<>();
+
+  private final Map<DecodedRecord, Stop> unstorable = new IdentityHashMap<>();
 
   private RefusalPolicy policy;
   private boolean checkDeferred;
@@ -96,6 +98,7 @@ public final class BatchApplier {
             options.tolerant(), options.repairs(), options.pauses(), progress, waitedFor);
     checkDeferred = complete;
     holds.clear();
+    unstorable.clear();
     if (options.pauses() && complete) {
       holdPausedTables(records, target.notices().pauses());
     }
@@ -180,6 +183,9 @@ public final class BatchApplier {
       written(run, write);
     } else if (decision instanceof Decision.Split split) {
       split(run, split.at());
+    } else if (decision instanceof Decision.Retry retry) {
+      unstorable.putAll(retry.unstorable());
+      applyRun(run);
     } else if (decision instanceof Decision.Halt halt) {
       halt(run, halt);
     }
@@ -191,8 +197,8 @@ public final class BatchApplier {
   }
 
   /**
-   * Returns a write that has been made, a halt, a split, or null if the target refused several
-   * records.
+   * Returns a write that has been made, a halt, a split, a retry, or null if the target refused
+   * several records.
    */
   private @Nullable Decision attempt(List<DecodedRecord> run) {
     try {
@@ -230,9 +236,10 @@ public final class BatchApplier {
                 run,
                 changes,
                 router,
-                tables.open(router.tables(), alone));
-
+                tables.open(router.tables(), alone),
+                unstorable);
     BatchPlanner planner = open.get();
+    boolean screened = false;
     while (true) {
       Decision decision = planner.decide();
       if (decision instanceof Decision.NeedsSchemaChange needs) {
@@ -249,10 +256,15 @@ public final class BatchApplier {
         planner.learnVersions(needs.reads(), tables.readVersions(needs.reads()));
       } else if (decision instanceof Decision.NeedsValues needs) {
         planner.learnValues(needs.reads(), tables.readValues(needs.reads()));
-      } else {
-        if (decision instanceof Decision.Write write) {
+      } else if (decision instanceof Decision.Write write) {
+        Map<DecodedRecord, Stop> refused = screened ? Map.of() : tables.screen(write);
+        if (refused.isEmpty()) {
           tables.write(write, checkDeferred);
+          return write;
         }
+        screened = true;
+        planner.learnRefusals(refused);
+      } else {
         return decision;
       }
     }

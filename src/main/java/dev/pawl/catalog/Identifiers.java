@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.pawl.model.TableName;
 import java.util.Collection;
+import java.util.List;
 import java.util.Set;
 import java.util.UUID;
 import java.util.function.Function;
@@ -17,6 +18,9 @@ public final class Identifiers {
   public static final String AS_OF = "__as_of";
   public static final String PERIODS = "__periods";
   public static final String REQUIRE_KEPT = "__require_kept";
+
+  /** The suffixes of the tables and views that one table can have. */
+  public static final List<String> RELATIONS = List.of("", VERSIONS, HISTORY, PENDING, PERIODS);
 
   private static final int MAX_BYTES = 63;
   private static final Set<String> SYSTEM_COLUMNS =

@@ -29,7 +29,7 @@ public final class JsonReader {
   static final int MAX_FIELDS = 10_000;
   private static final int MAX_DEPTH = 200;
   private static final int MAX_DIGITS = 150_000;
-  private static final long CACHE_BYTES = 4 << 20;
+  private static final long CACHE_BYTES = 8 << 20;
 
   private static final JsonFactory JSON =
       JsonFactory.builder()

@@ -31,6 +31,7 @@ final class StructReader implements PayloadReader {
       throw new DataException("A struct has more than " + JsonReader.MAX_FIELDS + " fields");
     }
     this.schema = schema;
+    boolean isSource = String.valueOf(schema.name()).endsWith(".Source");
     fields = schema.fields().toArray(Field[]::new);
     names =
         Stream.of(fields)
@@ -38,7 +39,11 @@ final class StructReader implements PayloadReader {
             .toArray(SerializedString[]::new);
     readers =
         Stream.of(fields)
-            .map(field -> PayloadReader.of(field.schema()))
+            .map(
+                field ->
+                    isSource && field.schema().type() == Schema.Type.STRING
+                        ? new RepeatedTextReader(field.schema())
+                        : PayloadReader.of(field.schema()))
             .toArray(PayloadReader[]::new);
   }
 

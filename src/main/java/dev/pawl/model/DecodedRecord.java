@@ -94,7 +94,12 @@ public record DecodedRecord(
 
   /** The hash of the key that the record's row ends up under, as far as that is known. */
   public long keyHash() {
-    return changes.isEmpty() ? faultyKey : changes.get(changes.size() - 1).key().hash();
+    Change last = lastChange();
+    return last == null ? faultyKey : last.key().hash();
+  }
+
+  public @Nullable Change lastChange() {
+    return changes.isEmpty() ? null : changes.get(changes.size() - 1);
   }
 
   public boolean isTruncate() {

@@ -18,6 +18,7 @@ import dev.pawl.postgres.table.Table;
 import dev.pawl.postgres.table.VersionColumn;
 import dev.pawl.postgres.table.VersionWriter;
 import dev.pawl.rule.HistoryEffect;
+import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -107,7 +108,10 @@ public final class TableSync {
     boolean tree = mirror != null && mirror.refersToItself(db);
     HistoryCounts counts = tree ? HistoryCounts.NONE : deleteUnlisted(stage, batch, time);
     RowSource differing = differing(stage, time);
-    counts = counts.plus(VersionWriter.versions(db, table, differing, batch));
+    List<HistoryCounts> written = new ArrayList<>();
+    VersionWriter.versions(db, table, differing, batch, written::add);
+    db.flushWork();
+    counts = counts.plus(written.get(0));
     // One live key for each row shows that none is repeated, which saves a pass over them all. A
     // mirror may have rows that are not Pawl's to count.
     boolean distinct =

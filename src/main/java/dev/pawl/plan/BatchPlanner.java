@@ -8,6 +8,7 @@ import dev.pawl.model.DecodedRecord;
 import dev.pawl.model.OrStop;
 import dev.pawl.model.Partition;
 import dev.pawl.model.Stop;
+import dev.pawl.model.StopCode;
 import dev.pawl.model.TableName;
 import dev.pawl.rule.MissedChanges;
 import dev.pawl.rule.ToastFiller;
@@ -72,15 +73,21 @@ public final class BatchPlanner {
 
   private boolean isBound;
 
-  /** Takes the records, and the changes of all of them in the same order. */
+  /**
+   * Takes the records, and the changes of all of them in the same order.
+   *
+   * @param unstorable what earlier attempts have found, as in {@link Decision.Retry}
+   */
   public BatchPlanner(
       Options options,
       RefusalPolicy policy,
       List<DecodedRecord> records,
       List<PlacedChange> changes,
       TableRouter router,
-      Map<TableName, TableSchema> schemas) {
+      Map<TableName, TableSchema> schemas,
+      Map<DecodedRecord, Stop> unstorable) {
     this.options = options;
+    refused.putAll(unstorable);
     this.policy = policy;
     this.records = records;
     this.changes = changes;
@@ -89,6 +96,9 @@ public final class BatchPlanner {
     Map<TableName, Deque<PlacedChange>> byTable = new LinkedHashMap<>();
     for (PlacedChange placed : changes) {
       TableName name = router.tableOf(placed);
+      if (!unstorable.isEmpty() && unstorable.containsKey(placed.record())) {
+        continue;
+      }
       if (name != null) {
         byTable.computeIfAbsent(name, absent -> new ArrayDeque<>()).add(placed);
       } else {
@@ -112,7 +122,8 @@ public final class BatchPlanner {
         return schemaChange(needed);
       }
       bind();
-      return new Decision.NeedsVersions(tablesWithKeys().map(TablePlanner::versionRead).toList());
+      return new Decision.NeedsVersions(
+          tablesWithKeys().map(table -> table.versionRead(true)).toList());
     }
     Decision decision = valuesNeeded();
     while (decision == null) {
@@ -121,7 +132,23 @@ public final class BatchPlanner {
       Decision needs = valuesNeeded();
       decision = needs != null ? needs : passed;
     }
+    List<VersionRead> assumed = unprovenAssumptions(decision);
+    if (!assumed.isEmpty()) {
+      return new Decision.NeedsVersions(assumed);
+    }
     return decision instanceof Decision.Write write ? unlessChangedInVain(write) : decision;
+  }
+
+  /** Only its insert shows that a key which was not looked up is new. */
+  private List<VersionRead> unprovenAssumptions(Decision decision) {
+    boolean writesAll =
+        decision instanceof Decision.Write write
+            && write.holds().isEmpty()
+            && write.rejections().isEmpty();
+    return tables.values().stream()
+        .filter(table -> table.assumesNewKeys() && !(writesAll && table.writesEveryKey()))
+        .map(table -> table.versionRead(false))
+        .toList();
   }
 
   /**
@@ -147,15 +174,25 @@ public final class BatchPlanner {
    * A record that is not applied must not change its table. A write without rows undoes the change.
    */
   private Decision unlessChangedInVain(Decision.Write write) {
-    return causes.stream()
-        .filter(write::leavesOut)
-        .findFirst()
-        .<Decision>map(
-            cause ->
-                records.size() == 1
-                    ? Decision.Write.withoutRows(write.holds(), write.rejections())
-                    : new Decision.Split(Math.max(1, records.indexOf(cause))))
-        .orElse(write);
+    DecodedRecord cause = causes.stream().filter(write::leavesOut).findFirst().orElse(null);
+    if (cause == null) {
+      return write;
+    }
+    if (records.size() == 1) {
+      return Decision.Write.withoutRows(write.holds(), write.rejections());
+    }
+    Map<DecodedRecord, Stop> unstorable = new IdentityHashMap<>();
+    write.rejections().stream()
+        .filter(rejection -> rejection.reason().code() == StopCode.UNSTORABLE_VALUE)
+        .forEach(rejection -> unstorable.put(rejection.record(), rejection.reason()));
+    return unstorable.containsKey(cause)
+        ? new Decision.Retry(unstorable)
+        : new Decision.Split(Math.max(1, records.indexOf(cause)));
+  }
+
+  /** Takes records of the last write that the target would refuse. */
+  public void learnRefusals(Map<DecodedRecord, Stop> refusals) {
+    refused.putAll(refusals);
   }
 
   public void learnSchemas(List<TableChange> asked, List<TableChange.Result> results) {

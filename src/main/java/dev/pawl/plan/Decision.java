@@ -5,6 +5,7 @@ import dev.pawl.model.DecodedRecord;
 import dev.pawl.model.Stop;
 import dev.pawl.source.Position;
 import java.util.List;
+import java.util.Map;
 
 /** What deciding a batch, or one of its records, comes to. */
 public sealed interface Decision {
@@ -46,6 +47,11 @@ public sealed interface Decision {
 
   /** The records before some place must be applied by themselves, and then the rest. */
   record Split(int at) implements Decision {}
+
+  /**
+   * The run must be undone and decided again, without changing a table for any of these records.
+   */
+  record Retry(Map<DecodedRecord, Stop> unstorable) implements Decision {}
 
   /** A record waits, for another partition, a lock or a remedy. */
   record Hold(DecodedRecord record, Position position, Stop reason) implements Decision {

@@ -68,6 +68,7 @@ final class TablePlanner {
   private final boolean repairs;
   private final boolean keysMove;
   private boolean belowPruned;
+  private boolean hasOnlyReads = true;
   private final IdentityHashMap<ShapeMapper, Source> sources = new IdentityHashMap<>();
   private final Set<Position> places = new HashSet<>();
   private final ToastFiller toast;
@@ -184,6 +185,7 @@ final class TablePlanner {
   private void noteNeeds(PlacedChange placed, KeyPlan key, @Nullable RowMapping mapping) {
     Change change = placed.change();
     RowImage after = change.after();
+    hasOnlyReads &= placed.op() == Operation.READ && !placed.isReplay();
     belowPruned = belowPruned || schema.state().pruned().areAbove(placed);
     if (movesRow(placed)) {
       key.wantValues();
@@ -219,7 +221,8 @@ final class TablePlanner {
     return !keys.isEmpty() || !places.isEmpty();
   }
 
-  VersionRead versionRead() {
+  /** A mirror can have a row that has no version, which no insert would bring to light. */
+  VersionRead versionRead(boolean mayAssumeNew) {
     return new VersionRead(
         schema.name(),
         keys.values().stream().map(KeyPlan::keyRow).toList(),
@@ -227,7 +230,20 @@ final class TablePlanner {
         keyChanges,
         incomplete,
         places,
-        belowPruned);
+        belowPruned,
+        mayAssumeNew
+            && hasOnlyReads
+            && !schema.state().mirror()
+            && incomplete.isEmpty()
+            && !belowPruned);
+  }
+
+  boolean assumesNewKeys() {
+    return stored.isAssumed();
+  }
+
+  boolean writesEveryKey() {
+    return keys.values().stream().noneMatch(key -> key.steps().isEmpty());
   }
 
   void learn(VersionRead.Result result) {

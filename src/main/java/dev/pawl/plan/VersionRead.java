@@ -23,6 +23,7 @@ import org.jspecify.annotations.Nullable;
  * @param places for a table without a key, those in the log whose earlier changes are needed
  * @param belowPruned whether some change lies below a dropped tombstone, so that it matters if
  *     partitions were added
+ * @param mayAssumeNew whether the keys may be taken for new ones, without a look
  */
 public record VersionRead(
     TableName table,
@@ -31,11 +32,12 @@ public record VersionRead(
     List<Position> keyChanges,
     List<PlacedChange> incomplete,
     Set<Position> places,
-    boolean belowPruned) {
+    boolean belowPruned,
+    boolean mayAssumeNew) {
 
   /** A read of nothing but some keys' versions. */
   public static VersionRead ofKeys(TableName table, List<@Nullable String[]> keys) {
-    return new VersionRead(table, keys, Set.of(), List.of(), List.of(), Set.of(), false);
+    return new VersionRead(table, keys, Set.of(), List.of(), List.of(), Set.of(), false, false);
   }
 
   /**
@@ -57,9 +59,22 @@ public record VersionRead(
       List<MissedChanges.Range> unapplied,
       Map<Long, Repair> repairs,
       List<RepeatFilter.Seen> seen,
-      boolean hasGrown) {
+      boolean hasGrown,
+      boolean isAssumed) {
     public static Result ofSeen(List<RepeatFilter.Seen> seen) {
-      return new Result(new Found[0], Map.of(), List.of(), List.of(), Map.of(), seen, false);
+      return new Result(new Found[0], Map.of(), List.of(), List.of(), Map.of(), seen, false, false);
+    }
+
+    public static Result assumingNone(VersionRead read) {
+      return new Result(
+          new Found[read.keys().size()],
+          Map.of(),
+          List.of(),
+          List.of(),
+          Map.of(),
+          List.of(),
+          false,
+          true);
     }
   }
 }

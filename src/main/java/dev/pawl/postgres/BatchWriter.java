@@ -2,8 +2,10 @@ package dev.pawl.postgres;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.pawl.catalog.Identifiers;
 import dev.pawl.plan.TableWrite;
 import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.postgres.jdbc.SqlFailure;
 import dev.pawl.postgres.keyless.LedgerPublisher;
 import dev.pawl.postgres.keyless.LedgerWriter;
 import dev.pawl.postgres.meta.HistoryCounts;
@@ -15,6 +17,7 @@ import dev.pawl.postgres.table.MirrorStorage;
 import dev.pawl.postgres.table.Table;
 import dev.pawl.postgres.table.TableWriter;
 import dev.pawl.source.Operation;
+import dev.pawl.target.WriteConflictException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -28,6 +31,7 @@ public final class BatchWriter {
   private final LongSupplier batch;
   private final List<MirrorChanges> mirrors = new ArrayList<>();
   private final List<Supplier<HistoryCounts>> afterMirrors = new ArrayList<>();
+  private HistoryCounts written = HistoryCounts.NONE;
 
   /** Takes the transaction's batch, which is asked for only by a table that keeps history. */
   public BatchWriter(Db db, PendingRows pending, LongSupplier batch) {
@@ -41,7 +45,7 @@ public final class BatchWriter {
     boolean hasConstraints = parts.keySet().stream().anyMatch(table -> table.state.mirror());
     boolean hasForeignKeys = parts.keySet().stream().anyMatch(table -> table.pending != null);
     if (hasConstraints) {
-      db.update("SET CONSTRAINTS ALL DEFERRED");
+      db.queue("SET CONSTRAINTS ALL DEFERRED");
     }
     if (hasForeignKeys) {
       pending.beginWrite(
@@ -53,38 +57,55 @@ public final class BatchWriter {
                   .count(),
           !checkDeferred);
     }
-    HistoryCounts written = HistoryCounts.NONE;
-    for (Table table : MirrorOrder.parentsFirst(parts.keySet())) {
-      written = written.plus(writeVersions(table, requireNonNull(parts.get(table))));
-    }
+    writeVersions(parts);
     MirrorOrder.write(mirrors);
-    for (Supplier<HistoryCounts> step : afterMirrors) {
-      written = written.plus(step.get());
-    }
+    afterMirrors.forEach(step -> count(step.get()));
     if (hasForeignKeys) {
       pending.endWrite();
     }
     if (hasConstraints && checkDeferred) {
-      db.update("SET CONSTRAINTS ALL IMMEDIATE");
+      db.queue("SET CONSTRAINTS ALL IMMEDIATE");
     }
+    db.flushWork();
     return written;
   }
 
-  private HistoryCounts writeVersions(Table table, TableWrite write) {
+  private void count(HistoryCounts counts) {
+    written = written.plus(counts);
+  }
+
+  /** A conflict must show before any mirror is written, since that could refuse a stale row. */
+  private void writeVersions(Map<Table, TableWrite> parts) {
+    try {
+      MirrorOrder.parentsFirst(parts.keySet())
+          .forEach(table -> writeVersions(table, requireNonNull(parts.get(table))));
+      db.flushWork();
+    } catch (SqlFailure e) {
+      for (Table table : parts.keySet()) {
+        if (e.isDuplicateKeyIn(Identifiers.fit(table.name.table(), Identifiers.VERSIONS))) {
+          throw new WriteConflictException(
+              "another task added a key to " + table.name + " at the same time");
+        }
+      }
+      throw e;
+    }
+  }
+
+  private void writeVersions(Table table, TableWrite write) {
     Long historyBatch = table.state.history() ? batch.getAsLong() : null;
     if (write.truncate() != null) {
-      return new TruncateWriter(db, pending).apply(table, write.truncate(), historyBatch);
-    }
-    if (table.state.lacksKey()) {
+      count(new TruncateWriter(db, pending).apply(table, write.truncate(), historyBatch));
+    } else if (table.state.lacksKey()) {
       LedgerWriter ledger = new LedgerWriter(db, table, write.entries(), historyBatch);
       LedgerPublisher publisher = ledger.publisher(pending);
       mirrors.add(publisher);
       afterMirrors.add(() -> publisher.finish(historyBatch));
-      return ledger.write(write);
+      count(ledger.write(write));
+    } else {
+      if (table.storage instanceof MirrorStorage mirror) {
+        mirrors.add(new KeyedMirrorChanges(db, mirror, write, pending));
+      }
+      new TableWriter(table, write).writeVersions(db, historyBatch, this::count);
     }
-    if (table.storage instanceof MirrorStorage mirror) {
-      mirrors.add(new KeyedMirrorChanges(db, mirror, write, pending));
-    }
-    return new TableWriter(table, write).writeVersions(db, historyBatch);
   }
 }

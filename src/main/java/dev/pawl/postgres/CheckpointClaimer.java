@@ -45,16 +45,19 @@ final class CheckpointClaimer {
             partition,
             "owner = ?, accepted = false, held = NULL",
             token.getAsLong());
-        StopTable.clear(db, connector, partition);
+
         if (checkpoint.accepted()) {
           new SkipRecorder(db, connector, log).acceptLog(partition, checkpoint, claim.range());
         }
         won.add(claim);
       }
     }
+    List<Partition> partitions = won.stream().map(Claim::partition).toList();
+    if (!partitions.isEmpty()) {
+      StopTable.clear(db, connector, partitions);
+    }
     RebuildStarter.start(db, target, won, before, log);
-    Map<Partition, Checkpoint> after =
-        CheckpointTable.lock(db, connector, won.stream().map(Claim::partition).toList());
+    Map<Partition, Checkpoint> after = CheckpointTable.lock(db, connector, partitions);
     Set<Partition> hasCommitted =
         Set.copyOf(
             db.list(

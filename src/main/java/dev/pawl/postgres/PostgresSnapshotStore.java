@@ -65,10 +65,10 @@ public record PostgresSnapshotStore(Db db, String connector, PendingRows pending
       return SweepPolicy.Risk.NONE;
     }
     String query =
-"""
-SELECT max(CASE WHEN NOT missing THEN 0 WHEN was_read OR origin IS NULL OR origin <> ALL (?) THEN 1 ELSE 2 END) FROM (
-  SELECT %1$s, bool_or(NOT _pawl_deleted AND (%2$s < ? OR %4$s)), bool_or(%2$s >= ?) FROM %3$s v WHERE %5$s GROUP BY 1) AS p(origin, missing, was_read)
-"""
+        """
+        SELECT max(CASE WHEN NOT missing THEN 0 WHEN was_read OR origin IS NULL OR origin <> ALL (?) THEN 1 ELSE 2 END) FROM (
+          SELECT %1$s, bool_or(NOT _pawl_deleted AND (%2$s < ? OR %4$s)), bool_or(%2$s >= ?) FROM %3$s v WHERE %5$s GROUP BY 1) AS p(origin, missing, was_read)
+        """
             .formatted(
                 VersionColumn.ORIGIN_OF_V,
                 VersionColumn.HIGHEST,
@@ -141,28 +141,27 @@ SELECT max(CASE WHEN NOT missing THEN 0 WHEN was_read OR origin IS NULL OR origi
    * Runs deletes wholly or not at all, and returns null unless a foreign key stood in their way.
    */
   private @Nullable String whyBlocked(Runnable deletes) {
-    db.update("SAVEPOINT sweep; SET CONSTRAINTS ALL DEFERRED");
-    String why;
     try {
-      db.withDefaultPlanner(
-          () -> {
-            deletes.run();
-            return db.update("SET CONSTRAINTS ALL IMMEDIATE; RELEASE sweep");
-          });
+      db.inSavepoint(
+          () ->
+              db.withDefaultPlanner(
+                  () -> {
+                    db.queue("SET CONSTRAINTS ALL DEFERRED");
+                    deletes.run();
+                    return db.update("SET CONSTRAINTS ALL IMMEDIATE");
+                  }));
       return null;
     } catch (SqlFailure e) {
       if (!e.isBetweenRows()) {
         throw e;
       }
-      why = "other rows still refer to its keys (" + e.getMessage() + ")";
+      return "other rows still refer to its keys (" + e.getMessage() + ")";
     } catch (StopException e) {
       if (e.stop().awaits() != Stop.Awaits.ANOTHER_PARTITION && !pauses) {
         throw e;
       }
-      why = e.stop().problem();
+      return e.stop().problem();
     }
-    db.update("ROLLBACK TO sweep; RELEASE sweep");
-    return why;
   }
 
   private void sweep(SweepPolicy.Sweep sweep) {

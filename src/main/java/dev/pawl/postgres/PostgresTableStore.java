@@ -31,7 +31,9 @@ import dev.pawl.postgres.meta.TableRegistry;
 import dev.pawl.postgres.meta.UnappliedTable;
 import dev.pawl.postgres.mirror.DefaultPartition;
 import dev.pawl.postgres.mirror.PendingRows;
+import dev.pawl.postgres.table.RowScreen;
 import dev.pawl.postgres.table.Table;
+import dev.pawl.postgres.table.ValueReader;
 import dev.pawl.postgres.table.VersionReader;
 import dev.pawl.schema.TableSchema;
 import dev.pawl.source.Operation;
@@ -41,18 +43,26 @@ import dev.pawl.target.WriteConflictException;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
+import java.util.HashSet;
+import java.util.IdentityHashMap;
+import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.function.LongFunction;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Reads and writes a connector's tables, over one connection. */
 final class PostgresTableStore implements TableStore {
+  /** Fewer keys cost little to look up, and show little by being absent. */
+  private static final int MANY_KEYS = 100;
+
   private final Db db;
   private final String connector;
   private final PostgresTarget target;
@@ -60,6 +70,12 @@ final class PostgresTableStore implements TableStore {
   private final DestinationFinder destinations;
   private final TableAlterer alterer;
   private final TableCache cache = new TableCache();
+
+  /** The tables in which the last lookup of many keys found none, as in a first snapshot. */
+  private final Set<TableName> filling = new HashSet<>();
+
+  /** The tables that have lately refused a row, whose rows are screened before they are written. */
+  private final Set<TableName> refusing = new HashSet<>();
 
   /** These belong to one transaction. */
   private SnapshotTable.Streamed streamed = new SnapshotTable.Streamed();
@@ -140,18 +156,20 @@ final class PostgresTableStore implements TableStore {
   private <T> T attemptOnce(Supplier<T> work, Predicate<T> keep) {
     open.clear();
     errors = new SqlErrorTranslator();
-    db.update("SAVEPOINT attempt");
     try {
-      T result = work.get();
-      db.update(keep.test(result) ? "RELEASE attempt" : "ROLLBACK TO attempt; RELEASE attempt");
-      return result;
-    } catch (StopException | WriteConflictException e) {
-      db.update("ROLLBACK TO attempt; RELEASE attempt");
+      return db.inSavepoint(
+          () -> {
+            T result = work.get();
+            if (!keep.test(result)) {
+              db.backToSavepoint();
+            }
+            return result;
+          });
+    } catch (WriteConflictException e) {
+      filling.clear();
       throw e;
-    } catch (SqlFailure e) {
-      if (e.isLasting()) {
-        db.update("ROLLBACK TO attempt; RELEASE attempt");
-      }
+    } catch (StopException | SqlFailure e) {
+      refusing.addAll(errors.tablesThatMayRefuseRows(e));
       throw e;
     }
   }
@@ -161,9 +179,9 @@ final class PostgresTableStore implements TableStore {
     boolean toChange = !open.isEmpty();
     if (toChange) {
       // Going back gives up the shared locks. Two tasks that kept theirs would deadlock.
-      db.update("ROLLBACK TO attempt");
+      db.backToSavepoint();
     }
-    TableRegistry.lock(db, names, alone);
+    TableRegistry.queueLocks(db, names, alone);
     types = toChange ? baseTypes() : Map.of();
     Map<TableName, TableSchema> schemas = new HashMap<>();
     for (TableCache.Cached cached : cache.get(db, List.copyOf(names), alterer::isAligned)) {
@@ -280,21 +298,59 @@ final class PostgresTableStore implements TableStore {
   @Override
   public List<VersionRead.Result> readVersions(List<VersionRead> reads) {
     reads.forEach(read -> errors.reading(table(read.table()), read));
-    return reads.stream().map(this::readVersions).toList();
+    VersionReader reader = new VersionReader(db, target.repairs());
+    List<VersionRead> looked =
+        reads.stream()
+            .filter(read -> !table(read.table()).state.lacksKey() && !assumesNew(read))
+            .toList();
+    Iterator<VersionRead.Result> results = reader.read(looked, this::table).iterator();
+    List<VersionRead.Result> all = new ArrayList<>();
+    for (VersionRead read : reads) {
+      Table table = table(read.table());
+      if (table.state.lacksKey()) {
+        all.add(VersionRead.Result.ofSeen(new Ledger(db, table).seenAt(read.places())));
+      } else {
+        all.add(
+            assumesNew(read)
+                ? VersionRead.Result.assumingNone(read)
+                : noteIfFilling(read, results.next()));
+      }
+    }
+    return all;
   }
 
-  private VersionRead.Result readVersions(VersionRead read) {
-    Table table = table(read.table());
-    return table.state.lacksKey()
-        ? VersionRead.Result.ofSeen(new Ledger(db, table).seenAt(read.places()))
-        : new VersionReader(db, table, target.repairs()).read(read);
+  /** Such keys are not looked up. If one is there after all, its insert is a conflict. */
+  private boolean assumesNew(VersionRead read) {
+    return read.mayAssumeNew() && read.keys().size() >= MANY_KEYS && filling.contains(read.table());
+  }
+
+  private VersionRead.Result noteIfFilling(VersionRead read, VersionRead.Result result) {
+    if (Stream.of(result.versions()).anyMatch(Objects::nonNull)) {
+      filling.remove(read.table());
+    } else if (read.keys().size() >= MANY_KEYS) {
+      filling.add(read.table());
+    }
+    return result;
   }
 
   @Override
   public List<ValueRead.Result> readValues(List<ValueRead> reads) {
-    return reads.stream()
-        .map(read -> new VersionReader(db, table(read.table()), target.repairs()).read(read))
-        .toList();
+    return reads.stream().map(read -> new ValueReader(db, table(read.table())).read(read)).toList();
+  }
+
+  @Override
+  public Map<DecodedRecord, Stop> screen(Decision.Write write) {
+    Map<DecodedRecord, Stop> refused = new IdentityHashMap<>();
+    for (TableWrite part : write.tables()) {
+      if (part.applied() > SqlErrorTranslator.MAX_KEYS_TO_BLAME && refusing.remove(part.table())) {
+        Map<DecodedRecord, Stop> own = new RowScreen(db, table(part.table()), part).refusals();
+        refused.putAll(own);
+        if (!own.isEmpty()) {
+          refusing.add(part.table());
+        }
+      }
+    }
+    return refused;
   }
 
   @Override
@@ -325,6 +381,7 @@ final class PostgresTableStore implements TableStore {
     write
         .tables()
         .forEach(part -> new PostgresDoubtStore(db, connector).record(table(part.table()), part));
+    db.flushWork();
     counts = counts.plus(written);
     hasDeferredUserCode |= runsUserCode && !checkDeferred;
     write.tables().forEach(part -> part.changes().forEach(streamed::note));

@@ -3,6 +3,7 @@ package dev.pawl.postgres;
 import dev.pawl.catalog.Column;
 import dev.pawl.model.Stop;
 import dev.pawl.model.StopCode;
+import dev.pawl.model.StopException;
 import dev.pawl.model.TableName;
 import dev.pawl.plan.TableWrite;
 import dev.pawl.plan.VersionRead;
@@ -10,11 +11,13 @@ import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.jdbc.SqlFailure;
 import dev.pawl.postgres.keyless.LedgerWriter;
 import dev.pawl.postgres.table.LosslessCastCheck;
+import dev.pawl.postgres.table.RowScreen;
 import dev.pawl.postgres.table.Table;
 import dev.pawl.postgres.table.UnnestEncoder;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
@@ -24,7 +27,7 @@ final class SqlErrorTranslator {
   /**
    * One record has at most two keys. A refusal among more is halved, so its cause is not needed.
    */
-  private static final int MAX_KEYS_TO_BLAME = 2;
+  static final int MAX_KEYS_TO_BLAME = 2;
 
   private final Map<Table, VersionRead> reads = new LinkedHashMap<>();
   private final Map<Table, TableWrite> writes = new HashMap<>();
@@ -35,6 +38,17 @@ final class SqlErrorTranslator {
 
   void writing(Table table, TableWrite write) {
     writes.put(table, write);
+  }
+
+  /** The tables that were being written, if a failure may be one that a {@link RowScreen} finds. */
+  List<TableName> tablesThatMayRefuseRows(RuntimeException failure) {
+    boolean isAboutOneRow =
+        failure instanceof SqlFailure refusal
+            ? refusal.isAboutValue() && !refusal.isBetweenRows()
+            : failure instanceof StopException stopped
+                && stopped.stop().code() == StopCode.UNSTORABLE_VALUE
+                && stopped.stop().awaits() == Stop.Awaits.NOTHING;
+    return isAboutOneRow ? writes.keySet().stream().map(table -> table.name).toList() : List.of();
   }
 
   /** The transaction must be usable again, since finding a column takes queries. */
@@ -59,7 +73,8 @@ final class SqlErrorTranslator {
               table.columns.forEach(
                   column ->
                       LosslessCastCheck.validity(db, column)
-                          .check(db, table, values(table, column))));
+                          .queue(db, table, values(table, column))));
+      db.flushWork();
     }
     return refusedRow(tables.iterator().next().name, failure);
   }
@@ -79,7 +94,6 @@ final class SqlErrorTranslator {
   }
 
   private static Stop refusedRow(TableName table, SqlFailure failure) {
-    String problem = table + " refused the row (" + failure.getMessage() + ")";
     if (failure.isAboutSize()) {
       return new Stop(
           StopCode.UNSTORABLE_VALUE,
@@ -88,17 +102,15 @@ final class SqlErrorTranslator {
               ? "leave columns out with the source's column.exclude.list; skip this record or set errors.tolerance=all, and have the source send the row again"
               : "if the index is yours, drop it and restart the task; if it is the key's, skip this record or set errors.tolerance=all, and shorten the key at the source");
     }
+    Stop refused = RowScreen.refusedRow(table, String.valueOf(failure.getMessage()));
     if (failure.isBetweenRows()) {
       return new Stop(
               StopCode.UNSTORABLE_VALUE,
-              problem + ", and no other partition has brought a change that lets it in",
+              refused.problem() + ", and no other partition has brought a change that lets it in",
               "set transaction.topic, so that related rows are written together; or mend the target's rows, drop the constraint, or set errors.tolerance=all")
           .awaitingOtherPartitions();
     }
-    return new Stop(
-        StopCode.UNSTORABLE_VALUE,
-        problem,
-        "relax the constraint and restart the task, or mend the row at the source and skip this record or set errors.tolerance=all");
+    return refused;
   }
 
   private static Stop blockedTruncate(SqlFailure failure) {

@@ -1,16 +1,18 @@
 package dev.pawl.postgres;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.pawl.catalog.Identifiers;
 import dev.pawl.model.TableName;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.table.Table;
 import dev.pawl.schema.TableSchema;
-import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
 import java.util.function.Predicate;
+import java.util.stream.IntStream;
 
 /** The tables as they were last read, for as long as nobody has changed them. */
 final class TableCache {
@@ -40,21 +42,28 @@ final class TableCache {
    */
   List<Cached> get(Db db, List<TableName> names, Predicate<Table> isAligned) {
     List<String> fingerprints = fingerprints(db, names);
-    List<Cached> tables = new ArrayList<>();
-    for (int i = 0; i < names.size(); i++) {
-      Cached cached = cache.get(names.get(i));
-      if (cached == null || !cached.fingerprint().equals(fingerprints.get(i))) {
-        Table table = Table.load(db, names.get(i)).requireSound();
-        cached =
-            new Cached(
-                fingerprints.get(i),
-                table,
-                isAligned.test(table) ? table.schema : table.schema.needingAlignment());
-        cache.put(names.get(i), cached);
-      }
-      tables.add(cached);
+    int[] stale =
+        IntStream.range(0, names.size())
+            .filter(
+                i -> {
+                  Cached cached = cache.get(names.get(i));
+                  return cached == null || !cached.fingerprint().equals(fingerprints.get(i));
+                })
+            .toArray();
+    List<Table> loaded =
+        stale.length == 0
+            ? List.of()
+            : Table.load(db, IntStream.of(stale).mapToObj(names::get).toList());
+    for (int i = 0; i < stale.length; i++) {
+      Table table = loaded.get(i).requireSound();
+      cache.put(
+          table.name,
+          new Cached(
+              fingerprints.get(stale[i]),
+              table,
+              isAligned.test(table) ? table.schema : table.schema.needingAlignment()));
     }
-    return tables;
+    return names.stream().map(name -> requireNonNull(cache.get(name))).toList();
   }
 
   /** Keeps tables that have just been made. If that is rolled back, their fingerprints show it. */

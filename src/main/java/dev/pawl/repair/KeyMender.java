@@ -140,9 +140,7 @@ public final class KeyMender {
   }
 
   private VersionRead.@Nullable Found[] versions(Table table, List<@Nullable String[]> keyRows) {
-    return new VersionReader(db, table, true)
-        .read(VersionRead.ofKeys(table.name, keyRows))
-        .versions();
+    return new VersionReader(db, true).versions(table, keyRows);
   }
 
   /** A row of the table that has some columns' values, and the shard's. */

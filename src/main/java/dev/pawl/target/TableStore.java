@@ -2,6 +2,7 @@ package dev.pawl.target;
 
 import dev.pawl.checkpoint.Checkpoint;
 import dev.pawl.checkpoint.CheckpointProgress;
+import dev.pawl.model.DecodedRecord;
 import dev.pawl.model.Partition;
 import dev.pawl.model.Stop;
 import dev.pawl.model.TableName;
@@ -49,6 +50,12 @@ public interface TableStore {
   List<VersionRead.Result> readVersions(List<VersionRead> reads);
 
   List<ValueRead.Result> readValues(List<ValueRead> reads);
+
+  /**
+   * Finds records of a write that their tables would refuse whatever else is written, which saves
+   * halving down to each. It looks only in tables that have lately refused one, and may miss any.
+   */
+  Map<DecodedRecord, Stop> screen(Decision.Write write);
 
   /**
    * Writes versions, history and mirrors.

@@ -37,8 +37,8 @@ final class DoubtReviewer {
   void review() {
     target.begin();
     DoubtStore doubts = target.doubts();
-    List<Partition> owned =
-        PartitionBuffer.partitionsOf(context.buffer().in(PartitionBuffer.State.OWNED));
+    Set<Partition> owned =
+        Set.copyOf(PartitionBuffer.partitionsOf(context.buffer().in(PartitionBuffer.State.OWNED)));
     List<DoubtStore.Suspected> suspected =
         doubts.suspected().stream().filter(group -> owned.contains(group.partition())).toList();
     long open = doubts.hearQuestion();

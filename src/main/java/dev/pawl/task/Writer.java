@@ -19,7 +19,6 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
-import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.errors.RetriableException;
 import org.apache.kafka.connect.errors.ConnectException;
 import org.jspecify.annotations.Nullable;
@@ -122,7 +121,8 @@ public final class Writer implements AutoCloseable {
       Map<Partition, LogRange> ranges = started.kafka().extents(PartitionBuffer.partitionsOf(idle));
       idle.forEach(
           partition -> partition.noteLog(requireNonNull(ranges.get(partition.partition()))));
-    } catch (KafkaException e) {
+    } catch (RuntimeException e) {
+      // The writer meets the same trouble and reports it. This must only keep its timer alive.
       LOG.debug("Could not look for lag: {}", e.getMessage());
     }
   }

@@ -134,21 +134,6 @@ class OtherSourcesIT {
     }
   }
 
-  private void deployReading(Mongo mongo) {
-    debezium
-        .settings
-        .keySet()
-        .removeIf(name -> name.startsWith("database.") || name.startsWith("column."));
-    debezium
-        .with(
-            "connector.class",
-            "io.debezium.connector.mongodb.MongoDbConnector",
-            "mongodb.connection.string",
-            mongo.url())
-        .deploy();
-    sink.with("tasks.max", "2").deploy();
-  }
-
   @Test
   @EnabledIfSystemProperty(named = "pawl.mongodb.home", matches = ".+")
   void aCollectionEndsEqualAndACaptureModeWithoutDocumentsIsRefused() {
@@ -165,7 +150,8 @@ class OtherSourcesIT {
               Document.parse("{_id: '7'}"),
               Document.parse("{_id: {a: 1, b: 2}}"),
               Document.parse("{_id: {b: 2, a: 1}}")));
-      deployReading(mongo);
+      debezium.reading(mongo).deploy();
+      sink.with("tasks.max", "2").deploy();
       await("shop.things", "SELECT count(*) FROM shop.things", "4");
       assertThat(target.value("SELECT document FROM shop.things WHERE _id = '7'"))
           .contains(

@@ -2,9 +2,12 @@ package dev.pawl.plan;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.pawl.simulation.ScriptedTask;
 import dev.pawl.simulation.ScriptedTest;
 import dev.pawl.stack.Events;
+import java.util.Arrays;
 import java.util.Collections;
+import java.util.List;
 import java.util.Random;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
@@ -38,6 +41,72 @@ class BadRecordTest extends ScriptedTest {
     assertThat(task.rows("t")).containsExactly("1|a", "2|too long", "3|c");
     assertThat(target.count("pawl.rejected")).isZero();
     task.assertReplayChangesNothing();
+  }
+
+  /** Every tenth row is bad, each in one of several ways. */
+  @ParameterizedTest
+  @ValueSource(strings = {"false", "true"})
+  void manyBadRecordsAreFoundTogetherAndNamedAsIfAlone(String history) {
+    String ddl =
+        "CREATE TABLE t (id int PRIMARY KEY, v varchar(5) CONSTRAINT no_x CHECK (v <> 'x'), n numeric(4,1) NOT NULL, doc jsonb CHECK (NOT doc ? 'secret'))";
+    Events rows =
+        new Events("t", "id", Events.INT, "v", Events.TEXT, "n", Events.TEXT, "doc", Events.TEXT);
+    List<List<String>> flaws =
+        List.of(
+            List.of("too long", "1", "{}"),
+            List.of("x", "1", "{}"),
+            List.of("a", "1.25", "{}"),
+            Arrays.asList("a", null, "{}"),
+            List.of("a", "1", "{"),
+            List.of("a", "1", "{\"secret\": 1}"));
+    Events.Event[] events =
+        IntStream.range(0, 120)
+            .mapToObj(
+                i -> {
+                  List<String> row =
+                      i % 10 == 0 ? flaws.get(i / 10 % flaws.size()) : List.of("a", "1.5", "[]");
+                  return rows.create(i + 1, i, row.get(0), row.get(1), row.get(2));
+                })
+            .toArray(Events.Event[]::new);
+    target.run(ddl);
+    task.with("errors.tolerance", "all").with("history.enabled", history).apply(events);
+
+    try (ScriptedTask alone = new ScriptedTask()) {
+      alone.target().run(ddl);
+      alone.with("errors.tolerance", "all").with("batch.size", "1").apply(events);
+      String rejections = "SELECT kafka_offset, message FROM pawl.rejected ORDER BY 1";
+      assertThat(target.rows(rejections)).hasSize(12).isEqualTo(alone.target().rows(rejections));
+      assertThat(task.rows("t")).hasSize(108).isEqualTo(alone.rows("t"));
+    }
+    task.assertReplayChangesNothing();
+  }
+
+  @Test
+  void neitherAStaleRecordNorAKeptValueNorARowThatATriggerMendsIsTakenForBad() {
+    target.run(
+        """
+      CREATE TABLE t (id int PRIMARY KEY, v varchar(5) NOT NULL);
+      CREATE TABLE mended (id int PRIMARY KEY, v varchar(5) NOT NULL);
+      CREATE FUNCTION mend() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN NEW.v = 'fixed'; RETURN NEW; END$$;
+      CREATE TRIGGER mend BEFORE INSERT ON mended FOR EACH ROW EXECUTE FUNCTION mend()
+      """);
+    Events mended = new Events("mended", "id", Events.INT, "v", Events.TEXT);
+    Events.Event stale = t.read(1, "incremental", 1, "too long");
+    task.with("errors.tolerance", "all").apply(t.create(2, 1, "a"), t.create(3, 2, "kept"));
+    for (int i = 10; i < 50; i++) {
+      task.add(
+          0,
+          t.create(10 * i, i, i % 10 == 0 ? "too long" : "b"),
+          stale,
+          t.update(10 * i + 1, 2, Events.TOAST),
+          mended.create(10 * i + 2, i, i % 10 == 0 ? "too long" : null));
+    }
+    task.drain();
+
+    assertThat(target.rows("SELECT table_name, count(*) FROM pawl.rejected GROUP BY 1 ORDER BY 1"))
+        .containsExactly("mended|4", "t|4");
+    assertThat(task.rows("t")).hasSize(38).startsWith("1|a", "2|kept");
+    assertThat(target.count("mended WHERE v = 'fixed'")).isEqualTo(36);
   }
 
   @Test

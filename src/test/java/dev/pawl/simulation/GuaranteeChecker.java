@@ -112,12 +112,12 @@ final class GuaranteeChecker {
 
   private void readCheckpoints() {
     db.each(
-"""
-SELECT topic, partition, next_offset, owner, coalesce(rebuild_offset, next_offset),
-  ARRAY(SELECT kafka_offset FROM pawl.rejected r WHERE (r.topic, r.partition) = (c.topic, c.partition)
-    UNION SELECT generate_series(skipped[i], skipped[i + 1] - 1) FROM generate_series(1, cardinality(skipped), 2) AS i)
-FROM pawl.checkpoints c
-""",
+        """
+        SELECT topic, partition, next_offset, owner, coalesce(rebuild_offset, next_offset),
+          ARRAY(SELECT kafka_offset FROM pawl.rejected r WHERE (r.topic, r.partition) = (c.topic, c.partition)
+            UNION SELECT generate_series(skipped[i], skipped[i + 1] - 1) FROM generate_series(1, cardinality(skipped), 2) AS i)
+        FROM pawl.checkpoints c
+        """,
         row ->
             noteCheckpoint(
                 new Partition(row.getString(1), row.getInt(2)),

@@ -111,6 +111,16 @@ public final class Connector implements AutoCloseable {
             "ddl-" + name);
   }
 
+  /** Makes a source read a MongoDB server. */
+  public Connector reading(Mongo mongo) {
+    settings.keySet().removeIf(name -> name.startsWith("database.") || name.startsWith("column."));
+    return with(
+        "connector.class",
+        "io.debezium.connector.mongodb.MongoDbConnector",
+        "mongodb.connection.string",
+        mongo.url());
+  }
+
   public void via(Worker other) {
     worker = other;
   }

@@ -93,10 +93,27 @@ public record Database(String host, int port, String name) {
 
   /** A digest of a relation's rows, in any order. */
   public String digest(String relation) {
-    return value(
-        "SELECT count(*) || '/' || coalesce(sum(hashtextextended(t::text, 0)::numeric), 0) FROM "
-            + relation
-            + " t");
+    return digests(List.of(relation)).get(0);
+  }
+
+  public List<String> digests(List<String> relations) {
+    return Unchecked.get(
+        () -> {
+          try (Connection connection = connect()) {
+            List<String> digests = new ArrayList<>();
+            for (String relation : relations) {
+              digests.add(
+                  table(
+                          connection,
+                          "SELECT count(*) || '/' || coalesce(sum(hashtextextended(t::text, 0)::numeric), 0) FROM "
+                              + relation
+                              + " t")
+                      .get(0)
+                      .get(0));
+            }
+            return digests;
+          }
+        });
   }
 
   /**

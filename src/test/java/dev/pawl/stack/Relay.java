@@ -18,6 +18,7 @@ public final class Relay implements AutoCloseable {
   private final List<Link> links = new CopyOnWriteArrayList<>();
   private final AtomicReference<String> cutAfter = new AtomicReference<>();
   private final AtomicInteger cuts = new AtomicInteger();
+  private final AtomicInteger roundTrips = new AtomicInteger();
   private volatile String silentAfter;
 
   private final class Link {
@@ -25,6 +26,7 @@ public final class Relay implements AutoCloseable {
     final Socket server;
     volatile boolean silent;
     volatile boolean doomed;
+    volatile boolean awaitsAnswer;
 
     Link(Socket client, Socket server) {
       this.client = client;
@@ -46,6 +48,8 @@ public final class Relay implements AutoCloseable {
             cuts.incrementAndGet();
             break;
           }
+          roundTrips.addAndGet(awaitsAnswer && from.equals(server) ? 1 : 0);
+          awaitsAnswer = from.equals(client);
           if (!silent) {
             to.getOutputStream().write(buffer, 0, count);
           }
@@ -116,6 +120,11 @@ public final class Relay implements AutoCloseable {
   /** The next transaction that sends this text commits, and its client never hears of it. */
   public void loseAcknowledgementOf(String text) {
     cutAfter.set(text);
+  }
+
+  /** How often the server has begun to answer. */
+  public int roundTrips() {
+    return roundTrips.get();
   }
 
   public int lostAcknowledgements() {

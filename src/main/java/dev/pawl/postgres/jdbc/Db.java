@@ -1,18 +1,13 @@
 package dev.pawl.postgres.jdbc;
 
 import dev.pawl.source.Position;
-import java.sql.BatchUpdateException;
 import java.sql.Connection;
-import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.ArrayList;
 import java.util.HexFormat;
 import java.util.List;
-import java.util.Objects;
-import java.util.Optional;
-import java.util.Properties;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -23,7 +18,7 @@ import org.postgresql.core.TransactionState;
 
 /**
  * One connection. All work runs between {@link #begin} and {@link #commit}, and sets nothing
- * beyond.
+ * beyond. Settings, savepoints and whatever was {@link #queue}d travel with the next statement.
  */
 public final class Db implements AutoCloseable {
   /** Where and as whom to connect. What the URL says wins over the rest. */
@@ -46,16 +41,6 @@ public final class Db implements AutoCloseable {
     void visit(ResultSet row) throws SQLException;
   }
 
-  @FunctionalInterface
-  private interface Call<T> {
-    T run() throws SQLException;
-  }
-
-  @FunctionalInterface
-  private interface Action {
-    void run() throws SQLException;
-  }
-
   /** Another transaction keeps a lock that a change of a relation needs. */
   public static final class LockedOut extends RuntimeException {
     private static final long serialVersionUID = 1;
@@ -68,9 +53,10 @@ public final class Db implements AutoCloseable {
   /** How long a link may be dead before it is noticed. `socketTimeout` in the URL changes that. */
   public static final int SILENCE_SECONDS = 30;
 
-  private static final String BEGIN =
+  private static final Visitor IGNORE = row -> {};
+
+  private static final String SETTINGS =
       """
-      SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
       SELECT set_config('timezone', 'UTC', true), set_config('intervalstyle', 'postgres', true),
         set_config('bytea_output', 'hex', true), set_config('extra_float_digits', '3', true),
         set_config('jit', 'off', true), set_config('work_mem', '64MB', true),
@@ -93,8 +79,8 @@ public final class Db implements AutoCloseable {
   private static final String PLAN_BY_KEY = PLAN.formatted("'off'", "'force_generic_plan'");
   private static final String DEFAULT_PLAN = PLAN.formatted("NULL", "NULL");
 
-  private final Connection connection;
-  private @Nullable LinkWatchdog watchdog;
+  private final Link link;
+  private final Pipeline pipeline;
   private volatile long backend;
 
   /** Whether a pooler gives each transaction whichever server connection is free. */
@@ -104,8 +90,9 @@ public final class Db implements AutoCloseable {
   private @Nullable Boolean hasLz4;
   private boolean byKey;
 
-  private Db(Connection connection) {
-    this.connection = connection;
+  private Db(Link link) {
+    this.link = link;
+    pipeline = new Pipeline(link);
   }
 
   /**
@@ -114,9 +101,9 @@ public final class Db implements AutoCloseable {
    * @param silenceSeconds how long the server may be silent without being at work
    */
   public static Db connect(Address address, boolean readOnly, int silenceSeconds) {
-    Db db = open(address, readOnly, silenceSeconds);
+    Db db = new Db(Link.open(address, readOnly, silenceSeconds));
     try {
-      db.run(() -> db.prepareFor(address));
+      db.prepareFor(address);
       return db;
     } catch (RuntimeException e) {
       db.close();
@@ -124,26 +111,21 @@ public final class Db implements AutoCloseable {
     }
   }
 
-  private void prepareFor(Address address) throws SQLException {
-    PGConnection postgres = connection.unwrap(PGConnection.class);
+  private void prepareFor(Address address) {
     // A pooler makes up the process id that it gives its client. It may not know which statements
     // the client has prepared, and would then run another client's of the same name.
     backend = number("SELECT pg_backend_pid()");
-    connection.rollback();
-    pooled = backend != postgres.getBackendPID();
+    rollback();
+    pooled = backend != link.call(PGConnection::getBackendPID);
     if (!address.url().contains("prepareThreshold=")) {
-      postgres.setPrepareThreshold(pooled ? 0 : 2);
+      link.run(driver -> driver.setPrepareThreshold(pooled ? 0 : 2));
     }
-    int limit = connection.getNetworkTimeout();
-    if (limit > 0) {
-      watchdog = new LinkWatchdog(limit, () -> isAtWork(address), this::close);
-      connection.setNetworkTimeout(Runnable::run, 0);
-    }
+    link.watch(() -> isAtWork(address));
   }
 
   /** A server that refuses a second connection is at least there. */
   private boolean isAtWork(Address address) {
-    try (Db other = open(address, true, 5)) {
+    try (Db other = new Db(Link.open(address, true, 5))) {
       return other.exists(
           "SELECT FROM pg_stat_activity WHERE pid = ? AND state NOT LIKE 'idle%' AND wait_event_type IS DISTINCT FROM 'Client'",
           backend);
@@ -152,47 +134,10 @@ public final class Db implements AutoCloseable {
     }
   }
 
-  private static Db open(Address address, boolean readOnly, int timeoutSeconds) {
-    Properties properties = new Properties();
-    properties.setProperty("ApplicationName", "pawl");
-    properties.setProperty("connectTimeout", "5");
-    properties.setProperty("loginTimeout", "8");
-    properties.setProperty("tcpKeepAlive", "true");
-    properties.setProperty("prepareThreshold", "0");
-    // A batch runs a few statements for each table, and the default cache would cycle at about 120.
-    properties.setProperty("preparedStatementCacheQueries", "4096");
-    properties.setProperty("preparedStatementCacheSizeMiB", "16");
-    properties.setProperty("socketTimeout", Integer.toString(timeoutSeconds));
-    properties.setProperty("targetServerType", readOnly ? "any" : "primary");
-    Optional.ofNullable(address.user()).ifPresent(user -> properties.setProperty("user", user));
-    Optional.ofNullable(address.password())
-        .ifPresent(password -> properties.setProperty("password", password));
-    try {
-      // DriverManager does not see a driver inside a plugin, and its errors quote the URL.
-      Connection connection =
-          isUrl(address.url())
-              ? new org.postgresql.Driver().connect(address.url(), properties)
-              : null;
-      if (connection == null) {
-        throw new SQLException(
-            "the URL is not a PostgreSQL JDBC URL, with the user and password apart from it",
-            "F0000");
-      }
-      connection.setAutoCommit(false);
-      return new Db(connection);
-    } catch (SQLException e) {
-      throw new SqlFailure(e);
-    }
-  }
-
-  /** The driver logs a URL that it cannot parse, password and all. */
-  private static boolean isUrl(String url) {
-    return url.matches("jdbc:postgresql:(//[^/?@]*/)?[^/?@]*(\\?.*)?");
-  }
-
   /** Starts a transaction for work on whole tables, which takes as long as it takes. */
   public void begin() {
-    start(false, BEGIN);
+    start(false, SETTINGS);
+    pipeline.flush();
   }
 
   /**
@@ -201,7 +146,7 @@ public final class Db implements AutoCloseable {
   public void beginBatch() {
     start(
         true,
-        BEGIN
+        SETTINGS
             + ", set_config('idle_in_transaction_session_timeout', '2min', true), "
             + LOCK_TIMEOUT
             + ", "
@@ -211,7 +156,8 @@ public final class Db implements AutoCloseable {
   private void start(boolean batch, String settings) {
     inBatch = batch;
     byKey = batch;
-    update(settings);
+    control("SET TRANSACTION ISOLATION LEVEL READ COMMITTED");
+    control(settings);
     if (pooled) {
       backend = number("SELECT pg_backend_pid()");
     }
@@ -225,7 +171,7 @@ public final class Db implements AutoCloseable {
     try {
       restoreDefaultPlanner();
       T result = work.get();
-      update("SELECT " + PLAN_BY_KEY);
+      control("SELECT " + PLAN_BY_KEY);
       return result;
     } finally {
       byKey = true;
@@ -237,16 +183,16 @@ public final class Db implements AutoCloseable {
     if (byKey || !inBatch) {
       return work.get();
     }
-    update("SELECT " + PLAN_BY_KEY);
+    control("SELECT " + PLAN_BY_KEY);
     T result = work.get();
-    update("SELECT " + DEFAULT_PLAN);
+    control("SELECT " + DEFAULT_PLAN);
     return result;
   }
 
   /** Plans as the role would anywhere else, for the rest of the transaction. */
   public void restoreDefaultPlanner() {
     byKey = false;
-    update("SELECT " + DEFAULT_PLAN);
+    control("SELECT " + DEFAULT_PLAN);
   }
 
   /**
@@ -256,6 +202,7 @@ public final class Db implements AutoCloseable {
   public void alter(String sql) {
     String restore =
         "SET LOCAL lock_timeout TO DEFAULT" + (inBatch ? "; SELECT " + LOCK_TIMEOUT : "");
+    pipeline.flush();
     while (true) {
       try {
         execute(
@@ -280,15 +227,15 @@ public final class Db implements AutoCloseable {
 
   public void commit() {
     // After an error the driver's own commit would roll back and report success.
-    if (call(() -> connection.unwrap(BaseConnection.class)).getTransactionState()
-        == TransactionState.FAILED) {
+    if (link.call(BaseConnection::getTransactionState) == TransactionState.FAILED) {
       throw new IllegalStateException("commit after a failed statement");
     }
-    run(connection::commit);
+    update("COMMIT");
   }
 
   public void rollback() {
-    run(connection::rollback);
+    pipeline.clear();
+    link.run(Connection::rollback);
   }
 
   /** The server's time, in microseconds since 1970. */
@@ -311,17 +258,26 @@ public final class Db implements AutoCloseable {
    * usable.
    */
   public <T> T inSavepoint(Supplier<T> work) {
-    update("SAVEPOINT part");
+    flushWork();
+    control("SAVEPOINT part");
     try {
       T result = work.get();
-      update("RELEASE part");
+      flushWork();
+      control("RELEASE part");
       return result;
     } catch (RuntimeException e) {
       if (!(e instanceof SqlFailure failure && failure.isTransient())) {
-        update("ROLLBACK TO part; RELEASE part");
+        backToSavepoint();
+        control("RELEASE part");
       }
       throw e;
     }
+  }
+
+  /** Undoes all that the innermost {@link #inSavepoint} has done so far, and gives up its locks. */
+  public void backToSavepoint() {
+    pipeline.dropWork();
+    update("ROLLBACK TO part");
   }
 
   /** Runs work on whole tables in a transaction of its own. */
@@ -350,7 +306,7 @@ public final class Db implements AutoCloseable {
       commit();
       return result;
     } catch (RuntimeException e) {
-      if (!call(connection::isClosed)) {
+      if (!link.call(Connection::isClosed)) {
         rollback();
       }
       throw e;
@@ -369,9 +325,10 @@ public final class Db implements AutoCloseable {
 
   /** Runs statements without parameters, in which a question mark may be an operator. */
   public void execute(String sql) {
-    run(
-        () -> {
-          try (Statement statement = connection.createStatement()) {
+    pipeline.flush();
+    link.run(
+        driver -> {
+          try (Statement statement = driver.createStatement()) {
             statement.setEscapeProcessing(false);
             statement.execute(sql);
           }
@@ -380,31 +337,33 @@ public final class Db implements AutoCloseable {
 
   /** Runs statements and returns how many rows the first one changed. */
   public long update(String sql, @Nullable Object... parameters) {
-    return call(
-        () -> {
-          try (PreparedStatement statement = prepare(sql, parameters)) {
-            statement.execute();
-            return statement.getLargeUpdateCount();
-          }
-        });
+    return visit(0, sql, IGNORE, parameters);
   }
 
   /**
-   * Runs a statement for each list of parameters, without waiting for one before sending the next.
+   * Has one statement go with the next one that is run, which then fails if this does. It is never
+   * carried into or out of a savepoint.
    */
-  public void updateEach(String sql, List<@Nullable Object[]> parameters) {
-    run(
-        () -> {
-          try (PreparedStatement statement = connection.prepareStatement(sql)) {
-            for (@Nullable Object[] row : parameters) {
-              bind(statement, row).addBatch();
-            }
-            statement.executeBatch();
-          } catch (BatchUpdateException e) {
-            // Its own message quotes the parameters.
-            throw Objects.requireNonNullElse(e.getNextException(), e);
-          }
-        });
+  public void queue(String sql, @Nullable Object... parameters) {
+    queueQuery(sql, IGNORE, parameters);
+  }
+
+  /**
+   * As {@link #queue}, for a query of a few rows at most. The visitor must not use the connection.
+   */
+  public void queueQuery(String sql, Visitor visitor, @Nullable Object... parameters) {
+    pipeline.add(new Pipeline.Statement(sql, visitor, parameters, false));
+  }
+
+  /** Runs whatever has been queued. */
+  public void flushWork() {
+    if (pipeline.hasWork()) {
+      pipeline.flush();
+    }
+  }
+
+  private void control(String sql) {
+    pipeline.add(new Pipeline.Statement(sql, IGNORE, new Object[0], true));
   }
 
   public void each(String sql, Visitor visitor, @Nullable Object... parameters) {
@@ -419,24 +378,18 @@ public final class Db implements AutoCloseable {
     }
     // The driver's own cursor needs a named statement.
     update("DECLARE pawl_rows NO SCROLL CURSOR FOR " + sql, parameters);
-    for (int rows = fetchSize; rows == fetchSize; ) {
+    for (long rows = fetchSize; rows == fetchSize; ) {
       rows = visit(0, "FETCH " + fetchSize + " FROM pawl_rows", visitor);
     }
     update("CLOSE pawl_rows");
   }
 
-  private int visit(int fetchSize, String sql, Visitor visitor, @Nullable Object... parameters) {
-    int count = 0;
-    try (PreparedStatement statement = prepare(sql, parameters)) {
-      statement.setFetchSize(fetchSize);
-      ResultSet rows = call(statement::executeQuery);
-      for (; fetchSize == 0 ? rows.next() : call(rows::next); count++) {
-        visitor.visit(rows);
-      }
-    } catch (SQLException e) {
-      throw new SqlFailure(e);
+  private long visit(int fetchSize, String sql, Visitor visitor, @Nullable Object... parameters) {
+    if (fetchSize > 0) {
+      pipeline.flush();
     }
-    return count;
+    queueQuery(sql, visitor, parameters);
+    return pipeline.send(fetchSize);
   }
 
   public <T> List<T> list(String sql, Row<T> reader, @Nullable Object... parameters) {
@@ -466,22 +419,20 @@ public final class Db implements AutoCloseable {
    * Runs a COPY FROM STDIN, and counts its rows. If {@code rows} fails, so does the transaction.
    */
   public long copy(String into, Consumer<CopyWriter> rows) {
+    pipeline.flush();
     CopyIn in =
-        call(
-            () ->
-                connection
-                    .unwrap(PGConnection.class)
-                    .getCopyAPI()
-                    .copyIn("COPY " + into + " FROM STDIN (FORMAT csv)"));
+        link.call(
+            driver -> driver.getCopyAPI().copyIn("COPY " + into + " FROM STDIN (FORMAT csv)"));
     try {
-      CopyWriter copy = new CopyWriter(bytes -> run(() -> in.writeToCopy(bytes, 0, bytes.length)));
+      CopyWriter copy =
+          new CopyWriter(bytes -> link.run(driver -> in.writeToCopy(bytes, 0, bytes.length)));
       rows.accept(copy);
       copy.flush();
-      return call(in::endCopy);
+      return link.call(driver -> in.endCopy());
     } finally {
       // An open COPY would block every later statement.
-      if (in.isActive() && !call(connection::isClosed)) {
-        run(in::cancelCopy);
+      if (in.isActive() && !link.call(Connection::isClosed)) {
+        link.run(driver -> in.cancelCopy());
       }
     }
   }
@@ -503,61 +454,16 @@ public final class Db implements AutoCloseable {
 
   /** Quotes text for DDL, which cannot bind values. */
   public String literal(String text) {
-    return "'" + call(() -> connection.unwrap(PGConnection.class).escapeLiteral(text)) + "'";
+    return "'" + link.call(driver -> driver.escapeLiteral(text)) + "'";
   }
 
   public static String literal(Position position) {
     return "decode('" + HexFormat.of().formatHex(position.bytes()) + "', 'hex')";
   }
 
-  private PreparedStatement prepare(String sql, @Nullable Object... parameters)
-      throws SQLException {
-    return bind(connection.prepareStatement(sql), parameters);
-  }
-
-  private static PreparedStatement bind(PreparedStatement statement, @Nullable Object[] parameters)
-      throws SQLException {
-    for (int i = 0; i < parameters.length; i++) {
-      statement.setObject(i + 1, parameters[i]);
-    }
-    return statement;
-  }
-
   /** Drops the connection, from any thread. The server rolls back what was open. */
   @Override
   public void close() {
-    if (watchdog != null) {
-      watchdog.close();
-    }
-    try {
-      connection.abort(Runnable::run);
-    } catch (SQLException e) {
-      throw new SqlFailure(e);
-    }
-  }
-
-  private void run(Action action) {
-    call(
-        () -> {
-          action.run();
-          return true;
-        });
-  }
-
-  /** Makes one exchange with the server. */
-  private <T> T call(Call<T> call) {
-    LinkWatchdog watching = watchdog;
-    if (watching != null) {
-      watching.mark();
-    }
-    try {
-      return call.run();
-    } catch (SQLException e) {
-      throw new SqlFailure(watching == null ? e : Objects.requireNonNullElse(watching.cause(), e));
-    } finally {
-      if (watching != null) {
-        watching.mark();
-      }
-    }
+    link.close();
   }
 }

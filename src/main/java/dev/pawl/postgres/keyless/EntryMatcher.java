@@ -2,6 +2,7 @@ package dev.pawl.postgres.keyless;
 
 import dev.pawl.catalog.Column;
 import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.schema.TableState;
 import java.util.Comparator;
 import java.util.List;
 import java.util.function.IntFunction;
@@ -62,6 +63,16 @@ record EntryMatcher(Ledger ledger) {
             .toArray(Long[]::new));
   }
 
+  /**
+   * A view without history has nothing else to learn of a match, so its row goes in the same write.
+   */
+  private String showing() {
+    TableState state = ledger.table().state;
+    return state.mirror() || state.history()
+        ? "_pawl_due = CASE WHEN member.id = pairs.came THEN pairs.at END"
+        : "_pawl_due = NULL, _pawl_deleted = true, _pawl_synced_at = DEFAULT";
+  }
+
   /** A thousand equal rows are one group, whose deletes are laid beside as many of its rows. */
   private void pair(
       Long[] digests,
@@ -78,7 +89,7 @@ record EntryMatcher(Ledger ledger) {
           SELECT pair.* FROM deletes d, unnest(d.ids, d.times, ARRAY(
             SELECT _pawl_row FROM %1$s v WHERE _pawl_digest = d.digest AND %5$s AND %2$s = d.content AND %6$s ORDER BY _pawl_seen LIMIT cardinality(d.ids))) AS pair(gone, at, came)
           WHERE came IS NOT NULL)
-        UPDATE %1$s v SET _pawl_standing = '%7$s', _pawl_due = CASE WHEN member.id = pairs.came THEN pairs.at END
+        UPDATE %1$s v SET _pawl_standing = '%7$s', %8$s
         FROM pairs, unnest(ARRAY[pairs.gone, pairs.came]) AS member(id) WHERE v._pawl_row = member.id
         """
             .formatted(
@@ -88,7 +99,8 @@ record EntryMatcher(Ledger ledger) {
                 whichDeletes,
                 Ledger.IS_LIVE,
                 whichRows,
-                standing);
+                standing,
+                showing());
     ledger.db().withKeyPlanner(() -> ledger.db().update(sql, (Object) digests));
   }
 

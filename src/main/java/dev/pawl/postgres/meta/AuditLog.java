@@ -24,7 +24,7 @@ public final class AuditLog {
       HistoryCounts counts,
       @Nullable String offsets,
       @Nullable String note) {
-    db.update(
+    db.queue(
         "INSERT INTO pawl.batches (id, actor, kind, activated, changed, deactivated, offsets, note) VALUES (?, ?, ?, ?, ?, ?, ?::jsonb, ?)",
         id,
         actor,

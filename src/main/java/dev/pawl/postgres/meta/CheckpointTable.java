@@ -126,7 +126,7 @@ public final class CheckpointTable {
             .collect(Collectors.groupingBy(Partition::topic, Collectors.counting()));
     for (Partition partition : fresh) {
       LogRange extent = requireNonNull(extents.get(partition));
-      db.update(
+      db.queue(
           """
           INSERT INTO pawl.checkpoints (connector, topic, partition, next_offset, topic_id, origin, complete_at, partitions, epoch_starts)
           VALUES (?, ?, ?, ?, ?, ?, ?, ?, coalesce((SELECT epoch_starts FROM pawl.checkpoints WHERE connector = ? LIMIT 1), '[]'))
@@ -169,7 +169,7 @@ public final class CheckpointTable {
 
   public static void set(
       Db db, String connector, Partition partition, String assignments, Object... values) {
-    db.update(
+    db.queue(
         "UPDATE pawl.checkpoints SET "
             + assignments
             + " WHERE connector = ? AND topic = ? AND partition = ?",
@@ -183,7 +183,7 @@ public final class CheckpointTable {
       return;
     }
     List<Checkpoint> results = moved.values().stream().map(CheckpointProgress::result).toList();
-    db.update(
+    db.queue(
         """
         UPDATE pawl.checkpoints c SET next_offset = m.next, rebuild_offset = nullif(m.resume, m.next), deleted_key = m.deleted_key,
           epochs = m.epochs::bigint[], reached_position = m.reached, high_water = m.high_water, complete_at = m.complete_at, source_transaction = m.transaction, committed_at = clock_timestamp(), held = NULL,

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.pawl.checkpoint.PlacedChange;
 import dev.pawl.json.Json;
+import dev.pawl.model.Change;
 import dev.pawl.model.ChangeSource;
 import dev.pawl.model.DecodedRecord;
 import dev.pawl.model.Doubt;
@@ -12,6 +13,7 @@ import dev.pawl.model.RowImage;
 import dev.pawl.model.Stop;
 import dev.pawl.model.TableName;
 import dev.pawl.plan.Decision;
+import dev.pawl.postgres.jdbc.ArrayRows;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.rule.MissedChanges;
 import dev.pawl.source.Position;
@@ -21,7 +23,9 @@ import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -61,13 +65,44 @@ public final class RejectedTable {
 
   public static void add(
       Db db, String connector, List<Decision.Reject> rejections, boolean letterDue) {
-    db.updateEach(
-        """
-        INSERT INTO pawl.rejected (connector, topic, partition, kafka_offset, code, message, record, schema_name, table_name, key_hash, position, source_time, letter_due, key)
-        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
-        ON CONFLICT (connector, topic, partition, kafka_offset) DO UPDATE SET code = excluded.code, message = excluded.message, record = excluded.record
-        """,
-        rejections.stream().map(rejection -> row(connector, rejection, letterDue)).toList());
+    ArrayRows<Decision.Reject> rows =
+        new ArrayRows<>(rejections)
+            .add("connector", "text", one -> connector)
+            .add("topic", "text", one -> one.record().partition().topic())
+            .add("partition", "integer", one -> one.record().partition().number())
+            .add("kafka_offset", "bigint", one -> one.record().offset())
+            .add("code", "text", one -> one.reason().code().toString())
+            .add("message", "text", one -> one.reason().message())
+            .add(
+                "record",
+                "text",
+                one -> Optional.ofNullable(one.record().original()).map(Supplier::get).orElse("{}"))
+            .add(
+                "schema_name",
+                "text",
+                one ->
+                    Optional.ofNullable(one.record().site().table())
+                        .map(TableName::schema)
+                        .orElse(null))
+            .add(
+                "table_name",
+                "text",
+                one ->
+                    Optional.ofNullable(one.record().site().table())
+                        .map(TableName::table)
+                        .orElse(null))
+            .add(
+                "key_hash",
+                "bigint",
+                one -> one.record().changes().isEmpty() ? null : one.record().keyHash())
+            .add("position", "bytea", one -> one.position().bytes())
+            .add("source_time", "bigint", one -> one.record().time())
+            .add("letter_due", "boolean", one -> letterDue)
+            .add("key", "text", one -> keyOf(one.record()));
+    db.update(
+        rows.insertInto("pawl.rejected")
+            + " ON CONFLICT (connector, topic, partition, kafka_offset) DO UPDATE SET code = excluded.code, message = excluded.message, record = excluded.record",
+        rows.parameters().toArray());
     Map<TableName, Position> highest = new LinkedHashMap<>();
     Map<String, Doubt.Evidence> byTopic = new LinkedHashMap<>();
     for (Decision.Reject rejection : rejections) {
@@ -90,34 +125,13 @@ public final class RejectedTable {
     byTopic.forEach((topic, evidence) -> DoubtTable.raiseForTopic(db, connector, topic, evidence));
   }
 
-  private static @Nullable Object[] row(
-      String connector, Decision.Reject rejection, boolean letterDue) {
-    DecodedRecord record = rejection.record();
-    TableName table = record.site().table();
-    return new @Nullable Object[] {
-      connector,
-      record.partition().topic(),
-      record.partition().number(),
-      record.offset(),
-      rejection.reason().code().toString(),
-      rejection.reason().message(),
-      record.original() == null ? "{}" : record.original().get(),
-      table == null ? null : table.schema(),
-      table == null ? null : table.table(),
-      record.changes().isEmpty() ? null : record.keyHash(),
-      rejection.position().bytes(),
-      record.time(),
-      letterDue,
-      keyOf(record)
-    };
-  }
-
   private static @Nullable String keyOf(DecodedRecord record) {
     ChangeSource source = record.source();
-    if (record.changes().isEmpty()) {
+    Change last = record.lastChange();
+    if (last == null) {
       return null;
     }
-    RowImage key = record.changes().get(record.changes().size() - 1).key();
+    RowImage key = last.key();
     Map<String, @Nullable String> byField = new LinkedHashMap<>();
     IntStream.range(0, key.values().length)
         .forEach(i -> byField.put(key.shape().fields().get(i).name(), key.values()[i]));

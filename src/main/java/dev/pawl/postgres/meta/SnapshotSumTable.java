@@ -31,7 +31,7 @@ public final class SnapshotSumTable {
                 placed -> new Part(placed.position().withOrdinal(0), placed.origin())))
         .forEach(
             (part, reads) ->
-                db.update(
+                db.queue(
                     "INSERT INTO pawl.snapshot_sums AS s VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (table_id, position, origin) DO UPDATE SET reads = s.reads + excluded.reads, hashes = s.hashes + excluded.hashes",
                     table.registration().id(),
                     part.position().bytes(),

@@ -45,7 +45,7 @@ public final class SnapshotTable {
       if (candidates.isEmpty()) {
         return;
       }
-      db.update(
+      db.queue(
           """
           WITH streamed AS (SELECT unnest(?::bytea[]) AS position, unnest(?::bigint[]) AS time)
           UPDATE pawl.snapshots s SET (next_change, next_change_time) =
@@ -89,7 +89,7 @@ public final class SnapshotTable {
                   .mapToLong(read -> read.change().stamp().lookedUpAt())
                   .max()
                   .orElseThrow();
-          db.update(
+          db.queue(
               """
               WITH new(table_id, position, began, in_commit_order, start_up, ends_table, ends_snapshot, last_read, opened_at, ended_on, source, log, opened_time, ended_time, first_sent)
                 AS (SELECT ?::integer, ?::bytea, ?::bigint, ?::boolean, ?::boolean, ?::boolean, ?::boolean, ?::bigint, ?::bigint, ?::integer, ?::integer, ?::text, ?::bigint, ?::bigint, ?::bigint)
@@ -143,7 +143,7 @@ public final class SnapshotTable {
               bool_or(ends_snapshot) OVER (PARTITION BY log, position), next_change, next_change_time, drained, reconciled,
               EXISTS (SELECT FROM pawl.rejected r WHERE (r.schema_name, r.table_name) = (t.schema_name, t.table_name)
                 AND r.position BETWEEN s.position AND overlay(s.position PLACING '\\xff' FROM greatest(1, length(s.position)))) OR %s, ended_on, topics,
-          source, log, state->'key' = '["_pawl_row"]'
+              source, log, state->'key' = '["_pawl_row"]'
             FROM pawl.snapshots s JOIN pawl.tables t ON t.id = table_id WHERE connector = ? ORDER BY position
             """
             .formatted(UnappliedTable.LACKS_READS),

@@ -74,7 +74,7 @@ public final class StopTable {
           pause.message(),
           pause.awaits() == Stop.Awaits.A_REMEDY ? Pause.FAULT : Pause.BOUND);
     }
-    db.update(
+    db.queue(
         "DELETE FROM pawl.stops WHERE pause IN ('FAULT', 'BOUND') AND connector = ?"
             + CheckpointTable.AMONG,
         connector,
@@ -196,12 +196,14 @@ public final class StopTable {
         .toList();
   }
 
-  /** Forgets the stop at a partition, and one that named none. */
-  public static void clear(Db db, String connector, Partition partition) {
+  /** Forgets the stops at some partitions, and one that named none. */
+  public static void clear(Db db, String connector, List<Partition> partitions) {
     db.update(
-        "DELETE FROM pawl.stops WHERE connector = ? AND (topic = '' OR topic = ? AND partition = ?)",
+        "DELETE FROM pawl.stops WHERE connector = ? AND (topic = '' OR true"
+            + CheckpointTable.AMONG
+            + ")",
         connector,
-        partition.topic(),
-        partition.number());
+        CheckpointTable.topics(partitions),
+        CheckpointTable.numbers(partitions));
   }
 }

@@ -23,7 +23,7 @@ public final class SuspicionTable {
     if (raised.isEmpty()) {
       return;
     }
-    db.update(
+    db.queue(
         "INSERT INTO pawl.suspicions SELECT ?, unnest(?::text[]), unnest(?::bigint[]), unnest(?::text[]), unnest(?::integer[]), unnest(?::integer[]), unnest(?::bytea[]), unnest(?::bytea[]), unnest(?::bigint[]) ON CONFLICT DO NOTHING",
         tableId,
         raised.stream().map(suspicion -> suspicion.subject().doubt().name()).toArray(String[]::new),
@@ -38,7 +38,7 @@ public final class SuspicionTable {
 
   public static void remove(Db db, int tableId, Collection<Suspicion.Subject> explained) {
     if (!explained.isEmpty()) {
-      db.update(
+      db.queue(
           "DELETE FROM pawl.suspicions WHERE table_id = ? AND (reason, key_hash) IN (SELECT unnest(?::text[]), unnest(?::bigint[])) AND EXISTS (SELECT FROM pawl.suspicions WHERE table_id = ?)",
           tableId,
           explained.stream().map(subject -> subject.doubt().name()).toArray(String[]::new),
@@ -62,7 +62,7 @@ public final class SuspicionTable {
         .collect(Collectors.toMap(PlacedChange::origin, PlacedChange::position, Position::max))
         .forEach(
             (origin, position) ->
-                db.update(
+                db.queue(
                     "INSERT INTO pawl.incremental_reads AS r VALUES (?, ?, ?) ON CONFLICT (table_id, origin) DO UPDATE SET position = greatest(r.position, excluded.position)",
                     tableId,
                     origin,

@@ -1,5 +1,7 @@
 package dev.pawl.postgres.meta;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import dev.pawl.catalog.Identifiers;
 import dev.pawl.json.Json;
 import dev.pawl.model.InputException;
@@ -13,6 +15,7 @@ import dev.pawl.schema.TableSchema;
 import dev.pawl.schema.TableState;
 import java.sql.ResultSet;
 import java.sql.SQLException;
+import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.LinkedHashMap;
@@ -53,14 +56,21 @@ public final class TableRegistry {
 
   /** Locks tables, and keeps other writers out of those that are {@code alone}. */
   public static void lock(Db db, Collection<TableName> names, Collection<TableName> alone) {
+    queueLocks(db, names, alone);
+    db.flushWork();
+  }
+
+  /** As {@link #lock}, with the next statement. */
+  public static void queueLocks(Db db, Collection<TableName> names, Collection<TableName> alone) {
     Map<String, Integer> exclusive = new TreeMap<>();
     names.forEach(
         name -> exclusive.put(Identifiers.qualified(name, ""), alone.contains(name) ? 1 : 0));
-    db.update(
-"""
-SELECT CASE alone WHEN 1 THEN pg_advisory_xact_lock(hashtextextended(name, 7)) ELSE pg_advisory_xact_lock_shared(hashtextextended(name, 7)) END
-FROM unnest(?::text[], ?::integer[]) AS t(name, alone)
-""",
+    db.queue(
+        """
+        SELECT count(CASE alone WHEN 1 THEN pg_advisory_xact_lock(hashtextextended(name, 7))
+          ELSE pg_advisory_xact_lock_shared(hashtextextended(name, 7)) END::text)
+        FROM unnest(?::text[], ?::integer[]) AS t(name, alone)
+        """,
         exclusive.keySet().toArray(String[]::new),
         exclusive.values().toArray(Integer[]::new));
   }
@@ -70,22 +80,28 @@ FROM unnest(?::text[], ?::integer[]) AS t(name, alone)
   }
 
   public static TableSchema.Registration read(Db db, TableName name) {
-    return db
-        .list(
-            "SELECT id, connector, topics, "
-                + STATE
-                + " FROM pawl.tables WHERE schema_name = ? AND table_name = ?",
-            row ->
+    return read(db, List.of(name)).get(0);
+  }
+
+  /** The registrations of some tables, in their order. */
+  public static List<TableSchema.Registration> read(Db db, List<TableName> names) {
+    List<TableSchema.Registration> found =
+        new ArrayList<>(Collections.nCopies(names.size(), TableSchema.Registration.NONE));
+    db.each(
+        "SELECT n::int - 1, id, connector, topics, "
+            + STATE
+            + " FROM unnest(?::text[], ?::text[]) WITH ORDINALITY AS t(schema_name, table_name, n) JOIN pawl.tables USING (schema_name, table_name)",
+        row ->
+            found.set(
+                row.getInt(1),
                 new TableSchema.Registration(
-                    row.getInt(1),
-                    row.getString(2),
-                    new TreeSet<>(List.of((String[]) row.getArray(3).getArray())),
-                    Json.read(row.getString(4), TableState.class)),
-            name.schema(),
-            name.table())
-        .stream()
-        .findFirst()
-        .orElse(TableSchema.Registration.NONE);
+                    row.getInt(2),
+                    row.getString(3),
+                    new TreeSet<>(Db.strings(row, 4)),
+                    Json.read(row.getString(5), TableState.class))),
+        names.stream().map(TableName::schema).toArray(String[]::new),
+        names.stream().map(TableName::table).toArray(String[]::new));
+    return found;
   }
 
   public static void requireKept(Db db, TableName name) {
@@ -102,12 +118,12 @@ FROM unnest(?::text[], ?::integer[]) AS t(name, alone)
   public static void save(
       Db db, TableName name, @Nullable String connector, Set<String> topics, TableState state) {
     db.update(
-"""
-INSERT INTO pawl.tables (schema_name, table_name, connector, topics, state) VALUES (?, ?, ?, ?, ?::jsonb)
-ON CONFLICT (schema_name, table_name) DO UPDATE
-SET connector = excluded.connector, topics = excluded.topics, state = excluded.state
-WHERE (tables.connector, tables.topics, tables.state) IS DISTINCT FROM (excluded.connector, excluded.topics, excluded.state)
-""",
+        """
+        INSERT INTO pawl.tables (schema_name, table_name, connector, topics, state) VALUES (?, ?, ?, ?, ?::jsonb)
+        ON CONFLICT (schema_name, table_name) DO UPDATE
+        SET connector = excluded.connector, topics = excluded.topics, state = excluded.state
+        WHERE (tables.connector, tables.topics, tables.state) IS DISTINCT FROM (excluded.connector, excluded.topics, excluded.state)
+        """,
         name.schema(),
         name.table(),
         connector,
@@ -185,13 +201,14 @@ WHERE (tables.connector, tables.topics, tables.state) IS DISTINCT FROM (excluded
 
   public static List<TableName> withoutVersions(
       Db db, String connector, Collection<String> topics) {
-    return built(db, connector, topics).stream()
-        .filter(
-            name ->
-                db.exists(
-                    "SELECT WHERE to_regclass(?) IS NULL",
-                    Identifiers.qualified(name, Identifiers.VERSIONS)))
-        .toList();
+    List<TableName> built = built(db, connector, topics);
+    return db.list(
+        "SELECT n::int - 1 FROM unnest(?::text[]) WITH ORDINALITY AS t(name, n) WHERE to_regclass(name) IS NULL",
+        row -> built.get(row.getInt(1)),
+        (Object)
+            built.stream()
+                .map(name -> Identifiers.qualified(name, Identifiers.VERSIONS))
+                .toArray(String[]::new));
   }
 
   public static List<TableName> withHistory(
@@ -240,8 +257,19 @@ WHERE (tables.connector, tables.topics, tables.state) IS DISTINCT FROM (excluded
               "schema " + schema + " belongs to Pawl or to PostgreSQL",
               "choose another schema, with table.name.format for a connector"));
     }
+    // Two short names collide only if one is the other with a suffix. A long one is cut, so any
+    // may.
+    List<String> near =
+        Stream.concat(
+                relations(name.table()).stream(),
+                Stream.of(name.table().replaceFirst("__[a-z]+$", "")))
+            .toList();
     for (String other :
-        db.texts("SELECT table_name FROM pawl.tables WHERE schema_name = ?", schema)) {
+        db.texts(
+            "SELECT table_name FROM pawl.tables WHERE schema_name = ? AND (table_name = ANY (?::text[]) OR octet_length(table_name) > 50 OR ?)",
+            schema,
+            near.toArray(String[]::new),
+            name.table().getBytes(UTF_8).length > 50)) {
       if (!Collections.disjoint(relations(other), relations(name.table()))) {
         throw new StopException(
             new Stop(
@@ -259,9 +287,6 @@ WHERE (tables.connector, tables.topics, tables.state) IS DISTINCT FROM (excluded
   }
 
   private static List<String> relations(String table) {
-    return Stream.of(
-            "", Identifiers.VERSIONS, Identifiers.HISTORY, Identifiers.PENDING, Identifiers.PERIODS)
-        .map(suffix -> Identifiers.fit(table, suffix))
-        .toList();
+    return Identifiers.RELATIONS.stream().map(suffix -> Identifiers.fit(table, suffix)).toList();
   }
 }

@@ -1,19 +1,22 @@
 package dev.pawl.postgres.meta;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.pawl.checkpoint.Checkpoint;
 import dev.pawl.checkpoint.PlacedChange;
 import dev.pawl.model.Change;
 import dev.pawl.model.DecodedRecord;
 import dev.pawl.model.Partition;
+import dev.pawl.postgres.jdbc.ArrayRows;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.rule.MissedChanges;
 import dev.pawl.schema.TableSchema;
 import dev.pawl.source.Position;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -55,35 +58,43 @@ public final class UnappliedTable {
    * Notes what can be read of some records, each of which comes with its partition's checkpoint.
    */
   public static void note(Db db, String connector, Map<DecodedRecord, Checkpoint> records) {
-    List<@Nullable Object[]> rows = new ArrayList<>();
-    records.forEach(
-        (record, checkpoint) -> {
-          if (record.decodeError() != null || !record.changes().isEmpty()) {
-            rows.add(row(connector, checkpoint, record));
-          }
-        });
-    db.updateEach(
-        "INSERT INTO pawl.unapplied VALUES (?, ?, ?, ?, ?, nullif(?, -1), ?, ?, ?)", rows);
+    List<DecodedRecord> noted =
+        records.keySet().stream()
+            .filter(record -> record.decodeError() != null || !record.changes().isEmpty())
+            .toList();
+    if (noted.isEmpty()) {
+      return;
+    }
+    Function<DecodedRecord, Checkpoint> checkpoint = record -> requireNonNull(records.get(record));
+    ArrayRows<DecodedRecord> rows =
+        new ArrayRows<>(noted)
+            .add("connector", "text", record -> connector)
+            .add("topic", "text", record -> record.partition().topic())
+            .add("origin", "integer", record -> checkpoint.apply(record).origin())
+            .add("from_offset", "bigint", DecodedRecord::offset)
+            .add("to_offset", "bigint", record -> record.offset() + 1)
+            .add(
+                "key_hash",
+                "bigint",
+                record -> record.keyHash() == DecodedRecord.ANY_KEY ? null : record.keyHash())
+            .add(
+                "read_position",
+                "bytea",
+                record ->
+                    isRead(record.lastChange()) ? record.position().withOrdinal(0).bytes() : null)
+            .add(
+                "unknown_above",
+                "bytea",
+                record ->
+                    record.decodeError() != null
+                        ? floorOf(checkpoint.apply(record), record.offset()).bytes()
+                        : null)
+            .add("sent_before", "bigint", record -> 1000 * (record.sentAt() + 1));
+    db.update(rows.insertInto("pawl.unapplied"), rows.parameters().toArray());
   }
 
-  private static @Nullable Object[] row(
-      String connector, Checkpoint checkpoint, DecodedRecord record) {
-    boolean unknown = record.decodeError() != null;
-    Change change =
-        record.changes().isEmpty() ? null : record.changes().get(record.changes().size() - 1);
-    return new @Nullable Object[] {
-      connector,
-      record.partition().topic(),
-      checkpoint.origin(),
-      record.offset(),
-      record.offset() + 1,
-      record.keyHash(),
-      change != null && change.stamp().snapshot() != null
-          ? record.position().withOrdinal(0).bytes()
-          : null,
-      unknown ? floorOf(checkpoint, record.offset()).bytes() : null,
-      1000 * (record.sentAt() + 1)
-    };
+  private static boolean isRead(@Nullable Change change) {
+    return change != null && change.stamp().snapshot() != null;
   }
 
   /** A record that follows a streamed change is no read of a snapshot below that change. */

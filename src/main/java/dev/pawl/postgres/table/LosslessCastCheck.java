@@ -2,10 +2,12 @@ package dev.pawl.postgres.table;
 
 import dev.pawl.catalog.Column;
 import dev.pawl.model.ColumnType;
+import dev.pawl.model.Stop;
 import dev.pawl.model.StopException;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.schema.RowMapping;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
@@ -72,13 +74,19 @@ public record LosslessCastCheck(Column column, String loses) {
     return Optional.empty();
   }
 
-  /** Checks each column that gets values of another type than its own. */
-  public static void checkAll(
-      Db db, Table table, Set<RowMapping.Cast> casts, Function<Column, @Nullable String[]> values) {
-    casts.stream()
+  /** The checks of the columns that get values of another type than their own. */
+  static List<LosslessCastCheck> ofAll(Set<RowMapping.Cast> casts) {
+    return casts.stream()
         .flatMap(cast -> of(cast.column(), cast.sent()).stream())
         .distinct()
-        .forEach(check -> check.check(db, table, values.apply(check.column())));
+        .sorted(Comparator.comparingInt(check -> check.column().index()))
+        .toList();
+  }
+
+  /** Queues those checks. */
+  public static void checkAll(
+      Db db, Table table, Set<RowMapping.Cast> casts, Function<Column, @Nullable String[]> values) {
+    ofAll(casts).forEach(check -> check.queue(db, table, values.apply(check.column())));
   }
 
   /** The check that finds which column a failed cast was about. */
@@ -87,10 +95,18 @@ public record LosslessCastCheck(Column column, String loses) {
         column, "NOT pg_input_is_valid(x, " + db.literal(column.type().name()) + ")");
   }
 
-  public void check(Db db, Table table, @Nullable String[] values) {
-    if (db.exists("SELECT FROM unnest(?::text[]) AS x WHERE " + loses, (Object) values)) {
-      throw new StopException(
-          RowMapping.unstorable(table.name, column, "does not fit its type " + column.type()));
-    }
+  /** Queues the check, which throws a {@link StopException} if any of the values fails it. */
+  public void queue(Db db, Table table, @Nullable String[] values) {
+    db.queueQuery(
+        failing() + " LIMIT 1", row -> StopException.raise(refusal(table)), (Object) values);
+  }
+
+  /** The query for the places, from 0, of the values in an array that fail the check. */
+  String failing() {
+    return "SELECT n - 1 FROM unnest(?::text[]) WITH ORDINALITY AS t(x, n) WHERE " + loses;
+  }
+
+  Stop refusal(Table table) {
+    return RowMapping.unstorable(table.name, column, "does not fit its type " + column.type());
   }
 }

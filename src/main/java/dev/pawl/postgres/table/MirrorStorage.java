@@ -136,7 +136,7 @@ public record MirrorStorage(Table table) implements Storage {
     setIdentities(db, rows);
     String assignments =
         Identifiers.join(assigned, column -> column.sql() + " = " + rows.value(column, "m"));
-    db.update(
+    db.queue(
         "MERGE INTO %s m USING (%s) s ON %s WHEN MATCHED THEN %s WHEN NOT MATCHED THEN INSERT (%s) OVERRIDING SYSTEM VALUE VALUES (%s)"
             .formatted(
                 sql(),
@@ -201,7 +201,7 @@ public record MirrorStorage(Table table) implements Storage {
   }
 
   public void delete(Db db, RowSource keys) {
-    db.update(
+    db.queue(
         "DELETE FROM %s m USING (%s) s WHERE %s".formatted(sql(), keys.sql(), table.stagedKey("m")),
         keys.parameters().toArray());
   }

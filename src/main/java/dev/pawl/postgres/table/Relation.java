@@ -1,10 +1,14 @@
 package dev.pawl.postgres.table;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.pawl.catalog.Attribute;
 import dev.pawl.catalog.Identifiers;
 import dev.pawl.model.ColumnType;
 import dev.pawl.model.TableName;
 import dev.pawl.postgres.jdbc.Db;
+import java.sql.ResultSet;
+import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
@@ -12,6 +16,7 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -45,8 +50,8 @@ public record Relation(
               AND (command = 'a' OR polqual IS NOT NULL)
               AND (command IN ('r', 'd') OR coalesce(pg_get_expr(polwithcheck, polrelid), 'true') = 'true')) AS policy(is_open)
           WHERE polrelid = c.oid AND polcmd IN ('*', command)
-            AND EXISTS (SELECT FROM unnest(polroles) AS role WHERE CASE role WHEN 0 THEN true ELSE pg_has_role(role, 'USAGE') END)), false))
-      FROM pg_class c WHERE c.oid = ?::oid
+            AND EXISTS (SELECT FROM unnest(polroles) AS role WHERE CASE role WHEN 0 THEN true ELSE pg_has_role(role, 'USAGE') END)), false)), n::int - 1
+      FROM unnest(?::text[]) WITH ORDINALITY AS t(name, n), LATERAL (SELECT * FROM pg_class WHERE oid = to_regclass(name) OFFSET 0) c
       """;
 
   /** A type whose id is below 10000 is built in, and has no domain to look beneath. */
@@ -54,7 +59,7 @@ public record Relation(
       """
       SELECT attname, type, attgenerated <> '', attidentity = 'a',
         (SELECT oid::regcollation::text FROM pg_collation WHERE oid = attcollation AND NOT collisdeterministic),
-        rounds_fields, (SELECT description FROM pg_description WHERE (objoid, classoid, objsubid) = (attrelid, 'pg_class'::regclass, attnum))
+        rounds_fields, (SELECT description FROM pg_description WHERE (objoid, classoid, objsubid) = (attrelid, 'pg_class'::regclass, attnum)), attrelid::bigint
       FROM pg_attribute, LATERAL (SELECT format_type(atttypid, atttypmod) AS type, false AS rounds_fields WHERE atttypid < 10000
         UNION ALL (WITH RECURSIVE layer(oid, typmod, is_array, depth) AS (
           SELECT atttypid, atttypmod, false, 0
@@ -67,81 +72,83 @@ public record Relation(
           EXISTS (SELECT FROM pg_attribute field JOIN pg_type f ON f.oid = field.atttypid
             WHERE field.attrelid = t.typrelid AND f.typcategory IN ('N', 'D', 'T') AND greatest(field.atttypmod, f.typtypmod) >= 0) AS rounds_fields
         FROM layer JOIN pg_type t USING (oid) JOIN pg_namespace n ON n.oid = typnamespace WHERE atttypid >= 10000 ORDER BY depth DESC LIMIT 1)) AS base
-      WHERE attrelid = ?::oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum
+      WHERE attrelid = ANY (?::oid[]) AND attnum > 0 AND NOT attisdropped ORDER BY attrelid, attnum
       """;
 
   private static final String UNIQUE_KEYS =
       """
-      SELECT ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = indrelid AND attnum = ANY (indkey[0:indnkeyatts - 1]))
-      FROM pg_index WHERE indrelid = ?::oid AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL
+      SELECT ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = indrelid AND attnum = ANY (indkey[0:indnkeyatts - 1])), indrelid::bigint
+      FROM pg_index WHERE indrelid = ANY (?::oid[]) AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL
       ORDER BY indisprimary DESC
       """;
 
-  /** Those of a table's relations that exist, by the suffixes of their names. */
-  public static Map<String, Relation> findAll(Db db, TableName table, List<String> suffixes) {
-    List<Long> oids =
-        db.list(
-            "SELECT to_regclass(unnest(?::text[]))::oid::bigint",
-            row -> row.getLong(1),
-            (Object)
-                suffixes.stream()
-                    .map(suffix -> Identifiers.qualified(table, suffix))
-                    .toArray(String[]::new));
-    Map<String, Relation> found = new HashMap<>();
-    for (int i = 0; i < oids.size(); i++) {
-      Relation relation = oids.get(i) == 0 ? null : read(db, oids.get(i));
-      if (relation != null) {
-        found.put(suffixes.get(i), relation);
-      }
+  /** For each table, those of its relations that exist, by the suffixes of their names. */
+  static List<Map<String, Relation>> findAll(Db db, List<TableName> tables, List<String> suffixes) {
+    List<Map<String, Relation>> found =
+        Stream.<Map<String, Relation>>generate(HashMap::new).limit(tables.size()).toList();
+    Map<Long, Relation> byOid = new HashMap<>();
+    db.each(
+        RELATION,
+        row -> {
+          Relation relation =
+              new Relation(
+                  row.getLong(1),
+                  row.getString(2),
+                  new LinkedHashMap<>(),
+                  new ArrayList<>(),
+                  Db.strings(row, 3),
+                  Db.strings(row, 4),
+                  row.getBoolean(5),
+                  row.getBoolean(6));
+          int place = row.getInt(7);
+          found
+              .get(place / suffixes.size())
+              .put(
+                  suffixes.get(place % suffixes.size()),
+                  byOid.computeIfAbsent(relation.oid, absent -> relation));
+        },
+        (Object)
+            tables.stream()
+                .flatMap(
+                    table -> suffixes.stream().map(suffix -> Identifiers.qualified(table, suffix)))
+                .toArray(String[]::new));
+    if (!byOid.isEmpty()) {
+      long[] oids = byOid.keySet().stream().mapToLong(Long::longValue).toArray();
+      db.each(
+          ATTRIBUTES,
+          row ->
+              requireNonNull(byOid.get(row.getLong(8)))
+                  .columns
+                  .put(row.getString(1), attribute(row)),
+          oids);
+      db.each(
+          UNIQUE_KEYS,
+          row ->
+              requireNonNull(byOid.get(row.getLong(2)))
+                  .uniqueKeys
+                  .add(new LinkedHashSet<>(Db.strings(row, 1))),
+          oids);
     }
     return found;
+  }
+
+  public static Map<String, Relation> findAll(Db db, TableName table, List<String> suffixes) {
+    return findAll(db, List.of(table), suffixes).get(0);
   }
 
   public static @Nullable Relation find(Db db, TableName table) {
     return findAll(db, table, List.of("")).get("");
   }
 
-  private static @Nullable Relation read(Db db, long oid) {
-    List<Relation> found =
-        db.list(
-            RELATION,
-            row ->
-                new Relation(
-                    row.getLong(1),
-                    row.getString(2),
-                    new LinkedHashMap<>(),
-                    new ArrayList<>(),
-                    Db.strings(row, 3),
-                    Db.strings(row, 4),
-                    row.getBoolean(5),
-                    row.getBoolean(6)),
-            oid);
-    if (found.isEmpty()) {
-      return null;
-    }
-    Relation relation = found.get(0);
-    db.each(
-        ATTRIBUTES,
-        row ->
-            relation.columns.put(
-                row.getString(1),
-                new Attribute(
-                    row.getString(1),
-                    ColumnType.of(row.getString(2)),
-                    row.getBoolean(3),
-                    row.getBoolean(4),
-                    row.getString(5),
-                    row.getBoolean(6),
-                    row.getString(7))),
-        relation.oid);
-    if (relation.indexed.isEmpty()) {
-      return relation;
-    }
-    db.each(
-        UNIQUE_KEYS,
-        row -> relation.uniqueKeys.add(new LinkedHashSet<>(Db.strings(row, 1))),
-        relation.oid);
-    return relation;
+  private static Attribute attribute(ResultSet row) throws SQLException {
+    return new Attribute(
+        row.getString(1),
+        ColumnType.of(row.getString(2)),
+        row.getBoolean(3),
+        row.getBoolean(4),
+        row.getString(5),
+        row.getBoolean(6),
+        row.getString(7));
   }
 
   public boolean isPartitioned() {

@@ -16,6 +16,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.function.Function;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -57,22 +58,25 @@ public final class Table {
   public final Storage storage;
 
   public static Table load(Db db, TableName name) {
-    // Planned freely, the catalog queries take thirty times as long.
-    return db.withKeyPlanner(() -> read(db, name));
+    return load(db, List.of(name)).get(0);
   }
 
-  private static Table read(Db db, TableName name) {
-    TableSchema.Registration stored = TableRegistry.read(db, name);
-    Map<String, Relation> relations =
-        Relation.findAll(
-            db,
-            name,
-            List.of(
-                "",
-                Identifiers.VERSIONS,
-                Identifiers.HISTORY,
-                Identifiers.PENDING,
-                Identifiers.PERIODS));
+  /** Reads any number of tables with the same few queries. */
+  public static List<Table> load(Db db, List<TableName> names) {
+    // Planned freely, the catalog queries take thirty times as long.
+    return db.withKeyPlanner(
+        () -> {
+          List<TableSchema.Registration> stored = TableRegistry.read(db, names);
+          List<Map<String, Relation>> relations =
+              Relation.findAll(db, names, Identifiers.RELATIONS);
+          return IntStream.range(0, names.size())
+              .mapToObj(i -> of(db, names.get(i), stored.get(i), relations.get(i)))
+              .toList();
+        });
+  }
+
+  private static Table of(
+      Db db, TableName name, TableSchema.Registration stored, Map<String, Relation> relations) {
     Relation named = relations.get("");
     TableState state =
         stored.state().key().isEmpty()

@@ -3,6 +3,7 @@ package dev.pawl.postgres.table;
 import dev.pawl.catalog.Column;
 import dev.pawl.model.RowImage;
 import dev.pawl.plan.KeyPlan;
+import dev.pawl.postgres.jdbc.ArrayRows;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;

@@ -5,7 +5,6 @@ import dev.pawl.catalog.Identifiers;
 import dev.pawl.plan.KeyPlan;
 import dev.pawl.postgres.jdbc.CopyWriter;
 import dev.pawl.postgres.jdbc.Db;
-import dev.pawl.postgres.jdbc.SqlFailure;
 import dev.pawl.postgres.meta.HistoryCounts;
 import dev.pawl.rule.HistoryEffect;
 import dev.pawl.target.WriteConflictException;
@@ -13,7 +12,7 @@ import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.function.Supplier;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -23,11 +22,12 @@ public final class VersionWriter {
   private VersionWriter() {}
 
   /**
-   * Writes versions, and history if there is a batch to name, in one statement. A version replaces
+   * Queues versions, and history if there is a batch to name, in one statement. A version replaces
    * only the very tuple that it was decided against, so no key has to be locked while the rule
    * runs.
    */
-  public static HistoryCounts versions(Db db, Table table, RowSource rows, @Nullable Long batch) {
+  public static void versions(
+      Db db, Table table, RowSource rows, @Nullable Long batch, Consumer<HistoryCounts> written) {
     Map<String, String> inserted = new LinkedHashMap<>();
     VersionColumn.SUPPLIED.forEach(column -> inserted.put(column.sql(), "s." + column.staged()));
     Map<String, String> updated = new LinkedHashMap<>(inserted);
@@ -58,15 +58,15 @@ public final class VersionWriter {
     if (batch != null) {
       parameters.add(batch);
     }
-    Db.Row<HistoryCounts> counts =
+    Db.Visitor counts =
         row -> {
           if (!row.getBoolean(4)) {
             throw new WriteConflictException(
                 "another task wrote a key of " + table.name + " at the same time");
           }
-          return HistoryCounts.read(row);
+          written.accept(HistoryCounts.read(row));
         };
-    return addingKeys(table, () -> db.list(sql, counts, parameters.toArray()).get(0));
+    db.queueQuery(sql, counts, parameters.toArray());
   }
 
   private static String historyAndCounts(Table table, RowSource rows) {
@@ -110,16 +110,14 @@ public final class VersionWriter {
 
   /** Stores the last version of keys that have none yet, where no history is kept. */
   public static void newVersions(Db db, Table table, List<KeyPlan> keys) {
-    if (keys.isEmpty()) {
-      return;
-    }
+
     String into =
         "%s (%s, %s)"
             .formatted(
                 table.sql(Identifiers.VERSIONS),
                 Identifiers.join(VersionColumn.SUPPLIED, VersionColumn::sql),
                 Identifiers.join(table.storage.columnsInVersions(), Column::sql));
-    addingKeys(table, () -> db.copy(into, copy -> keys.forEach(key -> add(copy, table, key))));
+    db.copy(into, copy -> keys.forEach(key -> add(copy, table, key)));
   }
 
   private static void add(CopyWriter copy, Table table, KeyPlan key) {
@@ -130,16 +128,5 @@ public final class VersionWriter {
         .columnsInVersions()
         .forEach(column -> copy.add(key.value(last.version(), column)));
     copy.endRow();
-  }
-
-  private static <T> T addingKeys(Table table, Supplier<T> statement) {
-    try {
-      return statement.get();
-    } catch (SqlFailure e) {
-      throw e.isDuplicateKeyIn(Identifiers.fit(table.name.table(), Identifiers.VERSIONS))
-          ? new WriteConflictException(
-              "another task added a key to " + table.name + " at the same time")
-          : e;
-    }
   }
 }

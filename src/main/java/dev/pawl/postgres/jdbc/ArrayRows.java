@@ -1,4 +1,4 @@
-package dev.pawl.postgres.table;
+package dev.pawl.postgres.jdbc;
 
 import java.util.ArrayList;
 import java.util.List;
@@ -8,6 +8,7 @@ import org.jspecify.annotations.Nullable;
 /** Sends rows to PostgreSQL as one array per column, which needs no staging table. */
 public final class ArrayRows<T> {
   private final List<T> rows;
+  private final List<String> names = new ArrayList<>();
   private final List<String> selected = new ArrayList<>();
   private final List<Object> arrays = new ArrayList<>();
 
@@ -46,6 +47,7 @@ public final class ArrayRows<T> {
   }
 
   private ArrayRows<T> add(String name, String sentAs, String type, Object array) {
+    names.add(name);
     selected.add("unnest(?::" + sentAs + "[])::" + type + " AS " + name);
     arrays.add(array);
     return this;
@@ -53,6 +55,11 @@ public final class ArrayRows<T> {
 
   public String sql() {
     return "SELECT " + String.join(", ", selected);
+  }
+
+  /** The statement that adds the rows to a table which has columns of these names. */
+  public String insertInto(String table) {
+    return "INSERT INTO " + table + " (" + String.join(", ", names) + ") " + sql();
   }
 
   public List<Object> parameters() {
