@@ -5,7 +5,7 @@
 
   <groupId>dev.pawl</groupId>
   <artifactId>pawl</artifactId>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <name>Pawl</name>
   <description>A Kafka Connect sink that applies Debezium change events to PostgreSQL so that no row moves backwards.</description>
   <licenses>

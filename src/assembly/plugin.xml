@@ -42,6 +42,10 @@
       <outputDirectory>doc/licenses</outputDirectory>
     </fileSet>
     <fileSet>
+      <directory>docs</directory>
+      <outputDirectory>docs</outputDirectory>
+    </fileSet>
+    <fileSet>
       <directory>connector-config</directory>
       <outputDirectory>etc</outputDirectory>
     </fileSet>

@@ -74,7 +74,7 @@ final class ForeignSettings {
   private ForeignSettings() {}
 
   static Optional<String> problem(String name, String value) {
-    Set<String> known = PawlConfig.DEFINITION.names();
+    Set<String> known = SettingDefinitions.ALL.names();
     if (known.contains(name)
         || PawlConfig.SYNONYMS.containsKey(name)
         || name.equals(PawlConfig.TASK_NUMBER)) {

@@ -34,7 +34,7 @@ public final class PawlSinkConnector extends SinkConnector {
 
   @Override
   public ConfigDef config() {
-    return PawlConfig.DEFINITION;
+    return SettingDefinitions.ALL;
   }
 
   @Override

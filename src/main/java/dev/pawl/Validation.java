@@ -48,7 +48,7 @@ final class Validation {
   Validation(Map<String, String> settings) {
     this.settings = settings;
     values =
-        new LinkedHashMap<>(PawlConfig.DEFINITION.validateAll(PawlConfig.withSynonyms(settings)));
+        new LinkedHashMap<>(SettingDefinitions.ALL.validateAll(PawlConfig.withSynonyms(settings)));
     settings.forEach(
         (name, value) ->
             ForeignSettings.problem(name, Objects.toString(value, ""))
@@ -100,7 +100,7 @@ final class Validation {
 
   /** Adds the checks that connect, if the settings are well-formed. */
   Validation withConnections() {
-    if (PawlConfig.DEFINITION.validate(PawlConfig.withSynonyms(settings)).stream()
+    if (SettingDefinitions.ALL.validate(PawlConfig.withSynonyms(settings)).stream()
         .allMatch(value -> value.errorMessages().isEmpty())) {
       PawlConfig config = new PawlConfig(settings);
       checkTarget(config, checkKafka(config));
@@ -122,7 +122,8 @@ final class Validation {
                 grant ->
                     fault(
                         PawlConfig.MIRROR_ROLE,
-                        "The role may not let triggers rest. As a superuser, run: " + grant));
+                        "The role may not turn triggers off for `mirror.role=replica`. As a superuser, run: "
+                            + grant));
       }
     } catch (SqlFailure e) {
       fault(
@@ -180,7 +181,7 @@ final class Validation {
           .flatMap(partition -> parsed.decoding().names().likelySchema(partition.topic()).stream())
           .filter(
               schema ->
-                  !parsed.writing().planning().naming().lowerCase()
+                  !parsed.writing().planning().columnPolicy().lowerCase()
                       || schema.equals(schema.toLowerCase(Locale.ROOT)))
           .collect(Collectors.toSet());
     } catch (PatternSyntaxException e) {

@@ -230,7 +230,7 @@ public final class Benchmark {
               List.of(
                   plain,
                   Contender.mirror("With one in force", key),
-                  Contender.mirror("With one that rests", key, "mirror.role", "replica")));
+                  Contender.mirror("With mirror.role=replica", key, "mirror.role", "replica")));
           backlog.delete(broker);
         };
     compare.accept(Backlog.family(worker, 300_000), toPurchase);

@@ -55,7 +55,7 @@ public final class BatchApplier {
   /** This and the three below belong to one call of {@link #apply}. */
   private final Map<Partition, Decision.Hold> holds = new HashMap<>();
 
-  private final Map<DecodedRecord, Stop> unstorable = new IdentityHashMap<>();
+  private final IdentityHashMap<DecodedRecord, Stop> unstorable = new IdentityHashMap<>();
 
   private RefusalPolicy policy;
   private boolean checkDeferred;
@@ -92,7 +92,7 @@ public final class BatchApplier {
       List<DecodedRecord> sent, Predicate<DecodedRecord> waitedFor, boolean complete) {
     List<DecodedRecord> records =
         Redirector.toDestinations(
-            withoutSkipped(sent), tables, options.planning().naming().lists());
+            withoutSkipped(sent), tables, options.planning().columnPolicy().lists());
     policy =
         new RefusalPolicy(
             options.tolerant(), options.repairs(), options.pauses(), progress, waitedFor);
@@ -257,7 +257,8 @@ public final class BatchApplier {
       } else if (decision instanceof Decision.NeedsValues needs) {
         planner.learnValues(needs.reads(), tables.readValues(needs.reads()));
       } else if (decision instanceof Decision.Write write) {
-        Map<DecodedRecord, Stop> refused = screened ? Map.of() : tables.screen(write);
+        IdentityHashMap<DecodedRecord, Stop> refused =
+            screened ? new IdentityHashMap<>() : tables.screen(write);
         if (refused.isEmpty()) {
           tables.write(write, checkDeferred);
           return write;

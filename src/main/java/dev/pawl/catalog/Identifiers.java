@@ -63,4 +63,12 @@ public final class Identifiers {
   public static <T> String join(Collection<T> items, Function<T, String> text) {
     return items.stream().map(text).collect(Collectors.joining(", "));
   }
+
+  /** Names for a message, as "a", "a and b" or "a, b and c". */
+  public static String listed(Collection<String> names) {
+    List<String> all = List.copyOf(names);
+    return all.size() < 2
+        ? String.join("", all)
+        : String.join(", ", all.subList(0, all.size() - 1)) + " and " + all.get(all.size() - 1);
+  }
 }

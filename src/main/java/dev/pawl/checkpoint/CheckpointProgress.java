@@ -16,7 +16,7 @@ public final class CheckpointProgress {
   /** Offsets behind the checkpoint that are in `pawl.rejected`, and those that need not be now. */
   private final Set<Long> rejected = new HashSet<>();
 
-  private final Set<Long> mended = new HashSet<>();
+  private final Set<Long> appliedSince = new HashSet<>();
 
   private PartitionEpochs epochs;
   private long first = -1;
@@ -123,7 +123,7 @@ public final class CheckpointProgress {
   /** Moves over a record that was applied, or else rejected. */
   public void pass(DecodedRecord record, boolean applied) {
     if (applied && !rejected.isEmpty() && rejected.contains(record.offset())) {
-      mended.add(record.offset());
+      appliedSince.add(record.offset());
     }
     first = first < 0 ? record.offset() : first;
     next = record.offset() + 1;
@@ -164,8 +164,8 @@ public final class CheckpointProgress {
     return sourceTime;
   }
 
-  public Set<Long> mended() {
-    return mended;
+  public Set<Long> appliedSince() {
+    return appliedSince;
   }
 
   public boolean hasMoved() {

@@ -20,7 +20,7 @@ public record LogRange(String topicId, long start, long end) {
   public static Stop gap(String problem) {
     return new Stop(
         StopCode.INVALID_RECEIPT,
-        problem,
+        "records are missing from Kafka: " + problem,
         "run `pawl accept` for this connector and restart the task; then, for what is missing, "
             + Stop.REPAIR_OR_SNAPSHOT);
   }

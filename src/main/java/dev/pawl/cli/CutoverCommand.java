@@ -1,7 +1,11 @@
 package dev.pawl.cli;
 
+import static java.util.Objects.requireNonNull;
+
+import dev.pawl.checkpoint.LogRange;
 import dev.pawl.kafka.AdminKafkaMetadata;
 import dev.pawl.model.InputException;
+import dev.pawl.model.Partition;
 import dev.pawl.ops.Cutover;
 import dev.pawl.ops.SequenceMove;
 import dev.pawl.postgres.jdbc.Db;
@@ -9,8 +13,10 @@ import dev.pawl.postgres.meta.Subscription;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.TreeMap;
 import java.util.concurrent.Callable;
+import java.util.function.Predicate;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -109,19 +115,20 @@ final class CutoverCommand implements Callable<Integer> {
     if (cutover.wasDone()) {
       return obstacles;
     }
-    new TreeMap<>(
-            log.extents(
-                log.partitions(Pattern.compile(subscription.topicsRegex()).asMatchPredicate())))
-        .forEach(
-            (partition, range) -> {
-              long resume = cutover.resumeOf(partition, range);
-              if (resume < range.end()
-                  && log.nextCommitted(partition, resume, range.end()) < range.end()) {
-                obstacles.add(
-                    "it has not caught up: %s is %s offsets behind. Resume it, and stop it again once `pawl status` shows no lag"
-                        .formatted(partition, range.end() - resume));
-              }
-            });
+    Map<Partition, LogRange> ranges =
+        log.extents(log.partitions(Pattern.compile(subscription.topicsRegex()).asMatchPredicate()));
+    Map<Partition, Long> next = new TreeMap<>();
+    ranges.forEach((partition, range) -> next.put(partition, cutover.resumeOf(partition, range)));
+    Predicate<Map.Entry<Partition, Long>> isAtEnd =
+        at -> at.getValue() >= requireNonNull(ranges.get(at.getKey())).end();
+    next.entrySet().removeIf(isAtEnd);
+    next.putAll(log.nextCommitted(next, ranges));
+    next.entrySet().removeIf(isAtEnd);
+    next.forEach(
+        (partition, offset) ->
+            obstacles.add(
+                "it has not caught up: %s is %s offsets behind. Resume it, and stop it again once `pawl status` shows no lag"
+                    .formatted(partition, requireNonNull(ranges.get(partition)).end() - offset)));
     return obstacles;
   }
 }

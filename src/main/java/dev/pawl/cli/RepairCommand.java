@@ -47,7 +47,7 @@ final class RepairCommand implements Callable<Integer> {
 
   @Option(
       names = "--allow-mass-delete",
-      description = "Mend a table even if over half of its rows must go.")
+      description = "Repair a table even if over half of its rows must go.")
   boolean allowMassDelete;
 
   @Option(
@@ -95,11 +95,13 @@ final class RepairCommand implements Callable<Integer> {
       repairer.repair(names, table -> report(table, progress));
       for (String connector : tables.isGiven() ? List.<String>of() : connectors) {
         for (UnfedTables.Unfed unfed :
-            repairer.viewEmptyTables(
-                connector,
-                name ->
-                    progress.println(
-                        name + ": an empty view, since it has no rows at the source"))) {
+            repairer
+                .emptyViews()
+                .create(
+                    connector,
+                    name ->
+                        progress.println(
+                            name + ": an empty view, since it has no rows at the source"))) {
           progress.println(
               unfed.name()
                   + " was not copied: no record of it has come, which would show the columns that may be read. Change one of its rows at the source, or take a snapshot of it");
@@ -147,8 +149,8 @@ final class RepairCommand implements Callable<Integer> {
   private void report(TableRepair table, ProgressLine progress) {
     String name = tables.asTyped(table.name());
     table.notes().forEach(note -> progress.println(name + ": " + note));
-    if (!table.mended().isNothing()) {
-      progress.println(name + ": " + Repairer.describe(table.mended()));
+    if (!table.repaired().isNothing()) {
+      progress.println(name + ": " + Repairer.describe(table.repaired()));
     }
     if (table.state() == TableRepair.State.REFUSED) {
       progress.complain(name + " was not repaired: " + table.problem());

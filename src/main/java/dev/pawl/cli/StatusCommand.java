@@ -53,7 +53,7 @@ final class StatusCommand implements Callable<Integer> {
         AdminKafkaMetadata log = kafka.isGiven() ? kafka.open() : null) {
       List<StatusReport.Connector> connectors =
           chosen(StatusReport.read(db, topics -> log == null ? Map.of() : log.extentsOf(topics)));
-      boolean ok = connectors.stream().allMatch(connector -> connector.attention().isEmpty());
+      boolean ok = connectors.stream().allMatch(connector -> connector.concerns().isEmpty());
       if (json) {
         System.out.println(Json.write(new Result(ok, connectors)));
       } else if (connectors.isEmpty()) {

@@ -21,6 +21,7 @@ import java.time.ZoneId;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -62,6 +63,27 @@ final class SyncCommand implements Runnable {
       paramLabel = "COLUMN",
       description = "The columns of a file that has no header.")
   List<String> columns = new ArrayList<>();
+
+  @Option(
+      names = "--exclude",
+      split = ",",
+      paramLabel = "COLUMN",
+      description = "A column of the list to pass over.")
+  List<String> exclude = new ArrayList<>();
+
+  @Option(
+      names = "--separator",
+      paramLabel = "C",
+      description =
+          "The character between cells, or tab. Default: a comma, semicolon or tab, as the header shows.")
+  @Nullable String separator;
+
+  @Option(
+      names = "--null",
+      paramLabel = "TEXT",
+      description =
+          "What the file has for NULL, such as '\\N'. An empty cell of a text column is then empty text.")
+  @Nullable String nullText;
 
   @Option(
       names = "--encoding",
@@ -111,13 +133,18 @@ final class SyncCommand implements Runnable {
   public void run() {
     if (file != null && source.url == null && source.table == null) {
       syncFile(file);
-    } else if (file == null && source.url != null && lowercase.isEmpty() && columns.isEmpty()) {
+    } else if (file == null
+        && source.url != null
+        && lowercase.isEmpty()
+        && columns.isEmpty()
+        && separator == null
+        && nullText == null) {
       try (Db db = source.open()) {
-        sync(existing -> new SourceTableReader(db, source.tableOr(table), key));
+        sync(existing -> new SourceTableReader(db, source.tableOr(table), key, exclude));
       }
     } else {
       throw new InputException(
-          "give either a file or --source-url. --lowercase and --columns are for a file, --source-table for --source-url");
+          "give either a file or --source-url. --lowercase, --columns, --separator and --null are for a file, --source-table for --source-url");
     }
   }
 
@@ -134,16 +161,31 @@ final class SyncCommand implements Runnable {
             key,
             columns,
             lowercase,
+            exclude,
             encoding,
+            separatorCharacter(),
+            nullText,
             decimal,
             dateOrder,
             zone == null ? null : ZoneId.of(zone));
-    Path path =
-        name.equals("-") || !Files.isRegularFile(Path.of(name)) ? spool(name) : Path.of(name);
+    Path path = spool(name);
     sync(existing -> new CsvFile(path, name, options, existing));
   }
 
-  /** A file is read more than once, and a pipe cannot be. */
+  private @Nullable Character separatorCharacter() {
+    if (separator == null) {
+      return null;
+    }
+    String one = Set.of("tab", "\\t").contains(separator) ? "\t" : separator;
+    if (!one.matches("[^\"\r\n]") || one.length() != 1) {
+      throw new InputException("--separator takes one character other than a quote, or tab");
+    }
+    return one.charAt(0);
+  }
+
+  /**
+   * The list is read more than once. A pipe cannot be, and a file could be rewritten in between.
+   */
   private static Path spool(String name) {
     try (InputStream in = name.equals("-") ? System.in : Files.newInputStream(Path.of(name))) {
       Path copy = Files.createTempFile("pawl-", ".csv");

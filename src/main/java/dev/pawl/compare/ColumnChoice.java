@@ -83,7 +83,7 @@ record ColumnChoice(List<ComparedColumn> columns, List<String> notes, List<Strin
       String why = masked ? "Debezium masks or truncates it" : "the source has no such column";
       if (column.key()) {
         throw new InputException(
-            "the rows of %s cannot be found by their key's column %s: %s. Mend the table with a snapshot"
+            "the rows of %s cannot be found by their key's column %s: %s. Take a snapshot of it instead (see docs/guides/snapshot.md)"
                 .formatted(table.name, column.alias(), why));
       }
       choice.notes.add("column " + column.alias() + " is not compared: " + why);
@@ -105,7 +105,7 @@ record ColumnChoice(List<ComparedColumn> columns, List<String> notes, List<Strin
       throw new InputException(
           "no column of "
               + table.name
-              + " can be compared with the source. Mend the table with a snapshot");
+              + " can be compared with the source. Take a snapshot of it instead (see docs/guides/snapshot.md)");
     }
     return choice;
   }

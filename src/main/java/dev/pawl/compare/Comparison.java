@@ -45,7 +45,7 @@ public sealed interface Comparison extends AutoCloseable
   long rows();
 
   /**
-   * Hands over what still differs, and counts the rows that mending it would add, change and
+   * Hands over what still differs, and counts the rows that repairing it would add, change and
    * remove.
    */
   HistoryCounts report(Consumer<Difference> sink);

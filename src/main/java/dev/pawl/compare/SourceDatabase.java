@@ -46,7 +46,7 @@ public final class SourceDatabase {
     if (db.inTransaction(() -> db.number("SELECT current_setting('server_version_num')::int"))
         < 130_000) {
       throw new InputException(
-          "the source is older than PostgreSQL 13, which cannot tell Pawl what a read has seen. Upgrade it, or mend tables with a snapshot");
+          "the source is older than PostgreSQL 13, which cannot tell Pawl what a read has seen. Upgrade it, or take a snapshot (see docs/guides/snapshot.md)");
     }
   }
 

@@ -22,7 +22,7 @@ public record SourceGuard(Db db, SourceDatabase source, String connector) {
   /** Returns null unless the source is known not to be a feed's, by its name or its server. */
   public @Nullable String whyAnother(Feed feed) {
     if (feed.schema().isEmpty() || feed.database().isEmpty()) {
-      return "the records do not name a PostgreSQL database and schema. Mend the table with a snapshot; flattened records need db and schema in add.fields";
+      return "the records do not name a PostgreSQL database and schema. Take a snapshot of it instead (see docs/guides/snapshot.md); flattened records need db and schema in add.fields";
     }
     if (!feed.database().equals(source.name())) {
       return "the records come from database %s, and the source is %s. Give the URL of the right one"
@@ -80,7 +80,7 @@ public record SourceGuard(Db db, SourceDatabase source, String connector) {
   static @Nullable String whyBehind(Progress progress, ReadPoint point) {
     if (progress.reached().firstPart() == 0
         && !progress.reached().withOrdinal(0).inEpoch(0).equals(progress.reached().inEpoch(0))) {
-      return "the records have no position in a PostgreSQL log. Mend the table with a snapshot";
+      return "the records have no position in a PostgreSQL log. Take a snapshot of it instead (see docs/guides/snapshot.md)";
     }
     return point.hasReached(progress.reached())
         ? null

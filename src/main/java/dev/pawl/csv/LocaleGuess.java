@@ -37,6 +37,9 @@ abstract sealed class LocaleGuess {
   /** The value under the first or second convention, or null if it breaks that convention. */
   abstract @Nullable String reading(String text, boolean first);
 
+  /** What to say of a value that neither convention reads. */
+  abstract String unreadable();
+
   /** Whether the first reading may be taken when nothing in the column speaks for either. */
   boolean defaultsToFirst(String text) {
     return false;
@@ -54,7 +57,7 @@ abstract sealed class LocaleGuess {
     if (value == null) {
       throw new IllegalArgumentException(
           reading(text, false) == null && reading(text, true) == null
-              ? "is not in a form that Pawl reads. " + remedy
+              ? unreadable() + "; if it stands for no value, name it with --null"
               : "is spelt unlike the rest of its column. " + remedy);
     }
     if (takesFirst == null && !value.equals(reading(text, false)) && !defaultsToFirst(text)) {
@@ -95,6 +98,13 @@ abstract sealed class LocaleGuess {
       return whole
           ? (plain.matches("[+-]?\\d+(\\.0*)?") ? plain.replaceAll("\\..*", "") : null)
           : plain;
+    }
+
+    @Override
+    String unreadable() {
+      return whole
+          ? "is not a whole number. Write all its digits, and nothing else"
+          : "is not a number. Write it without a unit or a currency sign";
     }
 
     /** Where a comma is the decimal mark, files are separated by something else. */
@@ -139,6 +149,11 @@ abstract sealed class LocaleGuess {
         return dayFirst ? iso(date, 3, 2, 1) : iso(date, 3, 1, 2);
       }
       return ONE_WAY.matcher(text).matches() ? text : null;
+    }
+
+    @Override
+    String unreadable() {
+      return "is not a date with a four-digit year. Write it as 2024-02-13";
     }
 
     private static @Nullable String iso(Matcher date, int year, int month, int day) {

@@ -28,7 +28,7 @@ record TextFile(Path path, Charset encoding) {
   }
 
   /** Bytes that are not the encoding are read as this, so that their line can be named. */
-  private static final String NOT_TEXT = "\0";
+  private static final String NOT_TEXT = "\uffff";
 
   void read(Reading reading) {
     CharsetDecoder decoder =
@@ -71,12 +71,18 @@ record TextFile(Path path, Charset encoding) {
   }
 
   void requireValid(long line, String part) {
-    if (part.contains(NOT_TEXT)) {
+    boolean hasNul = part.indexOf('\0') >= 0;
+    // Every other byte of UTF-16 is mostly a NUL.
+    if (part.contains(NOT_TEXT) || (hasNul && part.matches("(?s).?\0.\0.\0.*"))) {
       throw new InputException(
           line,
           "the bytes are not "
               + encoding
               + " text. Name the file's encoding with --encoding, such as windows-1252 or UTF-16");
+    }
+    if (hasNul) {
+      throw new InputException(
+          line, "the text has a NUL character, which PostgreSQL cannot store. Remove it");
     }
   }
 }

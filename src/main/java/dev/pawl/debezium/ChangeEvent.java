@@ -185,6 +185,6 @@ record ChangeEvent(
     return new Stop(
         StopCode.INVALID_DELIVERY,
         problem,
-        "mend what wrote or transformed the record, then skip it or set errors.tolerance=all");
+        "fix what wrote or transformed the record, then skip it or set errors.tolerance=all");
   }
 }

@@ -12,6 +12,7 @@ import dev.pawl.value.RowImageReader;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.TreeSet;
 import org.apache.kafka.connect.data.Struct;
 import org.apache.kafka.connect.sink.SinkRecord;
 import org.jspecify.annotations.Nullable;
@@ -51,7 +52,10 @@ record KeyReader(RowImageReader images, KeyFields keyFields) {
     if (key == null || key.image().values().length != columns.names().size()) {
       throw new StopException(
           KeyFields.missing(
-              "a record of " + source.target() + " lacks the key columns " + columns.names()));
+              "a record of "
+                  + source.target()
+                  + " lacks the key columns "
+                  + String.join(", ", new TreeSet<>(columns.names()))));
     }
     return whole(key);
   }

@@ -152,9 +152,13 @@ public final class RecordDecoder {
 
   private Supplier<String> describer(SinkRecord record, List<Change> changes) {
     ChangeSource source = changes.isEmpty() ? null : changes.get(0).source();
-    FieldLists.Filter ofAnyTable =
-        lists.equals(FieldLists.NONE) || record.value() == null ? FieldLists.Filter.ALL : null;
-    return () -> RecordDescriber.describe(record, source != null ? source.fields() : ofAnyTable);
+    if (source != null) {
+      return () -> RecordDescriber.describe(record, source.fields());
+    }
+    // The record's table is not known, and may be one that the lists name.
+    return lists.equals(FieldLists.NONE) || record.value() == null
+        ? () -> RecordDescriber.describe(record, FieldLists.Filter.ALL)
+        : () -> RecordDescriber.describeKey(record);
   }
 
   private List<Change> changes(SinkRecord record, ChangeEvent event) {

@@ -18,21 +18,23 @@ final class RecordDescriber {
 
   private RecordDescriber() {}
 
-  /**
-   * Takes null for the filter of a record whose table is not known, and may be one that the lists
-   * name.
-   */
-  static String describe(SinkRecord record, FieldLists.@Nullable Filter filter) {
+  static String describeKey(SinkRecord record) {
+    return json(record, "left out, since it may hold an excluded field");
+  }
+
+  static String describe(SinkRecord record, FieldLists.Filter filter) {
     Object value = record.value();
-    if (filter == null) {
-      value = "left out, since it may hold an excluded field";
-    } else if (value != null && !filter.equals(FieldLists.Filter.ALL)) {
+    if (value != null && !filter.equals(FieldLists.Filter.ALL)) {
       value =
           FieldAccess.isRow(FieldAccess.get(value, FieldName.SOURCE))
                   && FieldAccess.has(value, FieldName.OPERATION)
               ? filteredEnvelope(value, filter)
               : only(value, name -> filter.keeps(name) && !STATEMENT.matcher(name).matches());
     }
+    return json(record, value);
+  }
+
+  private static String json(SinkRecord record, @Nullable Object value) {
     return "{\"key\":" + Literals.json(record.key()) + ",\"value\":" + Literals.json(value) + "}";
   }
 

@@ -46,8 +46,9 @@ public final class JsonReader {
   private record Known(byte[] prefix, @Nullable Schema schema, PayloadReader reader) {}
 
   private final Converter stock = new JsonConverter();
+  private final SharedSchemas shared = new SharedSchemas();
   private final LruCache<ByteBuffer, Known> bySchemaText =
-      new LruCache<>(CACHE_BYTES, (text, known) -> text.remaining());
+      new LruCache<>(CACHE_BYTES / 2, (text, known) -> text.remaining());
   private final LruCache<String, Known> lastOfTopic =
       new LruCache<>(CACHE_BYTES, (topic, known) -> known.prefix().length);
 
@@ -151,7 +152,8 @@ public final class JsonReader {
             + new String(text, UTF_8)
             + "},\"payload\":[]}";
     try {
-      Schema schema = stock.toConnectData("", wrapped.getBytes(UTF_8)).schema().valueSchema();
+      Schema schema =
+          shared.share(stock.toConnectData("", wrapped.getBytes(UTF_8)).schema().valueSchema());
       return new Known(new byte[0], schema, PayloadReader.of(schema));
     } catch (RuntimeException e) {
       throw new DataException("The record's schema is not valid: " + e.getMessage(), e);

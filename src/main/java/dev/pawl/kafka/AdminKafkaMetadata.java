@@ -22,10 +22,7 @@ import org.apache.kafka.clients.admin.DescribeTopicsOptions;
 import org.apache.kafka.clients.admin.ListOffsetsResult.ListOffsetsResultInfo;
 import org.apache.kafka.clients.admin.OffsetSpec;
 import org.apache.kafka.clients.admin.TopicDescription;
-import org.apache.kafka.clients.consumer.Consumer;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
-import org.apache.kafka.clients.consumer.KafkaConsumer;
-import org.apache.kafka.clients.consumer.OffsetOutOfRangeException;
 import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.KafkaFuture;
 import org.apache.kafka.common.TopicPartition;
@@ -37,9 +34,8 @@ import org.apache.kafka.common.errors.AuthorizationException;
 import org.apache.kafka.common.errors.InterruptException;
 import org.apache.kafka.common.errors.RetriableException;
 import org.apache.kafka.common.errors.UnknownTopicOrPartitionException;
-import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 
-/** Asks a real cluster, through an admin client and consumers that belong to no group. */
+/** Asks a real cluster, through an admin client and a {@link LogReader}. */
 public final class AdminKafkaMetadata implements KafkaMetadata {
   private static final long CONFIG_MAX_AGE_MILLIS = 5_000;
 
@@ -50,21 +46,16 @@ public final class AdminKafkaMetadata implements KafkaMetadata {
 
   private static final long RECENT_NANOS = 50_000_000;
 
-  private final Map<String, Object> settings;
-  private final Duration timeout;
+  private final LogReader reader;
   private final Admin admin;
   private final Map<String, TopicSettings> topicSettings = new HashMap<>();
-
-  /** The consumers for single looks, by whether they skip aborted records. */
-  private final Map<Boolean, Consumer<byte[], byte[]>> probes = new HashMap<>();
 
   private Set<Partition> askedFor = Set.of();
   private long askedAt;
   private Supplier<Map<String, String>> recent = Map::of;
 
   public AdminKafkaMetadata(Map<String, Object> settings, Duration timeout) {
-    this.settings = settings;
-    this.timeout = timeout;
+    reader = new LogReader(settings, timeout);
     Map<String, Object> forAdmin = new HashMap<>(settings);
     forAdmin.putIfAbsent("request.timeout.ms", (int) timeout.toMillis());
     forAdmin.putIfAbsent("default.api.timeout.ms", forAdmin.get("request.timeout.ms"));
@@ -234,23 +225,9 @@ public final class AdminKafkaMetadata implements KafkaMetadata {
   }
 
   @Override
-  public long nextCommitted(Partition partition, long from, long to) {
-    Consumer<byte[], byte[]> probe = probe(true, partition, from);
-    TopicPartition name = KafkaMetadata.nameOf(partition);
-    try {
-      for (int tries = 0; tries < 10 && probe.position(name) < to; tries++) {
-        for (ConsumerRecord<byte[], byte[]> record : probe.poll(Duration.ofMillis(50))) {
-          return record.offset();
-        }
-      }
-      return probe.position(name);
-    } catch (OffsetOutOfRangeException e) {
-      return from;
-    } catch (AuthorizationException e) {
-      throw new KafkaRefusedException(e);
-    } finally {
-      probe.assign(List.of());
-    }
+  public Map<Partition, Long> nextCommitted(
+      Map<Partition, Long> from, Map<Partition, LogRange> ranges) {
+    return from.isEmpty() ? Map.of() : reader.nextCommitted(from, ranges);
   }
 
   @Override
@@ -258,67 +235,13 @@ public final class AdminKafkaMetadata implements KafkaMetadata {
       Partition partition,
       long from,
       long to,
-      java.util.function.Consumer<ConsumerRecord<byte[], byte[]>> reader) {
-    Consumer<byte[], byte[]> probe = probe(false, partition, from);
-    TopicPartition name = KafkaMetadata.nameOf(partition);
-    try {
-      long deadline = System.nanoTime() + timeout.toNanos();
-      while (probe.position(name) < to) {
-        if (System.nanoTime() > deadline) {
-          throw new KafkaOutageException(
-              "Kafka does not deliver the records of " + partition, null);
-        }
-        for (ConsumerRecord<byte[], byte[]> record : probe.poll(Duration.ofMillis(50))) {
-          if (record.offset() < to) {
-            reader.accept(record);
-          }
-          deadline = System.nanoTime() + timeout.toNanos();
-        }
-      }
-      return true;
-    } catch (OffsetOutOfRangeException e) {
-      return false;
-    } catch (AuthorizationException e) {
-      throw new KafkaRefusedException(e);
-    } finally {
-      probe.assign(List.of());
-    }
-  }
-
-  private Consumer<byte[], byte[]> probe(boolean committedOnly, Partition partition, long from) {
-    Consumer<byte[], byte[]> probe =
-        probes.computeIfAbsent(
-            committedOnly,
-            absent ->
-                consumer(
-                    Map.of(
-                        "isolation.level", committedOnly ? "read_committed" : "read_uncommitted",
-                        "max.poll.records", committedOnly ? 1 : 500,
-                        "fetch.max.wait.ms", 50)));
-    probe.assign(List.of(KafkaMetadata.nameOf(partition)));
-    probe.seek(KafkaMetadata.nameOf(partition), from);
-    return probe;
+      java.util.function.Consumer<ConsumerRecord<byte[], byte[]>> visitor) {
+    return reader.read(partition, from, to, visitor);
   }
 
   @Override
   public Tail tail(Partition partition, long from) {
-    Consumer<byte[], byte[]> consumer = consumer(Map.of("max.poll.records", 5_000));
-    consumer.assign(List.of(KafkaMetadata.nameOf(partition)));
-    consumer.seek(KafkaMetadata.nameOf(partition), from);
-    return new ConsumerTail(consumer, KafkaMetadata.nameOf(partition));
-  }
-
-  /** A consumer that belongs to no group and never moves by itself. */
-  private Consumer<byte[], byte[]> consumer(Map<String, Object> overrides) {
-    Map<String, Object> forConsumer = new HashMap<>(settings);
-    forConsumer.putAll(overrides);
-    forConsumer.remove("group.id");
-    forConsumer.put("auto.offset.reset", "none");
-    forConsumer.put("enable.auto.commit", false);
-    forConsumer.put("allow.auto.create.topics", false);
-
-    return new KafkaConsumer<>(
-        forConsumer, new ByteArrayDeserializer(), new ByteArrayDeserializer());
+    return reader.tail(partition, from);
   }
 
   private Map<TopicPartition, ListOffsetsResultInfo> offsets(
@@ -353,6 +276,6 @@ public final class AdminKafkaMetadata implements KafkaMetadata {
   @Override
   public void close() {
     admin.close(Duration.ZERO);
-    probes.values().forEach(Consumer::close);
+    reader.close();
   }
 }

@@ -54,10 +54,11 @@ public interface KafkaMetadata extends RetainedLog, AutoCloseable {
   Set<Partition> unwritable(Collection<Partition> partitions);
 
   /**
-   * Passes over transaction markers and aborted records, and returns the offset of the first
-   * committed record from {@code from} on, or how far it came without finding one.
+   * Passes over transaction markers and aborted records, from an offset of each partition up to its
+   * end. Returns the offset of the first committed record, or else how far it came. It takes about
+   * a second at most, and leaves out the partitions of which it has learnt nothing by then.
    */
-  long nextCommitted(Partition partition, long from, long to);
+  Map<Partition, Long> nextCommitted(Map<Partition, Long> from, Map<Partition, LogRange> ranges);
 
   /**
    * Hands over the records of a range, aborted ones too. Returns false if Kafka has lost its start.

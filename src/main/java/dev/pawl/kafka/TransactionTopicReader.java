@@ -129,7 +129,9 @@ public final class TransactionTopicReader implements AutoCloseable {
       throw new StopException(
           new Stop(
               StopCode.INVALID_RECEIPT,
-              partition.topic() + " has several partitions, so it shows no order of commits",
+              "the transaction topic is unfit: "
+                  + partition.topic()
+                  + " has several partitions, so it shows no order of commits",
               "create it again with one partition"));
     }
     if (partitions == 1) {
@@ -140,7 +142,7 @@ public final class TransactionTopicReader implements AutoCloseable {
         throw new StopException(
             new Stop(
                     StopCode.INVALID_RECEIPT,
-                    "the transaction topic expired or was made again before it was read",
+                    "records are missing from Kafka: the transaction topic expired or was made again before it was read",
                     "run `pawl accept` for this connector and restart the task")
                 .at(partition, next));
       }

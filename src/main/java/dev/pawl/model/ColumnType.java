@@ -4,6 +4,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
@@ -18,6 +19,11 @@ import org.jspecify.annotations.Nullable;
  */
 public record ColumnType(String name, String base, List<Integer> modifiers, boolean array) {
   private static final Pattern MODIFIERS = Pattern.compile("\\((\\d+)(?:,(-?\\d+))?\\)");
+
+  /** Thousands of tables have few types among them, so each is kept once. */
+  private static final Map<String, ColumnType> KNOWN = new ConcurrentHashMap<>();
+
+  private static final int MAX_KNOWN = 10_000;
 
   public static final ColumnType TEXT = of("text");
 
@@ -57,6 +63,13 @@ public record ColumnType(String name, String base, List<Integer> modifiers, bool
           "tstzrange");
 
   public static ColumnType of(String name) {
+    if (KNOWN.size() > MAX_KNOWN) {
+      KNOWN.clear();
+    }
+    return KNOWN.computeIfAbsent(name, ColumnType::parse);
+  }
+
+  private static ColumnType parse(String name) {
     boolean array = name.endsWith("[]");
     String element = array ? name.substring(0, name.length() - 2) : name;
     Matcher modifiers = MODIFIERS.matcher(element);

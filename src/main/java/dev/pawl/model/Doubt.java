@@ -19,7 +19,7 @@ public enum Doubt {
       "join them with table.name.map, or publish them under their root; then run `pawl repair`"),
   REJECTED_RECORD(
       "a record was rejected, and is in pawl.rejected",
-      "mend its cause and replay it; or " + Doubt.MEND),
+      "fix its cause and replay it; or " + Stop.REPAIR_OR_SNAPSHOT),
   MISSED_CHANGES("%s, so changes may be missing"),
   PRUNED_KEY(
       "a change was passed over because it may be older than a tombstone that `pawl prune` or `pawl erase` has dropped"),
@@ -32,7 +32,7 @@ public enum Doubt {
   HIDDEN_VALUE(
       "a large value arrived as null, which can also mean that it is unchanged, and the stored one was kept",
       "none while source.url is set, since the connector reads such rows again; otherwise "
-          + Doubt.MEND),
+          + Stop.REPAIR_OR_SNAPSHOT),
   DIFFERS_FROM_SOURCE(
       "%s", "run `pawl repair` with --source-url, which says what stands in the way"),
   NEVER_SENT(
@@ -40,7 +40,7 @@ public enum Doubt {
       "change one of its rows at the source and run `pawl repair`, or take a snapshot of it; if it is not to be replicated, leave it out of topics.regex"),
   AMBIGUOUS_REPEAT(
       "equal rows came from one place in the source's log, and the records do not show whether one is a repeat",
-      "set provide.transaction.metadata=true at the source; then " + Doubt.MEND),
+      "set provide.transaction.metadata=true at the source; then " + Stop.REPAIR_OR_SNAPSHOT),
   UNPLACED_SNAPSHOT(
       "an incremental snapshot was passed over, because without a key its rows cannot be told from those that are stored",
       "run `pawl repair`; or take a blocking snapshot at the source and run `pawl reconcile`"),
@@ -53,8 +53,6 @@ public enum Doubt {
   EDITED_MIRROR(
       "the mirror lacks a row that the source deleted, so something else has changed its rows",
       "run `pawl repair`; or empty the mirror, drop its versions, and reset the connector's offsets. If a trigger did it, set mirror.role=replica");
-
-  private static final String MEND = Stop.REPAIR_OR_SNAPSHOT;
 
   /** Those that end once a later snapshot has sent every row again. */
   public static final List<Doubt> ABOUT_EARLIER_ROWS =
@@ -97,7 +95,7 @@ public enum Doubt {
   private final String remedy;
 
   Doubt(String problem) {
-    this(problem, MEND);
+    this(problem, Stop.REPAIR_OR_SNAPSHOT);
   }
 
   Doubt(String problem, String remedy) {

@@ -25,7 +25,7 @@ public record Stop(
     NOTHING,
     ANOTHER_PARTITION,
     A_LOCK,
-    /** The table is paused for this fault, until someone mends it. */
+    /** The table is paused for this fault, until someone fixes it. */
     A_REMEDY,
     /** The table is paused for a fault at another record. */
     A_PAUSED_TABLE
@@ -33,7 +33,7 @@ public record Stop(
 
   /** The remedy that refills a table and deletes nothing first. */
   public static final String SNAPSHOT_AGAIN =
-      "take a new snapshot at the source and run `pawl reconcile`";
+      "take a new snapshot at the source (see docs/guides/snapshot.md) and run `pawl reconcile`";
 
   /** The remedy for a table that may lack changes, whatever its source is. */
   public static final String REPAIR_OR_SNAPSHOT =

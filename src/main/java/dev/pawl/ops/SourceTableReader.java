@@ -25,7 +25,7 @@ public final class SourceTableReader implements FullRowSource {
   private final List<String> key;
 
   /** Opens a table, whose key is {@code chosenKey} or else its own. */
-  public SourceTableReader(Db db, TableName name, List<String> chosenKey) {
+  public SourceTableReader(Db db, TableName name, List<String> chosenKey, List<String> excluded) {
 
     this.db = db;
     this.name = name;
@@ -46,7 +46,7 @@ public final class SourceTableReader implements FullRowSource {
           "the source's "
               + name
               + " has no "
-              + (key.isEmpty() ? "primary key" : "columns " + key)
+              + (key.isEmpty() ? "primary key" : "column " + String.join(" or no ", key))
               + ". Name its key with --key");
     }
     // An enum or an extension's type may not exist in the target.
@@ -63,6 +63,16 @@ public final class SourceTableReader implements FullRowSource {
                   column,
                   builtIn.contains(type.base()) || type.isInterval() ? type : type.like("text"));
             });
+    for (String column : Set.copyOf(excluded)) {
+      if (key.contains(column) || columns.remove(column) == null) {
+        throw new InputException(
+            "--exclude names "
+                + column
+                + ", which is not a column of the source's "
+                + name
+                + " outside its key");
+      }
+    }
   }
 
   @Override
@@ -108,7 +118,7 @@ public final class SourceTableReader implements FullRowSource {
                 "a row of the source's "
                     + name
                     + " has a null in its key "
-                    + key
+                    + Identifiers.listed(key)
                     + ". Choose other columns with --key");
           }
           sink.accept(++line[0], values);

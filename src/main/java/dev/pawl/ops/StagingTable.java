@@ -90,7 +90,7 @@ final class StagingTable {
     if (line > 0) {
       throw new InputException(
           line,
-          "the value of %s does not fit its type %s. Mend the value, or widen the column"
+          "the value of %s does not fit its type %s. Fix the value, or widen the column"
               .formatted(column.alias(), column.type()));
     }
   }

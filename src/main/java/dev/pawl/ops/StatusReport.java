@@ -13,9 +13,9 @@ import dev.pawl.postgres.meta.WaitTable;
 import dev.pawl.target.NoticeStore;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.function.Function;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** What the `pawl` schema says of each connector, for a person or a script. */
@@ -32,27 +32,39 @@ public final class StatusReport {
       List<String> pauses,
       List<NoticeStore.Wait> waits,
       @Nullable String silentSince) {
-    /** A line for each thing that is stopped, paused, in doubt or waiting. */
-    public List<String> attention() {
-      return Stream.of(
-              stops.stream().map(stop -> "STOPPED " + stop),
-              // A task that has stopped is silent for that reason, and so is one that waits in a
-              // statement.
-              Stream.ofNullable(stops.isEmpty() && waits.isEmpty() ? silentSince : null)
-                  .map(
-                      since ->
-                          "STOPPED no task has been heard from since "
-                              + since
-                              + ". Remedy: see the connector's status in Connect."),
-              pauses.stream().map(pause -> "PAUSED " + pause),
-              tables.stream()
-                  .flatMap(
-                      table ->
-                          table.doubts().stream()
-                              .map(doubt -> "IN DOUBT " + table.table() + ": " + doubt)),
-              waits.stream().map(wait -> "WAITING since " + wait.since() + " for " + wait.cause()))
-          .flatMap(lines -> lines)
-          .toList();
+    /** Each thing that is stopped, paused, in doubt or waiting. */
+    public List<Concern> concerns() {
+      List<Concern> concerns = new ArrayList<>();
+      stops.forEach(stop -> concerns.add(new Concern("stopped", stop)));
+      // A task that has stopped is silent for that reason, and so is one that waits in a statement.
+      if (silentSince != null && stops.isEmpty() && waits.isEmpty()) {
+        concerns.add(
+            new Concern(
+                "stopped",
+                "no task has been heard from since "
+                    + silentSince
+                    + ". Remedy: see the connector's status in Connect."));
+      }
+      pauses.forEach(pause -> concerns.add(new Concern("paused", pause)));
+      tables.forEach(
+          table ->
+              table
+                  .doubts()
+                  .forEach(
+                      doubt ->
+                          concerns.add(new Concern("in doubt", table.table() + ": " + doubt))));
+      waits.forEach(
+          wait ->
+              concerns.add(
+                  new Concern("waiting", "since " + wait.since() + " for " + wait.cause())));
+      return concerns;
+    }
+  }
+
+  /** Something that needs attention. */
+  public record Concern(String kind, String text) {
+    public String line() {
+      return kind.toUpperCase(Locale.ROOT) + " " + text;
     }
   }
 

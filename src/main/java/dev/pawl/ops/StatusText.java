@@ -7,7 +7,6 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import java.util.function.Function;
@@ -24,12 +23,10 @@ public final class StatusText {
   public static List<String> verdict(List<StatusReport.Connector> connectors) {
     Map<String, Long> counts =
         connectors.stream()
-            .flatMap(connector -> connector.attention().stream())
+            .flatMap(connector -> connector.concerns().stream())
             .collect(
                 Collectors.groupingBy(
-                    line -> line.split(" (?![A-Z]{5} )", 2)[0].toLowerCase(Locale.ROOT),
-                    LinkedHashMap::new,
-                    Collectors.counting()));
+                    StatusReport.Concern::kind, LinkedHashMap::new, Collectors.counting()));
     if (counts.isEmpty()) {
       return List.of("OK: nothing is stopped, paused, waiting or in doubt.");
     }
@@ -40,9 +37,10 @@ public final class StatusText {
                     + Identifiers.join(
                         counts.entrySet(), count -> count.getValue() + " " + count.getKey())));
     for (StatusReport.Connector connector : connectors) {
-      if (!connector.attention().isEmpty()) {
+      List<StatusReport.Concern> concerns = connector.concerns();
+      if (!concerns.isEmpty()) {
         lines.add(title(connector));
-        connector.attention().forEach(line -> lines.add("  " + line));
+        concerns.forEach(concern -> lines.add("  " + concern.line()));
       }
     }
     return lines;

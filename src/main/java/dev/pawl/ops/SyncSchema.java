@@ -67,14 +67,14 @@ final class SyncSchema {
     if (table.isBuilt() && !keyColumns.equals(Set.copyOf(table.state.key()))) {
       throw new InputException(
           "%s is keyed by %s. Give that as --key, or sync into another table"
-              .formatted(table.name, table.state.key()));
+              .formatted(table.name, Identifiers.listed(table.state.key())));
     }
     List<String> missing =
         unknown.stream().filter(name -> !table.schema.stored().containsKey(name)).toList();
     if (table.storage instanceof MirrorStorage && !missing.isEmpty()) {
       throw new InputException(
-          "%s has no column %s. Add it to the table, or mend the file's header"
-              .formatted(table.name, missing));
+          "%s has no column %s. Add it to the table, fix the file's header, or pass it over with --exclude"
+              .formatted(table.name, Identifiers.listed(missing)));
     }
   }
 }

@@ -41,11 +41,11 @@ public final class BatchPlanner {
   /**
    * The settings that bear on a decision.
    *
-   * @param repairs whether the connector mends its tables from the source
+   * @param repairs whether the connector repairs its tables from the source
    */
   public record Options(
       String connector,
-      ColumnPolicy naming,
+      ColumnPolicy columnPolicy,
       ToastFiller.DoubtfulNull doubtfulNull,
       boolean repairs) {}
 
@@ -85,7 +85,7 @@ public final class BatchPlanner {
       List<PlacedChange> changes,
       TableRouter router,
       Map<TableName, TableSchema> schemas,
-      Map<DecodedRecord, Stop> unstorable) {
+      IdentityHashMap<DecodedRecord, Stop> unstorable) {
     this.options = options;
     refused.putAll(unstorable);
     this.policy = policy;
@@ -109,7 +109,7 @@ public final class BatchPlanner {
     byTable.forEach((name, own) -> changeCounts.put(name, own.size()));
     schemaCheck =
         new SchemaCheck(
-            new SchemaPlanner(options.connector(), options.naming()),
+            new SchemaPlanner(options.connector(), options.columnPolicy()),
             this.schemas,
             byTable,
             refused);
@@ -181,7 +181,7 @@ public final class BatchPlanner {
     if (records.size() == 1) {
       return Decision.Write.withoutRows(write.holds(), write.rejections());
     }
-    Map<DecodedRecord, Stop> unstorable = new IdentityHashMap<>();
+    IdentityHashMap<DecodedRecord, Stop> unstorable = new IdentityHashMap<>();
     write.rejections().stream()
         .filter(rejection -> rejection.reason().code() == StopCode.UNSTORABLE_VALUE)
         .forEach(rejection -> unstorable.put(rejection.record(), rejection.reason()));
@@ -191,7 +191,7 @@ public final class BatchPlanner {
   }
 
   /** Takes records of the last write that the target would refuse. */
-  public void learnRefusals(Map<DecodedRecord, Stop> refusals) {
+  public void learnRefusals(IdentityHashMap<DecodedRecord, Stop> refusals) {
     refused.putAll(refusals);
   }
 

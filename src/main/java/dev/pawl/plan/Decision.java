@@ -4,8 +4,8 @@ import dev.pawl.checkpoint.PlacedChange;
 import dev.pawl.model.DecodedRecord;
 import dev.pawl.model.Stop;
 import dev.pawl.source.Position;
+import java.util.IdentityHashMap;
 import java.util.List;
-import java.util.Map;
 
 /** What deciding a batch, or one of its records, comes to. */
 public sealed interface Decision {
@@ -51,7 +51,7 @@ public sealed interface Decision {
   /**
    * The run must be undone and decided again, without changing a table for any of these records.
    */
-  record Retry(Map<DecodedRecord, Stop> unstorable) implements Decision {}
+  record Retry(IdentityHashMap<DecodedRecord, Stop> unstorable) implements Decision {}
 
   /** A record waits, for another partition, a lock or a remedy. */
   record Hold(DecodedRecord record, Position position, Stop reason) implements Decision {

@@ -15,7 +15,7 @@ import java.util.function.Predicate;
  * Decides what becomes of a record that cannot be applied.
  *
  * @param tolerant whether the user has bad records set aside
- * @param repairs whether the connector mends its tables from the source, and so can set aside a
+ * @param repairs whether the connector repairs its tables from the source, and so can set aside a
  *     record that only lacks what the target has lost
  * @param pauses whether a fault of one table holds its records, in place of stopping the task
  * @param waitedFor tells the records for which the other partitions have been waited for
@@ -35,11 +35,11 @@ public record RefusalPolicy(
       return new Decision.Hold(record, partition.positionOf(record), stop);
     }
     boolean again = partition.isExcused(record);
-    boolean mendable =
+    boolean repairable =
         repairs
             && (stop.code() == StopCode.MISSING_TOAST_VALUE
                 || stop.awaits() == Stop.Awaits.ANOTHER_PARTITION);
-    if (stop.code().isBadRecord() && (again || tolerant || mendable)) {
+    if (stop.code().isBadRecord() && (again || tolerant || repairable)) {
       return new Decision.Reject(
           record, partition.positionOf(record), partition.checkpoint().origin(), stop, again);
     }

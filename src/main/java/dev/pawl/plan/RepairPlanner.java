@@ -52,7 +52,7 @@ public final class RepairPlanner {
       key.learn(found);
     }
     Version next =
-        repair.mend(
+        repair.repair(
             stored,
             row == null ? stored.sources() : sources,
             row == null || !stored.isLive() ? row : keepingUnread(row));

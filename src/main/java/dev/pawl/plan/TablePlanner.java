@@ -379,7 +379,7 @@ final class TablePlanner {
 
   /**
    * Any restart replays a few records, so an edit that one of them meets must not stop a connector
-   * that can mend it.
+   * that can repair it.
    */
   private Verdict leavingEditsToRepair(Verdict verdict, PlacedChange placed) {
     if (repairs && Verdict.isUnseenReplay(verdict)) {

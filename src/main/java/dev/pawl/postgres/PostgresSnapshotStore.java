@@ -221,7 +221,7 @@ public record PostgresSnapshotStore(Db db, String connector, PendingRows pending
               "rows of the last snapshot of "
                   + name
                   + " were rejected, or may have been skipped or lost",
-              "mend their cause and replay them, or take a new snapshot"));
+              "fix their cause and replay them, or take a new snapshot"));
     }
     if (!last.stream().allMatch(TableSnapshot::drained)) {
       return Optional.empty();

@@ -339,11 +339,12 @@ final class PostgresTableStore implements TableStore {
   }
 
   @Override
-  public Map<DecodedRecord, Stop> screen(Decision.Write write) {
-    Map<DecodedRecord, Stop> refused = new IdentityHashMap<>();
+  public IdentityHashMap<DecodedRecord, Stop> screen(Decision.Write write) {
+    IdentityHashMap<DecodedRecord, Stop> refused = new IdentityHashMap<>();
     for (TableWrite part : write.tables()) {
       if (part.applied() > SqlErrorTranslator.MAX_KEYS_TO_BLAME && refusing.remove(part.table())) {
-        Map<DecodedRecord, Stop> own = new RowScreen(db, table(part.table()), part).refusals();
+        IdentityHashMap<DecodedRecord, Stop> own =
+            new RowScreen(db, table(part.table()), part).refusals();
         refused.putAll(own);
         if (!own.isEmpty()) {
           refusing.add(part.table());
@@ -433,8 +434,8 @@ final class PostgresTableStore implements TableStore {
     List<Object> ranges = new ArrayList<>();
     progress.forEach(
         (partition, moved) -> {
-          if (!moved.mended().isEmpty()) {
-            RejectedTable.remove(db, connector, partition, moved.mended());
+          if (!moved.appliedSince().isEmpty()) {
+            RejectedTable.remove(db, connector, partition, moved.appliedSince());
           }
           if (moved.first() >= 0) {
             ranges.add(AuditLog.range(partition, moved.first(), moved.next()));

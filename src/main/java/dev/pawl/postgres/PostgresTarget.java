@@ -10,8 +10,8 @@ import dev.pawl.target.TargetConnection;
  * A connector's database, and the settings that bear on how it is written.
  *
  * @param history whether its tables keep history
- * @param asReplica whether the mirrors' triggers and foreign keys rest
- * @param repairs whether the connector mends its tables from the source
+ * @param asReplica whether the mirrors' triggers and foreign keys are off
+ * @param repairs whether the connector repairs its tables from the source
  * @param pauses whether a fault of one table pauses it, in place of stopping the task
  */
 public record PostgresTarget(

@@ -94,7 +94,7 @@ final class RebuildStarter {
                   != CheckpointTable.origin(partition, extent.topicId()))) {
         return new Stop(
                 StopCode.INVALID_RECEIPT,
-                "Kafka no longer has the first records of %s, so a rebuild would leave out their rows; nothing has been cleared"
+                "records are missing from Kafka: it no longer has the first ones of %s, so a rebuild would leave out their rows; nothing has been cleared"
                     .formatted(table.name),
                 "restore %s from a backup; or run `pawl accept` for this connector and restart the task, which rebuilds from what is left, and then %s"
                     .formatted(table.sql(Identifiers.VERSIONS), Stop.REPAIR_OR_SNAPSHOT))

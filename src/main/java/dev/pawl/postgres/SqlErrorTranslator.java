@@ -107,7 +107,7 @@ final class SqlErrorTranslator {
       return new Stop(
               StopCode.UNSTORABLE_VALUE,
               refused.problem() + ", and no other partition has brought a change that lets it in",
-              "set transaction.topic, so that related rows are written together; or mend the target's rows, drop the constraint, or set errors.tolerance=all")
+              "set transaction.topic, so that related rows are written together; or fix the target's rows, drop the constraint, or set errors.tolerance=all")
           .awaitingOtherPartitions();
     }
     return refused;

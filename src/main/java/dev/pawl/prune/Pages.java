@@ -8,8 +8,8 @@ import java.util.function.Supplier;
 import java.util.function.ToLongFunction;
 
 /**
- * Works through a table a few megabytes at a time, each in a transaction of its own, so that no
- * lock is held for long.
+ * Works through a table a megabyte at a time, each in a transaction of its own, so that no lock is
+ * held for long.
  */
 record Pages(Db db, Pace pace) {
   private static final int BLOCKS = 128;

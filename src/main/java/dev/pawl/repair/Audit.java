@@ -211,7 +211,7 @@ public final class Audit {
     List<Doubt> doubts = db.inTransaction(() -> doubtsOf(db, name));
     if (doubts.contains(Doubt.HIDDEN_VALUE)) {
       try {
-        logMended(name, repairer.readQueuedKeys(name));
+        logRepaired(name, repairer.queuedKeys().repair(name));
       } catch (InputException | StopException | RepairTransaction.TableChanged e) {
         return String.valueOf(e.getMessage());
       }
@@ -223,16 +223,13 @@ public final class Audit {
         return null;
       }
     }
-    List<TableRepair> ended = new ArrayList<>();
-    repairer.repair(db.inTransaction(() -> withTablesItWaitsFor(db, table)), ended::add);
+    List<TableRepair> ended = repairWithRelatives(db, repairer, table);
+    // Its repaired rows may now wait for those of another table.
     if (table.pending != null
-        && ended.stream().anyMatch(repair -> repair.state() == TableRepair.State.DIFFERS)
-        && ended.size() == 1) {
-      ended.forEach(repair -> logMended(repair.name(), repair.mended()));
-      ended.clear();
-      repairer.repair(db.inTransaction(() -> withTablesItWaitsFor(db, table)), ended::add);
+        && ended.size() == 1
+        && ended.get(0).state() == TableRepair.State.DIFFERS) {
+      ended = repairWithRelatives(db, repairer, table);
     }
-    ended.forEach(repair -> logMended(repair.name(), repair.mended()));
     TableRepair own =
         ended.stream().filter(repair -> repair.name().equals(name)).findFirst().orElseThrow();
     if (own.state() != TableRepair.State.EQUAL) {
@@ -240,6 +237,13 @@ public final class Audit {
     }
     db.transact(() -> AuditTable.noteAudited(db, table.id, table.state));
     return null;
+  }
+
+  private List<TableRepair> repairWithRelatives(Db db, Repairer repairer, Table table) {
+    List<TableRepair> ended = new ArrayList<>();
+    repairer.repair(db.inTransaction(() -> withTablesItWaitsFor(db, table)), ended::add);
+    ended.forEach(repair -> logRepaired(repair.name(), repair.repaired()));
+    return ended;
   }
 
   /** The table, and every table whose rows its waiting rows may need. */
@@ -260,9 +264,9 @@ public final class Audit {
     return names;
   }
 
-  private static void logMended(TableName name, HistoryCounts rows) {
+  private static void logRepaired(TableName name, HistoryCounts rows) {
     if (!rows.isNothing()) {
-      LOG.warn("Mended {} from the source: {}", name, Repairer.describe(rows));
+      LOG.warn("Repaired {} from the source: {}", name, Repairer.describe(rows));
     }
   }
 
@@ -274,9 +278,12 @@ public final class Audit {
     String connector = options.connector();
     repairer.rememberSource(connector);
     List<UnfedTables.Unfed> withRows =
-        repairer.viewEmptyTables(
-            connector,
-            name -> LOG.info("Made an empty view for {}, which has no rows at the source", name));
+        repairer
+            .emptyViews()
+            .create(
+                connector,
+                name ->
+                    LOG.info("Made an empty view for {}, which has no rows at the source", name));
     // With all tables published, Debezium's own list may well leave this one out.
     Set<TableName> now =
         db.inTransaction(

@@ -57,7 +57,7 @@ record CatchUp(Db db, String connector, Pace pace, Consumer<String> delayed) {
     if (db.inTransaction(() -> StopTable.pauses(db, connector).tables().containsKey(table))) {
       throw new InputException(
           table
-              + " is paused, so what differs may be in Kafka. Mend its fault; or, to go ahead beside it, run `pawl repair --no-wait`");
+              + " is paused, so what differs may be in Kafka. Fix its fault; or, to go ahead beside it, run `pawl repair --no-wait`");
     }
   }
 

@@ -39,7 +39,7 @@ final class MaskProbe {
                   .anyMatch(binding -> binding != null && !binding.showsMasks());
       if (mayBeMasked && looksMasked(pair, compared)) {
         throw new InputException(
-            "Debezium may mask or truncate column %s, and the records of %s have not shown whether it does. Send them with schemas, or mend the table with a snapshot"
+            "Debezium may mask or truncate column %s, and the records of %s have not shown whether it does. Send them with schemas, or take a snapshot of the table (see docs/guides/snapshot.md)"
                 .formatted(column.alias(), table.name));
       }
     }

@@ -18,13 +18,15 @@ import dev.pawl.postgres.meta.HistoryCounts;
 import dev.pawl.postgres.table.Table;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /**
- * Makes one table equal to its source. Each {@link #round} compares it and mends what differs, and
- * the round that finds it equal clears its doubts.
+ * Makes one table equal to its source. Each {@link #round} compares it and repairs what differs,
+ * and the round that finds it equal clears its doubts.
  */
 public final class TableRepair {
   /** How a table stands after a round. */
@@ -36,20 +38,23 @@ public final class TableRepair {
     REFUSED
   }
 
-  private final Repairer.Context context;
+  private final RepairContext context;
   private final Db db;
   private final TableName name;
-  private final Upkeep upkeep;
+  private final TableTidier tidier;
   private final Set<String> notes = new LinkedHashSet<>();
-  private HistoryCounts mended = HistoryCounts.NONE;
+  private HistoryCounts repaired = HistoryCounts.NONE;
   private State state = State.DIFFERS;
   private String problem = "";
 
-  TableRepair(Repairer.Context context, TableName name) {
+  /** What the target has refused in an earlier round, which says why rows still differ. */
+  private @Nullable String refusal;
+
+  TableRepair(RepairContext context, TableName name) {
     this.context = context;
     this.name = name;
     db = context.db();
-    upkeep = new Upkeep(db, context.options().actor());
+    tidier = new TableTidier(db, context.options().actor());
   }
 
   public TableName name() {
@@ -61,8 +66,8 @@ public final class TableRepair {
   }
 
   /** The rows that were added, changed and removed; in a dry run, those that would be. */
-  public HistoryCounts mended() {
-    return mended;
+  public HistoryCounts repaired() {
+    return repaired;
   }
 
   /** Why the table is not equal. It holds no value of a row. */
@@ -76,9 +81,9 @@ public final class TableRepair {
   }
 
   /** The last round only compares. */
-  void round(boolean mayMend) {
+  void round(boolean mayRepair) {
     try {
-      state = compareAndMend(mayMend) ? State.EQUAL : State.DIFFERS;
+      state = compareAndRepair(mayRepair) ? State.EQUAL : State.DIFFERS;
     } catch (RepairTransaction.TableChanged e) {
       problem = String.valueOf(e.getMessage());
     } catch (InputException | StopException e) {
@@ -89,23 +94,23 @@ public final class TableRepair {
         throw e;
       }
       // A change of the table's columns under a comparison can cause any error, once.
-      state =
-          problem.equals("PostgreSQL refused: " + e.getMessage()) ? State.REFUSED : State.DIFFERS;
-      problem = "PostgreSQL refused: " + e.getMessage();
+      refusal = "PostgreSQL refused: " + e.getMessage();
+      state = problem.equals(refusal) ? State.REFUSED : State.DIFFERS;
+      problem = refusal;
     }
   }
 
-  private boolean compareAndMend(boolean mayMend) {
+  private boolean compareAndRepair(boolean mayRepair) {
     List<TablePair> pairs = context.ownPairs(name);
-    if (!context.options().dryRun() && pairs.stream().anyMatch(upkeep::prepare)) {
-      return compareAndMend(mayMend);
+    if (!context.options().dryRun() && pairs.stream().anyMatch(tidier::prepare)) {
+      return compareAndRepair(mayRepair);
     }
     Table table = pairs.get(0).table();
     Proof proof = db.inTransaction(() -> new Proof(db, table));
     boolean equal = true;
     for (TablePair pair : pairs) {
       notes.addAll(pair.notes());
-      equal &= compareAndMend(pair, mayMend);
+      equal &= compareAndRepair(pair, mayRepair);
     }
     if (!TablePair.coverTheirTable(pairs)) {
       notes.add("the shards of other databases are not compared");
@@ -113,8 +118,8 @@ public final class TableRepair {
     return equal && (context.options().dryRun() || conclude(table, pairs, proof));
   }
 
-  /** Returns whether the pair was equal without being mended. */
-  private boolean compareAndMend(TablePair pair, boolean mayMend) {
+  /** Returns whether the pair was equal without being repaired. */
+  private boolean compareAndRepair(TablePair pair, boolean mayRepair) {
     Repairer.Options options = context.options();
     try (Comparison comparison = Comparison.of(pair, context.pace())) {
       if (comparison.mayDiffer() && options.waits() && !options.dryRun()) {
@@ -124,19 +129,14 @@ public final class TableRepair {
       HistoryCounts differing = comparison.report(difference -> {});
       // A mirror can have the right rows while its ledger does not.
       if (differing.isNothing()
-          && !(mayMend
+          && !(mayRepair
               && pair.table().state.lacksKey()
               && pair.table().state.mirror()
-              && upkeep.breaksInvariant(pair.table()))) {
+              && tidier.breaksInvariant(pair.table()))) {
         return true;
       }
       long count = differing.activated() + differing.changed() + differing.deactivated();
-      problem =
-          count
-              + " rows still differ"
-              + (problem.contains("refused")
-                  ? "; " + problem.replaceFirst("^\\d+ rows still differ; ", "")
-                  : "");
+      problem = count + " rows still differ" + (refusal == null ? "" : "; " + refusal);
       if (options.isAudit()) {
         raiseDoubt(pair, count);
       }
@@ -144,15 +144,15 @@ public final class TableRepair {
       long removed =
           differing.deactivated() - (pair.table().state.lacksKey() ? differing.activated() : 0);
       if (options.dryRun()) {
-        mended = mended.plus(differing);
+        repaired = repaired.plus(differing);
         massDelete(removed, comparison.rows())
             .ifPresent(why -> notes.add("a real run would be refused: " + why));
-      } else if (mayMend) {
+      } else if (mayRepair) {
         requireNoMassDelete(removed, comparison.rows());
         MaskProbe.requireNoMask(pair);
         raiseDoubt(pair, count);
         db.transact(() -> context.guard(pair.table()).remember(requireNonNull(pair.feed())));
-        mend(pair, comparison);
+        repair(pair, comparison);
       }
       return false;
     }
@@ -191,20 +191,20 @@ public final class TableRepair {
             });
   }
 
-  private void mend(TablePair pair, Comparison comparison) {
+  private void repair(TablePair pair, Comparison comparison) {
     Repairer.Options options = context.options();
     if (!(comparison instanceof KeyedComparison keyed)) {
-      mended =
-          mended.plus(
-              new KeylessMender(pair.target(), pair.source(), pair.sources(), options.actor())
-                  .mend(
+      repaired =
+          repaired.plus(
+              new KeylessRepairer(pair.target(), pair.source(), pair.sources(), options.actor())
+                  .repair(
                       sourceRows -> {
                         requireNoMassDelete(comparison.rows() - sourceRows, comparison.rows());
                         context.pace().pause().run();
                       }));
       return;
     }
-    KeyMender mender = new KeyMender(pair.target(), pair.source(), options.actor());
+    KeyRepairer repairer = new KeyRepairer(pair.target(), pair.source(), options.actor());
     try {
       // Rows that go free their unique values for those that come.
       for (boolean inSource : new boolean[] {false, true}) {
@@ -213,7 +213,7 @@ public final class TableRepair {
             .forEachPage(
                 KeyedComparison.PAGE,
                 page -> {
-                  mender.mend(
+                  repairer.repair(
                       page.stream()
                           .filter(
                               key ->
@@ -224,28 +224,28 @@ public final class TableRepair {
                   context
                       .pace()
                       .progress()
-                      .accept(name + ": " + Repairer.describe(mender.mended()));
+                      .accept(name + ": " + Repairer.describe(repairer.repaired()));
                 });
       }
     } finally {
-      mended = mended.plus(mender.mended());
+      repaired = repaired.plus(repairer.repaired());
     }
-    mender.refusals().stream()
-        .findFirst()
-        .ifPresent(
-            why ->
-                problem =
-                    "the target refused " + mender.refusals().size() + " rows, as in: " + why);
+    List<String> refused = repairer.refusals();
+    refusal =
+        refused.isEmpty()
+            ? null
+            : "the target refused " + refused.size() + " rows, as in: " + refused.get(0);
+    problem = Objects.requireNonNullElse(refusal, problem);
   }
 
   private boolean conclude(Table table, List<TablePair> pairs, Proof proof) {
-    upkeep.drain(table);
+    tidier.drain(table);
     Optional<String> waiting = proof.stillWaiting(context.pace());
     if (waiting.isPresent()) {
       problem = waiting.get();
       return false;
     }
-    upkeep.tidy(table);
+    tidier.tidy(table);
     // An audit that finds nothing, as most do, writes nothing.
     if (proof.hasDoubts()) {
       proof.record(pairs, context.source(), context.options().actor());

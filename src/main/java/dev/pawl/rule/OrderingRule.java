@@ -17,7 +17,7 @@ import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Decides what one change does to one key. docs/architecture.md works through an example.
+ * Decides what one change does to one key. docs/concepts.md works through an example.
  *
  * <ol type="A">
  *   <li>A streamed change applies only above the key's last streamed position. That position goes

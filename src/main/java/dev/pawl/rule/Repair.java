@@ -7,8 +7,8 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A read of the source from which some keys were mended. It is written as a snapshot's read is, so
- * each key keeps its last streamed position.
+ * A read of the source from which some keys were repaired. It is written as a snapshot's read is,
+ * so each key keeps its last streamed position.
  *
  * @param batch its row in `pawl.batches`
  * @param columns those that were read. The others go on following the records.
@@ -22,7 +22,7 @@ public record Repair(long batch, ReadPoint point, Set<String> columns) {
   }
 
   /** A key's version once it has the row that was read, or none if it was absent. */
-  public Version mend(Version version, List<Integer> sources, @Nullable String @Nullable [] row) {
+  public Version repair(Version version, List<Integer> sources, @Nullable String @Nullable [] row) {
     return new Version(
         version.lastStreamed(),
         version.txId(),

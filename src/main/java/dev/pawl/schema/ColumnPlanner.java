@@ -105,7 +105,10 @@ public final class ColumnPlanner {
     if (onlyInKey(next).count() > (next.routed() ? 1 : 0)) {
       return new Stop(
           StopCode.MISSING_KEY,
-          "the rows of " + table.name() + " lack the key's fields " + next.key().names(),
+          "the rows of "
+              + table.name()
+              + " lack the key's fields "
+              + Identifiers.listed(next.key().names()),
           "keep the key's columns in the source's column list and in any transform");
     }
     if (!table.isBuilt() && !table.belongsToUser() && !next.shape().isTyped()) {

@@ -117,7 +117,7 @@ record RenameDetector(TableSchema table) {
     return new Stop(
         StopCode.EXCLUDED_COLUMN,
         "%s lost %s, which the field lists leave out, and gained %s, which could be the same column under a new name"
-            .formatted(table.name(), String.join(", ", went), String.join(", ", came)),
+            .formatted(table.name(), Identifiers.listed(went), Identifiers.listed(came)),
         "add the new name to field.exclude.list; or, to keep its values, run ALTER TABLE %s ADD COLUMN %s %s and restart the task"
             .formatted(
                 table.valuesSql(),
@@ -129,7 +129,7 @@ record RenameDetector(TableSchema table) {
     return new Stop(
         StopCode.AMBIGUOUS_COLUMN_CHANGE,
         "columns %s of %s moved or came back, so their stored values may belong to other columns"
-            .formatted(fields, table.name()),
+            .formatted(Identifiers.listed(fields), table.name()),
         "set aside each column that the source dropped and added again, as in ALTER TABLE %s RENAME COLUMN %s TO %s, then restart the task"
             .formatted(
                 table.valuesSql(),
@@ -142,7 +142,7 @@ record RenameDetector(TableSchema table) {
     return new Stop(
         StopCode.AMBIGUOUS_COLUMN_CHANGE,
         "%s lost %s and gained %s, which could be a rename or a drop and an add"
-            .formatted(table.name(), went, came),
+            .formatted(table.name(), Identifiers.listed(went), Identifiers.listed(came)),
         "for a rename, run ALTER TABLE %1$s RENAME COLUMN %2$s TO %3$s; for a drop and an add, run ALTER TABLE %1$s ADD COLUMN %3$s %4$s; then try again"
             .formatted(table.valuesSql(), first(went), first(came), type));
   }
@@ -151,7 +151,7 @@ record RenameDetector(TableSchema table) {
     return new Stop(
         StopCode.AMBIGUOUS_COLUMN_CHANGE,
         "an older record of %s has %s where newer ones have %s, which could be a rename or a drop and an add"
-            .formatted(table.name(), went, came),
+            .formatted(table.name(), Identifiers.listed(went), Identifiers.listed(came)),
         "for a rename, run COMMENT ON COLUMN %1$s.%2$s IS '%3$s'; for a drop and an add, run ALTER TABLE %1$s ADD COLUMN %4$s text; then restart the task"
             .formatted(
                 table.valuesSql(),

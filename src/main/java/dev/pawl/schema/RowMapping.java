@@ -70,7 +70,7 @@ public final class RowMapping {
     return new Stop(
         StopCode.UNSTORABLE_VALUE,
         "the value for column " + column.name() + " of " + table + " " + why,
-        "widen the column and restart the task, or mend the row at the source and skip this record or set errors.tolerance=all");
+        "widen the column and restart the task, or fix the row at the source and skip this record or set errors.tolerance=all");
   }
 
   public Shape shape() {

@@ -147,13 +147,18 @@ public record SchemaPlanner(String connector, ColumnPolicy naming) {
       stop =
           new Stop(
               StopCode.INVALID_RECEIPT,
-              table.name() + " was handed over to the application by `pawl cutover`",
+              "the table was handed over: "
+                  + table.name()
+                  + " was given to the application by `pawl cutover`",
               "delete the connector; or, to take the table back and overwrite what the application wrote, run `pawl accept` for it and restart the task");
     } else if (table.registration().id() != 0 && !connector.equals(owner)) {
       stop =
           new Stop(
               StopCode.INVALID_RECEIPT,
-              table.name() + " belongs to " + (owner == null ? "pawl sync" : "connector " + owner),
+              "two writers want one table: "
+                  + table.name()
+                  + " belongs to "
+                  + (owner == null ? "pawl sync" : "connector " + owner),
               "give this connector other tables with table.name.format; or, if it takes over, run `pawl accept` for it and restart the task");
     } else if (!hasShardColumnAsSet(table)) {
       return new Stop(
@@ -164,7 +169,7 @@ public record SchemaPlanner(String connector, ColumnPolicy naming) {
       stop =
           new Stop(
               StopCode.INVALID_RECEIPT,
-              "%s is fed by %s, and this record is from %s"
+              "two source tables collide: %s is fed by %s, and this record is from %s"
                   .formatted(table.name(), rival.feed(), placed.feed()),
               "keep them apart with table.name.format or name.case; join tables of one database with table.name.map, and any others with shard.column; or, if the new feed replaces the old, run `pawl accept` for this connector and restart the task");
     }

@@ -3,6 +3,7 @@ package dev.pawl.schema;
 import static java.util.Objects.requireNonNull;
 
 import dev.pawl.catalog.Column;
+import dev.pawl.catalog.Identifiers;
 import dev.pawl.checkpoint.PlacedChange;
 import dev.pawl.model.ChangeSource;
 import dev.pawl.model.ChangeSource.Grouping;
@@ -238,8 +239,8 @@ public final class ShapeMapper {
         "%s is keyed by %s, and this record by %s"
             .formatted(
                 table.name(),
-                table.state().lacksKey() ? "nothing" : table.state().key(),
-                key.fields().isEmpty() ? "nothing" : key.names()),
-        "give the table a new target with table.name.format, restart the task, and take a new snapshot at the source");
+                table.state().lacksKey() ? "nothing" : Identifiers.listed(table.state().key()),
+                key.fields().isEmpty() ? "nothing" : Identifiers.listed(key.names())),
+        "give the table a new target with table.name.format, restart the task, and take a new snapshot at the source (see docs/guides/snapshot.md)");
   }
 }

@@ -34,7 +34,7 @@ import org.jspecify.annotations.Nullable;
  * @param history whether history has followed every change so far
  * @param historyKept whether history outlived a rebuild, and so has the changes that it repeats
  * @param rebuiltFromPart whether the table was rebuilt from topics that had lost records
- * @param replica whether the mirror's triggers and foreign keys rest while Pawl writes
+ * @param replica whether the mirror's triggers and foreign keys are off while Pawl writes
  * @param handedOver whether `pawl cutover` has given the mirror to the application
  */
 public record TableState(

@@ -141,7 +141,7 @@ public record Setup(
                 + " snapshot.reconcile is on, so it deletes the rows that it lacks. Never filter one by rows.")
             .formatted(helper));
     lines.add(
-        "source.url gives the sink the same login, which it only reads with. It compares and mends a table in doubt at once, and every table once a day. Remove it if you add a row filter or a transform of values.");
+        "source.url gives the sink the same login, which it only reads with. It compares and repairs a table in doubt at once, and every table once a day. Remove it if you add a row filter or a transform of values.");
     if (!grants.isEmpty()) {
       lines.add(
           "prepare.sql gives the source's login the "

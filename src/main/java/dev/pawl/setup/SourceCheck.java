@@ -7,7 +7,7 @@ import java.util.List;
 
 /** What the source's server and login lack. */
 record SourceCheck(Db source, String slot) {
-  /** What `prepare.sql` cannot mend, each with its remedy. */
+  /** What `prepare.sql` cannot fix, each with its remedy. */
   List<String> obstacles() {
     return source.texts(
         """

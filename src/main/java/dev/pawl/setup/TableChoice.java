@@ -62,7 +62,12 @@ record TableChoice(
     if (roots.isEmpty()) {
       throw new InputException(
           "the source has no table to replicate there. Check --source-url, --schema and --table"
-              + (leftOut.isEmpty() ? "" : "; these cannot be: " + leftOut));
+              + (leftOut.isEmpty()
+                  ? ""
+                  : ". "
+                      + leftOut.entrySet().stream()
+                          .map(table -> table.getKey() + " is left out: " + table.getValue())
+                          .collect(Collectors.joining("; "))));
     }
     return choice;
   }

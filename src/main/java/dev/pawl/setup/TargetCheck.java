@@ -46,7 +46,7 @@ record TargetCheck(
       replicaGrant.ifPresent(
           grant ->
               obstacles.add(
-                  "The target's role may not let triggers rest. As a superuser, run there: "
+                  "The target's role may not turn triggers off for `mirror.role=replica`. As a superuser, run there: "
                       + grant));
     }
     return new TargetCheck(

@@ -12,6 +12,7 @@ import dev.pawl.plan.ValueRead;
 import dev.pawl.plan.VersionRead;
 import dev.pawl.schema.TableSchema;
 import java.util.Collection;
+import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -55,7 +56,7 @@ public interface TableStore {
    * Finds records of a write that their tables would refuse whatever else is written, which saves
    * halving down to each. It looks only in tables that have lately refused one, and may miss any.
    */
-  Map<DecodedRecord, Stop> screen(Decision.Write write);
+  IdentityHashMap<DecodedRecord, Stop> screen(Decision.Write write);
 
   /**
    * Writes versions, history and mirrors.

@@ -23,12 +23,12 @@ public abstract class TargetException extends RuntimeException {
 
   public abstract Kind kind();
 
-  /** The stop for this failure, once neither waiting nor another record can mend it. */
+  /** The stop for this failure, once neither waiting nor another record can fix it. */
   public Stop asStop() {
     return Stop.invalidTarget(
         "PostgreSQL refused: " + getMessage(),
         kind() == Kind.TOO_MUCH_WORK
             ? "raise that limit for Pawl's role, or make its triggers quicker, then restart the task"
-            : "mend the target, its triggers or the role's rights, then restart the task");
+            : "fix the target, its triggers or the role's rights, then restart the task");
   }
 }

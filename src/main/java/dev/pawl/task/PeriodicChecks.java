@@ -12,7 +12,7 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
+import java.util.Optional;
 import java.util.stream.Collectors;
 
 /** Notices, about once a second, what no record would bring to light. */
@@ -21,6 +21,7 @@ final class PeriodicChecks {
   private static final long WHILE_A_SWEEP_WAITS_MILLIS = 200;
   private static final int RUNS_PER_LOG_CHECK = 2;
   private static final int PROBES_WHILE_BUSY = 4;
+  private static final int PROBES_WHILE_IDLE = 200;
   private static final long NOTE_COMPLETE_MILLIS = 60_000;
 
   private final TargetConnection target;
@@ -29,6 +30,10 @@ final class PeriodicChecks {
   private final SweepScheduler sweeps;
   private final PendingRowReviewer pendingRows;
   private final DoubtReviewer doubts;
+
+  /** The offset at which a probe last found a committed record. Looking there again is no use. */
+  private final Map<Partition, Long> deliverable = new HashMap<>();
+
   private long notedCompleteAt;
   private long ranAt;
   private int runs;
@@ -80,11 +85,6 @@ final class PeriodicChecks {
     }
   }
 
-  private static long unread(PartitionBuffer partitionBuffer, Map<Partition, LogRange> ranges) {
-    return requireNonNull(ranges.get(partitionBuffer.partition())).end()
-        - partitionBuffer.received();
-  }
-
   /**
    * A partition that stands still may have been overtaken by retention, or stand before markers and
    * aborted records only.
@@ -103,14 +103,7 @@ final class PeriodicChecks {
     Map<Partition, LogRange> ranges =
         context.kafka().extents(PartitionBuffer.partitionsOf(still.keySet()));
     Map<Partition, Long> complete = new HashMap<>();
-    // In a backlog most partitions only await their turn, and a probe fetches their records in
-    // vain.
-    Set<PartitionBuffer> probed =
-        still.keySet().stream()
-            .filter(partitionBuffer -> unread(partitionBuffer, ranges) > 0)
-            .sorted(Comparator.comparingLong(partitionBuffer -> unread(partitionBuffer, ranges)))
-            .limit(still.size() < owned.size() ? PROBES_WHILE_BUSY : Long.MAX_VALUE)
-            .collect(Collectors.toSet());
+    Map<Partition, Long> behind = new HashMap<>();
     still.forEach(
         (partitionBuffer, received) -> {
           LogRange range = requireNonNull(ranges.get(partitionBuffer.partition()));
@@ -120,14 +113,12 @@ final class PeriodicChecks {
                   partitionBuffer.checkpoint(),
                   Math.max(partitionBuffer.received(), partitionBuffer.checkpoint().resume()))
               .ifPresent(StopException::raise);
-          if (received >= range.end()) {
-            complete.put(partitionBuffer.partition(), received);
-          } else if (probed.contains(partitionBuffer)) {
-            partitionBuffer.passAborted(
-                received,
-                context.kafka().nextCommitted(partitionBuffer.partition(), received, range.end()));
-          }
+          (received >= range.end() ? complete : behind).put(partitionBuffer.partition(), received);
         });
+    // In a backlog most partitions only await their turn, and a probe fetches their records in
+    // vain.
+    passMarkers(
+        behind, ranges, still.size() < owned.size() ? PROBES_WHILE_BUSY : PROBES_WHILE_IDLE);
     // A compacted topic loses no delete while it is being read, however quiet it is.
     if (!inTransaction && !complete.isEmpty() && now - notedCompleteAt > NOTE_COMPLETE_MILLIS) {
       notedCompleteAt = now;
@@ -135,5 +126,31 @@ final class PeriodicChecks {
       target.checkpoints().noteComplete(complete, now);
       target.commit();
     }
+  }
+
+  /** Probes the partitions that are nearest to their ends, all with the same few requests. */
+  private void passMarkers(
+      Map<Partition, Long> behind, Map<Partition, LogRange> ranges, int limit) {
+    Map<Partition, Long> probed =
+        behind.entrySet().stream()
+            .filter(at -> !at.getValue().equals(deliverable.get(at.getKey())))
+            .sorted(
+                Comparator.comparingLong(
+                    at -> requireNonNull(ranges.get(at.getKey())).end() - at.getValue()))
+            .limit(limit)
+            .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
+    context
+        .kafka()
+        .nextCommitted(probed, ranges)
+        .forEach(
+            (partition, next) -> {
+              long from = requireNonNull(probed.get(partition));
+              if (next == from) {
+                deliverable.put(partition, from);
+              } else {
+                Optional.ofNullable(context.buffer().of(partition))
+                    .ifPresent(buffer -> buffer.passAborted(from, next));
+              }
+            });
   }
 }

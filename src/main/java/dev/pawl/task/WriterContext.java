@@ -23,7 +23,7 @@ record WriterContext(
     TaskMetrics metrics,
     Set<Partition> partitionsWithHoles) {
   /**
-   * The partitions that are held until someone mends a fault, which nothing else should wait for.
+   * The partitions that are held until someone fixes a fault, which nothing else should wait for.
    */
   Set<Partition> pausedPartitions(TargetConnection target) {
     return settings.writing().pauses() ? target.notices().pauses().partitions() : Set.of();

@@ -42,7 +42,7 @@ public final class RowImageReader {
           : new Stop(
               StopCode.UNSTORABLE_VALUE,
               "the value for column " + flawedColumn + " of " + table + " " + why,
-              "set errors.tolerance=all or skip this record, then mend the row at the source so that it is sent again");
+              "set errors.tolerance=all or skip this record, then fix the row at the source so that it is sent again");
     }
   }
 

@@ -227,9 +227,9 @@ class LiveSourceIT extends SinkIT {
           CREATE TABLE orders (id int PRIMARY KEY, v text); INSERT INTO orders VALUES (1, 'old'), (2, 'old');
           INSERT INTO t VALUES (1, 0, 18446744073709551615, '-838:59:59', 'b', '', 1.5), (2, 0, 1, '00:00:00.5', NULL, 'x,y', NULL)
           """);
-      List<String> manual = Docs.blocks("docs/repair.md", "sql");
+      List<String> manual = Docs.blocks("docs/guides/snapshot.md", "sql");
       Database.run(connection, manual.get(0));
-      debezium.with(Docs.block("docs/repair.md", "properties").strip().split("=", 2));
+      debezium.with(Docs.block("docs/guides/snapshot.md", "properties").strip().split("=", 2));
       debezium.reading(mysql).deploy();
       sink.with(
               "topics.regex",

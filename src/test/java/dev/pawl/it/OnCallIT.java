@@ -136,7 +136,7 @@ class OnCallIT extends SinkIT {
         customers.create(3, 9, "eve@example.com"),
         customers.delete(4, 7),
         customers.delete(5, 8));
-    List<String> blocks = Docs.blocks("docs/retention.md", "sh");
+    List<String> blocks = Docs.blocks("docs/guides/prune.md", "sh");
     assertThat(Cli.script(target, blocks.get(1)).succeeded())
         .contains("Erased 1 tombstone, 2 history rows", "Kafka has its own copy");
     assertThat(Cli.script(target, blocks.get(0)).succeeded())

@@ -4,11 +4,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.pawl.stack.Cli;
 import dev.pawl.stack.Connector;
-import dev.pawl.stack.Database;
 import dev.pawl.stack.Docs;
 import dev.pawl.stack.Events;
 import dev.pawl.stack.Parts;
-import dev.pawl.stack.Postgres;
 import dev.pawl.stack.Worker;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -16,7 +14,6 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.function.Function;
 import java.util.stream.Stream;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipFile;
@@ -32,6 +29,7 @@ class PackageIT extends SinkIT {
     assertThat(home.resolve("etc/sink.json"))
         .hasSameTextualContentAs(Path.of("connector-config", "sink.json"));
     assertThat(home.resolve("etc/monitoring/alerts.yml")).isNotEmptyFile();
+    assertThat(home.resolve("docs/guides/snapshot.md")).isNotEmptyFile();
     String licences = Files.readString(home.resolve("doc/licenses/README.md"));
     List<String> services = new ArrayList<>();
     try (Stream<Path> files = Files.walk(home)) {
@@ -76,55 +74,34 @@ class PackageIT extends SinkIT {
   }
 
   /**
-   * The README's configuration and commands, with this stack's addresses in place of the examples.
+   * The README's configuration, with this stack's addresses in place of the examples. {@link
+   * GuidesIT} has its plan.
    */
   @Test
-  void theReadmeWorksAsWritten() throws IOException {
-    Database warehouse = Postgres.shared().newDatabase();
+  void theReadmesSinkWorksAsWritten() throws IOException {
     broker.createTopic("src.public.orders", 1);
     broker.send(
         List.of(new Events("orders", "id", Events.INT).create(1, 7).to("src.public.orders", 0)));
     String config =
         Docs.block("README.md", "json")
-            .replace("jdbc:postgresql://localhost:5432/warehouse", warehouse.url())
+            .replace("jdbc:postgresql://target:5432/warehouse", target.url())
             .replace("\"connection.user\": \"pawl\"", "\"connection.user\": \"postgres\"")
-            .replace("localhost:9092", broker.address());
+            .replace("kafka:9092", broker.address());
     Path folder = Parts.scratch("readme");
     Files.writeString(folder.resolve("sink.json"), config);
-    Files.writeString(folder.resolve("emails.csv"), "email\na@example.com\n");
-    Map<String, String> environment =
-        Map.of(
-            "PATH",
-            Parts.pawl().resolve("bin") + ":" + System.getenv("PATH"),
-            "PAWL_PASSWORD",
-            Postgres.PASSWORD,
-            "no_proxy",
-            "127.0.0.1");
-    Function<String, String> run =
-        start -> {
-          String block =
-              Docs.blocks("README.md", "sh").stream()
-                  .filter(commands -> commands.startsWith(start))
-                  .findFirst()
-                  .orElseThrow();
-          String local =
-              block
-                  .replace("http://localhost:8083", Worker.shared().url())
-                  .replace(
-                      "jdbc:postgresql://localhost:5432/warehouse?user=pawl",
-                      warehouse.url() + "?user=postgres");
-          return Cli.run(environment, "", List.of("sh", "-ec", "cd '" + folder + "'\n" + local))
-              .succeeded();
-        };
+    Guide.Shell shell =
+        new Guide.Shell(
+            folder,
+            Map.of("no_proxy", "127.0.0.1"),
+            Map.of("http://localhost:8083", Worker.shared().url()));
 
     try (Connector documented =
         new Connector(
             Worker.shared(), "shop-sink", Connector.texts(Worker.JSON.readTree(config)))) {
-      assertThat(run.apply("curl")).contains("\"name\":\"shop-sink\"");
+      assertThat(shell.run(Docs.blocks("README.md", "sh").get(4)).succeeded())
+          .contains("\"name\":\"shop-sink\"");
       documented.deploy().awaitCaughtUp();
-      assertThat(run.apply("URL="))
-          .contains("connector shop-sink", "orders is sound", "1 activated");
     }
-    assertThat(warehouse.rows("SELECT * FROM orders")).containsExactly("7");
+    assertThat(target.rows("SELECT * FROM orders")).containsExactly("7");
   }
 }

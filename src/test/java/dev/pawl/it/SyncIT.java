@@ -98,7 +98,7 @@ class SyncIT {
     assertThat(sync("").refused()).contains("empty", "--allow-mass-delete");
     assertThat(sync("email\na\n\"b\nc\n").refused()).contains("line 3", "cut off");
     assertThat(sync("email,n\na,\nb,\nc,\na,1\n").refused()).contains("line 5", "line 2");
-    assertThat(sync("email,id\na,1\n", "--key", "id").refused()).contains("keyed by [email]");
+    assertThat(sync("email,id\na,1\n", "--key", "id").refused()).contains("keyed by email");
     assertThat(target.tuples()).isEqualTo(tuples);
     assertThat(sync("", "--allow-mass-delete").succeeded()).contains("3 deactivated");
   }
@@ -117,7 +117,18 @@ class SyncIT {
     assertThat(sync("email,score\na,1.255\nb,1\n").refused())
         .contains("line 2", "score", "numeric(6,2)");
     assertThat(sync("email,since\na,\nb,2024-02-30\n").refused()).contains("line 3", "Since");
-    assertThat(sync("email,scroe\na,1\n").refused()).contains("no column [scroe]");
+    assertThat(sync("email,scroe\na,1\n").refused()).contains("no column scroe", "--exclude");
+    assertThat(sync("email|score\na|1\n").refused()).contains("--separator");
+    sync(
+            "email|score|scroe\na|-|1\nb|2|1\n",
+            "--separator",
+            "|",
+            "--exclude",
+            "scroe",
+            "--null",
+            "-")
+        .succeeded();
+    assertThat(rows()).containsExactly("a|2024-02-13|null|1", "b|2024-02-01|2.00|2");
     assertThat(Cli.run(target, "verify", "--table", "emails").succeeded())
         .isEqualTo("emails is sound");
   }
@@ -209,6 +220,34 @@ class SyncIT {
     assertThat(run.join().succeeded())
         .contains("3 lines read, ")
         .endsWith("\r\033[K1 activated, 0 changed, 0 deactivated, 1 unchanged");
+  }
+
+  @Test
+  void theDigestIsOfTheBytesThatWereAppliedThoughTheFileIsRewritten()
+      throws SQLException, IOException {
+    sync("email\na\n").succeeded();
+    Path file = Files.writeString(Parts.scratch("csv").resolve("list.csv"), "email\na\nb\n");
+    CompletableFuture<Cli> run;
+    try (Connection blocker = target.connect()) {
+      Database.run(blocker, "BEGIN; LOCK emails__versions");
+      run =
+          CompletableFuture.supplyAsync(
+              () ->
+                  Cli.run(target, "sync", "--table", "emails", "--key", "email", file.toString()));
+      Wait.until(
+          "the sync waits",
+          () ->
+              target.count("pg_locks WHERE relation = 'emails__versions'::regclass AND NOT granted")
+                  > 0);
+      Files.writeString(file, "email\na\nc\n");
+    }
+    run.join().succeeded();
+
+    assertThat(rows()).containsExactly("a", "b");
+    assertThat(
+            target.value(
+                "SELECT file_sha256 = encode(sha256(E'email\\na\\nb\\n'), 'hex') FROM pawl.batches ORDER BY id DESC LIMIT 1"))
+        .isEqualTo("t");
   }
 
   @Test

@@ -96,7 +96,7 @@ class BadRecordTest extends ScriptedTest {
     for (int i = 10; i < 50; i++) {
       task.add(
           0,
-          t.create(10 * i, i, i % 10 == 0 ? "too long" : "b"),
+          t.create(10L * i, i, i % 10 == 0 ? "too long" : "b"),
           stale,
           t.update(10 * i + 1, 2, Events.TOAST),
           mended.create(10 * i + 2, i, i % 10 == 0 ? "too long" : null));

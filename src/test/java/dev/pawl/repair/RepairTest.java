@@ -129,8 +129,8 @@ class RepairTest extends RepairedTest {
                   new Pace(Duration.ZERO, true, clock, () -> {}, text -> {}))
               .pairsOf(db.inTransaction(() -> Table.load(db, TableName.parse("t"))), null)
               .get(0);
-      KeyMender mender =
-          new KeyMender(
+      KeyRepairer mender =
+          new KeyRepairer(
               pair.target(),
               new RowReader() {
                 @Override
@@ -148,7 +148,7 @@ class RepairTest extends RepairedTest {
                 }
               },
               "operator");
-      mender.mend(List.of(List.of("1"), List.of("2"), List.of("3")));
+      mender.repair(List.of(List.of("1"), List.of("2"), List.of("3")));
     }
     assertThat(task.rows("t")).containsExactly("1|newer", "3|a", "4|edited");
   }

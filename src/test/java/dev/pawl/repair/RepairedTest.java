@@ -152,7 +152,7 @@ abstract class RepairedTest extends ScriptedTest {
                               .formatted(
                                   table.name().table(),
                                   table.state(),
-                                  Repairer.describe(table.mended()),
+                                  Repairer.describe(table.repaired()),
                                   table.state() == TableRepair.State.EQUAL
                                       ? ""
                                       : "; " + table.problem())));

@@ -34,7 +34,7 @@ enum Feature {
   IDLE_ACCEPTS,
   MIRRORS,
   FOREIGN_KEY,
-  /** The mirrors' foreign key rests. */
+  /** The mirrors' foreign key does not fire. */
   REPLICA,
   /** The accounts are in two partitions, which are published under their own names. */
   PARTITIONED,

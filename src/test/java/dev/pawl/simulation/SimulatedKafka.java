@@ -182,7 +182,8 @@ final class SimulatedKafka implements KafkaMetadata {
   }
 
   @Override
-  public long nextCommitted(Partition partition, long from, long to) {
+  public Map<Partition, Long> nextCommitted(
+      Map<Partition, Long> from, Map<Partition, LogRange> ranges) {
     return from;
   }
 

@@ -8,8 +8,8 @@ import dev.pawl.postgres.MetadataSchema;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.jdbc.SqlFailure;
 import dev.pawl.postgres.table.Table;
-import dev.pawl.repair.KeyMender;
-import dev.pawl.repair.KeylessMender;
+import dev.pawl.repair.KeyRepairer;
+import dev.pawl.repair.KeylessRepairer;
 import dev.pawl.repair.RepairTransaction;
 import dev.pawl.source.ReadPoint;
 import dev.pawl.stack.Database;
@@ -57,17 +57,17 @@ record SimulatedRepair(Table table, SourceModel model, SimulatedDebezium debeziu
                   .toList(),
               Map.of());
       if (table.state.lacksKey()) {
-        return !new KeylessMender(rows, source, List.of(0), "operator")
-            .mend(count -> race.run())
+        return !new KeylessRepairer(rows, source, List.of(0), "operator")
+            .repair(count -> race.run())
             .isNothing();
       }
-      KeyMender mender = new KeyMender(rows, source, "operator");
-      mender.mend(
+      KeyRepairer mender = new KeyRepairer(rows, source, "operator");
+      mender.repair(
           IntStream.range(0, Workload.KEYS)
               .filter(id -> random.nextInt(3) > 0)
               .mapToObj(id -> List.of(Integer.toString(id)))
               .toList());
-      return !mender.mended().isNothing();
+      return !mender.repaired().isNothing();
     } catch (RepairTransaction.TableChanged | CancellationException e) {
       return true;
     } catch (SqlFailure e) {

@@ -13,12 +13,12 @@ public final class Docs {
     return Unchecked.get(() -> Files.readString(Path.of(page)));
   }
 
-  /** A page's code blocks of one language. */
+  /** A page's code blocks of one language, without the indent of a list item. */
   public static List<String> blocks(String page, String language) {
-    return Pattern.compile("```" + language + "\n(.*?)```", Pattern.DOTALL)
+    return Pattern.compile("(?ms)^( *)```" + language + "\n(.*?)^ *```")
         .matcher(text(page))
         .results()
-        .map(block -> block.group(1))
+        .map(block -> block.group(2).replaceAll("(?m)^" + block.group(1), ""))
         .toList();
   }
 

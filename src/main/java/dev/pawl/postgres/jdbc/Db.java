@@ -313,7 +313,7 @@ public final class Db implements AutoCloseable {
     }
   }
 
-  /** Lets ordinary triggers and foreign keys rest, until the transaction ends. */
+  /** Turns ordinary triggers and foreign keys off until the transaction ends. */
   public void actAsReplica() {
     update("SELECT set_config('session_replication_role', 'replica', true)");
   }

@@ -71,7 +71,7 @@ record Baseline(
 
   /** The condition that entry {@code v} is one of its reads. */
   String hasRead() {
-    return "(%s AND v._pawl_seen = %s)".formatted(Ledger.IS_READ, positionSql());
+    return "(%s AND v._pawl_seen = %s)".formatted(Ledger.IS_READ, Db.literal(position));
   }
 
   /**
@@ -91,7 +91,7 @@ record Baseline(
             openedTime,
             Ledger.IS_READ,
             began,
-            positionSql(),
+            Db.literal(position),
             olderThan,
             startUp,
             wasSentLater());
@@ -100,9 +100,5 @@ record Baseline(
   /** The condition that the record of entry {@code v} was sent after its first read. */
   String wasSentLater() {
     return sentAt == 0 ? "false" : "v._pawl_sent > " + sentAt;
-  }
-
-  private String positionSql() {
-    return Db.literal(position);
   }
 }

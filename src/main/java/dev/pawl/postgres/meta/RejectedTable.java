@@ -194,11 +194,11 @@ public final class RejectedTable {
         partition.topic(),
         partition.number(),
         offsets.stream().mapToLong(Long::longValue).toArray());
-    clearDoubtsOfMended(db, connector);
+    clearDoubtsOfAppliedSince(db, connector);
   }
 
   /** Ends the doubts of the tables whose rejected records have all been applied since. */
-  public static void clearDoubtsOfMended(Db db, String connector) {
+  public static void clearDoubtsOfAppliedSince(Db db, String connector) {
     db.update(
         """
         DELETE FROM pawl.doubts d USING pawl.tables t

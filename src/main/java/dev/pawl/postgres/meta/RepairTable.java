@@ -7,7 +7,7 @@ import dev.pawl.source.Position;
 import java.util.Map;
 import java.util.stream.Collectors;
 
-/** `pawl.repairs`: the reads of the source that mended versions come from. */
+/** `pawl.repairs`: the reads of the source that repaired versions come from. */
 public final class RepairTable {
   private RepairTable() {}
 

@@ -129,7 +129,7 @@ public final class StopTable {
                               + " waits with "
                               + row.getString(4)
                               + ", which is paused",
-                          "mend that fault, and this goes on by itself")
+                          "fix that fault, and this goes on by itself")
                       .awaiting(Stop.Awaits.A_PAUSED_TABLE)),
           connector);
     }

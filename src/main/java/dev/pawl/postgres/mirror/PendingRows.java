@@ -206,7 +206,7 @@ public final class PendingRows implements PendingRowStore {
     }
     List<PendingTable> waiting = new ArrayList<>();
     for (PendingTable table : tables) {
-      RefusedRows.forgetMended(table);
+      RefusedRows.forgetAppliedSince(table);
       if (count(List.of(table), 1) > 0) {
         waiting.add(table);
       } else {

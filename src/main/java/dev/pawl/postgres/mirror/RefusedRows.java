@@ -47,7 +47,7 @@ public final class RefusedRows {
                                         table.name,
                                         row.getBoolean(5) ? "delete" : "row",
                                         refused.get(row.getLong(1))),
-                                "mend the target's rows or drop the constraint, then restart the task; or skip this record, or set mirror.role=replica or errors.tolerance=all")
+                                "fix the target's rows or drop the constraint, then restart the task; or skip this record, or set mirror.role=replica or errors.tolerance=all")
                             .at(
                                 new Stop.RecordSite(
                                     new Partition(row.getString(2), row.getInt(3)),
@@ -69,7 +69,7 @@ public final class RefusedRows {
   }
 
   /** Takes out of `pawl.rejected` the rows that have been written or replaced. */
-  static void forgetMended(PendingTable waiting) {
+  static void forgetAppliedSince(PendingTable waiting) {
     TableName name = waiting.table().name;
     String listed = "pawl.rejected WHERE waits AND schema_name = ? AND table_name = ?";
     if (waiting.db().exists("SELECT FROM " + listed, name.schema(), name.table())) {
@@ -81,7 +81,8 @@ public final class RefusedRows {
               name.schema(),
               name.table(),
               Trouble.SET_ASIDE.code);
-      RejectedTable.clearDoubtsOfMended(waiting.db(), requireNonNull(waiting.table().connector));
+      RejectedTable.clearDoubtsOfAppliedSince(
+          waiting.db(), requireNonNull(waiting.table().connector));
     }
   }
 

@@ -119,7 +119,7 @@ public record Relation(
           row ->
               requireNonNull(byOid.get(row.getLong(8)))
                   .columns
-                  .put(row.getString(1), attribute(row)),
+                  .put(row.getString(1).intern(), attribute(row)),
           oids);
       db.each(
           UNIQUE_KEYS,
@@ -142,7 +142,7 @@ public record Relation(
 
   private static Attribute attribute(ResultSet row) throws SQLException {
     return new Attribute(
-        row.getString(1),
+        row.getString(1).intern(),
         ColumnType.of(row.getString(2)),
         row.getBoolean(3),
         row.getBoolean(4),

@@ -19,7 +19,6 @@ import dev.pawl.schema.RowMapping;
 import java.util.ArrayList;
 import java.util.IdentityHashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
@@ -63,7 +62,7 @@ public final class RowScreen {
   private final Db db;
   private final Table table;
   private final TableWrite write;
-  private final Map<DecodedRecord, Stop> refusals = new IdentityHashMap<>();
+  private final IdentityHashMap<DecodedRecord, Stop> refusals = new IdentityHashMap<>();
   private List<Sent> rows;
 
   public RowScreen(Db db, Table table, TableWrite write) {
@@ -77,11 +76,11 @@ public final class RowScreen {
     return new Stop(
         StopCode.UNSTORABLE_VALUE,
         table + " refused the row (" + why + ")",
-        "relax the constraint and restart the task, or mend the row at the source and skip this record or set errors.tolerance=all");
+        "relax the constraint and restart the task, or fix the row at the source and skip this record or set errors.tolerance=all");
   }
 
   /** Each check sees only the rows that have passed those before it, so that its casts are safe. */
-  public Map<DecodedRecord, Stop> refusals() {
+  public IdentityHashMap<DecodedRecord, Stop> refusals() {
     Stream.concat(
             table.columns.stream()
                 .filter(column -> !column.type().equals(ColumnType.TEXT))
@@ -89,7 +88,7 @@ public final class RowScreen {
             LosslessCastCheck.ofAll(write.casts()).stream())
         .forEach(this::check);
     Relation mirror = table.named;
-    // A trigger can mend a row before its constraints see it.
+    // A trigger can fix a row before its constraints see it.
     if (table.state.mirror()
         && !table.state.lacksKey()
         && mirror != null

@@ -251,7 +251,7 @@ public final class Table {
     if (!relation.isUniqueOn(keyColumns)) {
       throw new StopException(
           Stop.invalidTarget(
-              sql(suffix) + " has no unique key on " + keyColumns,
+              sql(suffix) + " has no unique key on " + Identifiers.listed(keyColumns),
               "run CREATE UNIQUE INDEX ON "
                   + sql(suffix)
                   + " ("

@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The columns that the versions have besides the source's. Each is named `_pawl_` and its name
- * here, and docs/tables.md explains them.
+ * here, and docs/relations.md explains them.
  *
  * <p>The widest come first, so that a row needs no padding. The usual value of a column is stored
  * as NULL, which takes no room. Format 1 made the integers as bigint, of which the low half counts.

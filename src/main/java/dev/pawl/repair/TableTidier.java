@@ -27,7 +27,7 @@ import java.util.stream.Collectors;
 /**
  * The parts of a repair that write no row of the source's. Each works in a transaction of its own.
  */
-record Upkeep(Db db, String actor) {
+record TableTidier(Db db, String actor) {
   /**
    * Gives a table what the source's rows need before a record has asked for it: wider columns, and
    * the numbers of new partitions. Returns whether it changed anything.

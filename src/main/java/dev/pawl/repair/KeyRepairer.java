@@ -35,7 +35,7 @@ import org.jspecify.annotations.Nullable;
  * still the one that it noted. So it holds no lock while it reads, and undoes no change that came
  * meanwhile.
  */
-public final class KeyMender {
+public final class KeyRepairer {
   /** Finding a refused row takes many tries, so a table that refuses more is given up. */
   private static final int MAX_REFUSALS = 100;
 
@@ -43,18 +43,18 @@ public final class KeyMender {
   private final RowReader source;
   private final RepairTransaction transaction;
   private final Db db;
-  private HistoryCounts mended = HistoryCounts.NONE;
+  private HistoryCounts repaired = HistoryCounts.NONE;
   private final List<String> refusals = new ArrayList<>();
 
-  public KeyMender(TargetRows target, RowReader source, String actor) {
+  public KeyRepairer(TargetRows target, RowReader source, String actor) {
     this.target = target;
     this.source = source;
     db = target.db();
     transaction = new RepairTransaction(target, actor);
   }
 
-  public HistoryCounts mended() {
-    return mended;
+  public HistoryCounts repaired() {
+    return repaired;
   }
 
   /** Why the target refused a row, for each one that it did. */
@@ -63,16 +63,16 @@ public final class KeyMender {
   }
 
   /**
-   * Mends what it can, in one transaction unless the target refuses that. A key that changes
+   * Repairs what it can, in one transaction unless the target refuses that. A key that changes
    * meanwhile is left for another time.
    */
-  public void mend(List<List<String>> keys) {
+  public void repair(List<List<String>> keys) {
     if (keys.isEmpty() || refusals.size() >= MAX_REFUSALS) {
       return;
     }
     String refusal = null;
     try {
-      mended = mended.plus(attempt(keys));
+      repaired = repaired.plus(attempt(keys));
       return;
     } catch (WriteConflictException e) {
       // It is no fault of the row's.
@@ -85,8 +85,8 @@ public final class KeyMender {
       refusal = e.getMessage();
     }
     if (keys.size() > 1) {
-      mend(keys.subList(0, keys.size() / 2));
-      mend(keys.subList(keys.size() / 2, keys.size()));
+      repair(keys.subList(0, keys.size() / 2));
+      repair(keys.subList(keys.size() / 2, keys.size()));
     } else if (refusal != null) {
       refusals.add(refusal);
     }

@@ -26,15 +26,15 @@ import java.util.function.LongConsumer;
  * <p>A change of such a table cannot be told from what a repair wrote in its place. So the whole
  * table is read at one point, which then stands in for every change that it saw.
  */
-public record KeylessMender(
+public record KeylessRepairer(
     TargetRows target, RowReader source, List<Integer> sources, String actor) {
   /**
-   * Mends the table in one transaction, or not at all if it has had news that the read lacks.
+   * Repairs the table in one transaction, or not at all if it has had news that the read lacks.
    *
    * @param beforeWriting is given the number of the source's rows, and may wait for changes that
    *     are on their way
    */
-  public HistoryCounts mend(LongConsumer beforeWriting) {
+  public HistoryCounts repair(LongConsumer beforeWriting) {
     Db db = target.db();
     try {
       return db.inTransaction(
