@@ -31,6 +31,8 @@
       <source>src/assembly/manifest.json</source>
       <filtered>true</filtered>
     </file>
+    <file><source>README.md</source></file>
+    <file><source>CHANGELOG.md</source></file>
     <file>
       <source>LICENSE</source>
       <outputDirectory>doc</outputDirectory>

@@ -161,7 +161,7 @@ final class SettingDefinitions {
               "origin",
               ValidString.in("origin", "replica"),
               MEDIUM,
-              "With `replica`, a mirror's triggers and foreign keys do not fire while Pawl writes, as in logical replication.")
+              "With `replica`, a mirror's triggers and foreign keys do not fire while Pawl writes, as in logical replication. Pawl's role then needs `GRANT SET ON PARAMETER session_replication_role`.")
           .define(
               "table.failure.handling",
               STRING,

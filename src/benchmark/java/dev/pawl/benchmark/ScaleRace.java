@@ -112,7 +112,15 @@ final class ScaleRace {
     Database source = backlog.source();
     source.run(
         "INSERT INTO visits SELECT " + VISIT + " FROM generate_series(1, " + rows + ") k; ANALYZE");
-    try (Connector debezium = registry.converting(backlog.debeziumSettings(worker, 4)).deploy()) {
+    try (Connector debezium =
+        registry
+            .converting(backlog.debeziumSettings(worker, 4))
+            .with(
+                "key.converter.apicurio.registry.auto-register",
+                "true",
+                "value.converter.apicurio.registry.auto-register",
+                "true")
+            .deploy()) {
       backlog.awaitPublished(worker, debezium, rows);
     }
     backlog.dropSlot();

@@ -39,7 +39,7 @@ final class EraseCommand implements Runnable {
 
   @Override
   public void run() {
-    try (Db db = target.openInstalled();
+    try (Db db = target.openInstalled(!dryRun);
         ProgressLine progress = new ProgressLine()) {
       TableRegistry.requireKept(db, table.name());
       db.commit();

@@ -48,7 +48,7 @@ final class PruneCommand implements Runnable {
 
   @Override
   public void run() {
-    try (Db db = target.openInstalled();
+    try (Db db = target.openInstalled(!dryRun);
         ProgressLine progress = new ProgressLine()) {
       List<TableName> names = tables.isGiven() ? tables.keptIn(db) : TableRegistry.all(db);
       Pruner.Options options =

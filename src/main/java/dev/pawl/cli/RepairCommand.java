@@ -70,7 +70,7 @@ final class RepairCommand implements Callable<Integer> {
 
   @Override
   public Integer call() {
-    try (Db db = target.openInstalled();
+    try (Db db = target.openInstalled(!dryRun);
         Db sourceDb = SourceOptions.open(sourceUrl);
         ProgressLine progress = new ProgressLine()) {
       SourceDatabase source = new SourceDatabase(sourceDb);

@@ -36,9 +36,18 @@ final class TargetOptions {
 
   /** As {@link #open}, for a command that makes sense only where a connector has run. */
   Db openInstalled() {
+    return openInstalled(true);
+  }
+
+  /** A dry run that commits as it goes must not migrate, since old tasks would then fail. */
+  Db openInstalled(boolean mayMigrate) {
     Db db = open(false);
     if (!MetadataSchema.isInstalled(db)) {
       throw new InputException("Pawl has never written to this database. Check --url");
+    }
+    if (!mayMigrate && !MetadataSchema.isCurrent(db)) {
+      throw new InputException(
+          "schema pawl has an older release's format, which a dry run does not migrate. Upgrade the connector first");
     }
     MetadataSchema.install(db);
     return db;

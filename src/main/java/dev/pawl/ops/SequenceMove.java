@@ -1,5 +1,6 @@
 package dev.pawl.ops;
 
+import dev.pawl.model.InputException;
 import dev.pawl.postgres.jdbc.Db;
 import java.util.ArrayList;
 import java.util.List;
@@ -61,6 +62,12 @@ public record SequenceMove(String sequence, long value, String why) {
       }
       if (source != null
           && source.exists("SELECT WHERE to_regclass(?) IS NOT NULL", use.sequence())) {
+        if (!source.exists("SELECT WHERE has_sequence_privilege(?, 'SELECT')", use.sequence())) {
+          throw new InputException(
+              "the source's login may not read the sequence "
+                  + use.sequence()
+                  + ". As its owner, run there: GRANT SELECT ON ALL SEQUENCES IN SCHEMA <its schema> TO <the login>");
+        }
         wanted.addAll(
             source.list(
                 "SELECT last_value FROM " + use.sequence() + " WHERE is_called",

@@ -144,6 +144,7 @@ class GuidesIT {
       assertThat(guide.next())
           .contains("public.orders is equal to its source")
           .containsPattern(" 3\n");
+      guide.nextUntil("(?s)\"type\":\"source\".*\"type\":\"sink\"");
     }
   }
 
@@ -287,6 +288,14 @@ class GuidesIT {
       awaitEqual("orders");
       source.run("INSERT INTO orders (customer) VALUES (4)");
       guide.nextUntil("public.orders is equal");
+      Wait.until(
+          "a cutover names the right that it lacks",
+          () ->
+              shell()
+                  .run(
+                      "pawl cutover --url $URL --connector shop-sink --bootstrap-servers $BROKERS --source-url $SOURCE_URL")
+                  .err()
+                  .contains("may not read the sequence public.customers_id_seq"));
       assertThat(guide.nextUntil("The mirrors are the application's now"))
           .contains("orders_id_seq goes on after 4");
     }
