@@ -57,6 +57,8 @@ final class ScaleRace {
                     250))
             .start();
     ScaleRace race = new ScaleRace(worker);
+    System.out.printf(
+        "%nAt a usual size and at ten times that%n| Feature | Seconds | At ten times | Growth |%n");
     int[] sizes = {USUAL_ROWS, 10 * USUAL_ROWS};
     try (Apicurio registry = new Apicurio()) {
       IntStream.of(sizes).forEach(rows -> race.avroAndCommands(registry, rows));
@@ -67,21 +69,20 @@ final class ScaleRace {
     IntStream.of(sizes).forEach(race::shards);
     IntStream.of(sizes).forEach(race::plan);
     worker.process().kill();
-    System.out.printf(
-        "%nAt a usual size and at ten times that%n| Feature | Seconds | At ten times | Growth |%n");
-    race.seconds.forEach(
-        (feature, both) ->
-            System.out.printf(
-                Locale.ROOT,
-                "| %s | %.1f | %.1f | %.1f |%n",
-                feature,
-                both.get(0),
-                both.get(1),
-                both.get(1) / both.get(0)));
   }
 
   private void note(String feature, double taken) {
-    seconds.computeIfAbsent(feature, none -> new ArrayList<>()).add(taken);
+    List<Double> both = seconds.computeIfAbsent(feature, none -> new ArrayList<>());
+    both.add(taken);
+    if (both.size() == 2) {
+      System.out.printf(
+          Locale.ROOT,
+          "| %s | %.1f | %.1f | %.1f |%n",
+          feature,
+          both.get(0),
+          taken,
+          taken / both.get(0));
+    }
   }
 
   private void time(String feature, Runnable work) {
@@ -165,7 +166,12 @@ final class ScaleRace {
                               .append("scores", List.of(i % 5, i % 11))
                               .append("client", new Document("weight", i / 7.0)))
                   .toList());
-      try (Connector debezium = backlog.debeziumSettings(worker, 4).reading(mongo).deploy()) {
+      try (Connector debezium =
+          backlog
+              .debeziumSettings(worker, 4)
+              .reading(mongo)
+              .with("poll.interval.ms", null)
+              .deploy()) {
         Wait.until(
             "the documents are published",
             Duration.ofMinutes(10),

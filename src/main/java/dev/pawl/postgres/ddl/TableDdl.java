@@ -60,8 +60,9 @@ public final class TableDdl {
     if (lacksKey) {
       columns.put(TableState.ROW_ID, "bytea");
     }
+    // The free space lets most updates stay on their page, where they touch no index.
     db.update(
-        "CREATE TABLE %s (%s, %s, PRIMARY KEY (%s)) WITH (fillfactor = 85)"
+        "CREATE TABLE %s (%s, %s, PRIMARY KEY (%s)) WITH (fillfactor = 83)"
             .formatted(
                 table.sql(Identifiers.VERSIONS),
                 Identifiers.join(
