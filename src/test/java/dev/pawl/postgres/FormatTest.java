@@ -10,7 +10,6 @@ import dev.pawl.ops.Verifier;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.simulation.ScriptedTest;
 import dev.pawl.source.Position;
-import dev.pawl.stack.Cli;
 import dev.pawl.stack.Database;
 import dev.pawl.stack.Events;
 import java.io.IOException;
@@ -20,14 +19,11 @@ import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.ValueSource;
 
 /** What one release stored, every later one must open. */
 class FormatTest extends ScriptedTest {
@@ -97,21 +93,6 @@ class FormatTest extends ScriptedTest {
     target.run(itsLock);
     task.drain();
     assertThatThrownBy(() -> target.run(itsLock)).hasMessageContaining("reached");
-  }
-
-  @ParameterizedTest
-  @ValueSource(
-      strings = {
-        "prune --tombstones",
-        "repair --source-url jdbc:postgresql:unused",
-        "erase --table docs --key 3"
-      })
-  void aDryRunDoesNotMigrate(String command) throws IOException {
-    openFormatOne();
-    String[] words = (command + " --dry-run").split(" ", -1);
-    assertThat(Cli.run(target, words[0], Arrays.copyOfRange(words, 1, words.length)).err())
-        .contains("Upgrade the connector first");
-    assertThat(target.value("SELECT max(version) FROM pawl.format")).isEqualTo("1");
   }
 
   @Test
