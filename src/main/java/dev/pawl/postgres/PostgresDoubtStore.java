@@ -159,7 +159,9 @@ record PostgresDoubtStore(Db db, String connector) implements DoubtStore {
 
   /** A snapshot settles the doubts from before it if no row is left from before it. */
   void clearSettled(TableSnapshot snapshot) {
-    if (snapshot.lacksReads() || DoubtTable.note(db, snapshot.table()).isEmpty()) {
+    if (snapshot.lacksReads()
+        || DoubtTable.note(db, snapshot.table()).stream()
+            .noneMatch(noted -> Doubt.ABOUT_EARLIER_ROWS.contains(noted.doubt()))) {
       return;
     }
     Table table = Table.load(db, snapshot.table());

@@ -1,5 +1,7 @@
 package dev.pawl.postgres;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.pawl.catalog.Identifiers;
 import dev.pawl.model.Stop;
 import dev.pawl.model.StopCode;
@@ -20,18 +22,19 @@ import dev.pawl.postgres.table.BulkDelete;
 import dev.pawl.postgres.table.SourceScope;
 import dev.pawl.postgres.table.Table;
 import dev.pawl.postgres.table.VersionColumn;
+import dev.pawl.schema.TableState;
 import dev.pawl.source.Position;
 import dev.pawl.sweep.SweepMark;
 import dev.pawl.sweep.SweepPolicy;
 import dev.pawl.sweep.TableSnapshot;
 import dev.pawl.target.SnapshotStore;
 import java.util.ArrayList;
-import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -59,80 +62,90 @@ public record PostgresSnapshotStore(Db db, String connector, PendingRows pending
   }
 
   @Override
-  public SweepPolicy.Risk risk(TableSnapshot snapshot, Set<Integer> origins) {
-    Table table = Table.load(db, snapshot.table());
-    if (table.versions == null || table.storage.relation() == null) {
-      return SweepPolicy.Risk.NONE;
-    }
-    String query =
-        """
-        SELECT max(CASE WHEN NOT missing THEN 0 WHEN was_read OR origin IS NULL OR origin <> ALL (?) THEN 1 ELSE 2 END) FROM (
-          SELECT %1$s, bool_or(NOT _pawl_deleted AND (%2$s < ? OR %4$s)), bool_or(%2$s >= ?) FROM %3$s v WHERE %5$s GROUP BY 1) AS p(origin, missing, was_read)
-        """
-            .formatted(
-                VersionColumn.ORIGIN_OF_V,
-                VersionColumn.HIGHEST,
-                table.sql(Identifiers.VERSIONS),
-                READ_FROM_ANOTHER_LOG,
-                scope(table, snapshot));
-    byte[] position = snapshot.position().bytes();
+  public List<SweepPolicy.Exposure> exposures(List<TableSnapshot> snapshots) {
+    Map<TableName, Table> tables = load(snapshots.stream());
+    Map<Table, Boolean> unversioned = new HashMap<>();
     return db.withDefaultPlanner(
-        () -> {
-          long worst =
-              db.number(
-                  query,
-                  origins.stream().mapToInt(Integer::intValue).toArray(),
-                  position,
-                  position,
-                  snapshot.began(),
-                  position);
-          // Rows without a key go to any partition, so one that has had no read shows nothing.
-          if (worst == 2 && !snapshot.keyless()) {
-            return SweepPolicy.Risk.ALL_READS_LATE;
-          }
-          return worst > 0 || table.storage.hasRowsWithoutVersions(db)
-              ? SweepPolicy.Risk.SOME_READS_LATE
-              : SweepPolicy.Risk.NONE;
-        });
+        () ->
+            snapshots.stream()
+                .map(
+                    snapshot ->
+                        exposure(
+                            requireNonNull(tables.get(snapshot.table())), snapshot, unversioned))
+                .toList());
+  }
+
+  private Map<TableName, Table> load(Stream<TableSnapshot> snapshots) {
+    List<TableName> names = snapshots.map(TableSnapshot::table).distinct().toList();
+    return Table.load(db, names).stream()
+        .collect(Collectors.toMap(table -> table.name, table -> table));
+  }
+
+  /**
+   * Notes in {@code unversioned} whether a table has rows without versions, for its other shards.
+   */
+  private SweepPolicy.Exposure exposure(
+      Table table, TableSnapshot snapshot, Map<Table, Boolean> unversioned) {
+    if (table.versions == null || table.storage.relation() == null) {
+      return SweepPolicy.Exposure.NONE;
+    }
+    byte[] position = snapshot.position().bytes();
+    List<Optional<Integer>> losing =
+        db.list(
+            """
+        SELECT CASE WHEN NOT bool_or(%2$s >= ?) THEN %1$s END FROM %3$s v WHERE %5$s
+        GROUP BY %1$s HAVING bool_or(NOT _pawl_deleted AND (%2$s < ? OR %4$s))
+        """
+                .formatted(
+                    VersionColumn.ORIGIN_OF_V,
+                    VersionColumn.HIGHEST,
+                    table.sql(Identifiers.VERSIONS),
+                    READ_FROM_ANOTHER_LOG,
+                    scope(table, snapshot)),
+            row -> Optional.ofNullable(row.getObject(1, Integer.class)),
+            position,
+            position,
+            position,
+            snapshot.began());
+    return new SweepPolicy.Exposure(
+        !losing.isEmpty()
+            || unversioned.computeIfAbsent(
+                table, absent -> table.storage.hasRowsWithoutVersions(db)),
+        // Rows without a key go to any partition, so one that has had no read shows nothing.
+        snapshot.keyless()
+            ? Set.of()
+            : losing.stream().flatMap(Optional::stream).collect(Collectors.toSet()));
   }
 
   @Override
   public Map<TableSnapshot, String> sweep(List<SweepPolicy.Sweep> sweeps) {
-    List<TableName> due =
+    Map<TableName, List<SweepPolicy.Sweep>> due =
         sweeps.stream()
             .filter(SweepPolicy.Sweep::isDue)
-            .map(sweep -> sweep.snapshot().table())
-            .distinct()
-            .toList();
-    TableRegistry.lockAlone(db, due);
+            .collect(Collectors.groupingBy(sweep -> sweep.snapshot().table()));
+    TableRegistry.lockAlone(db, due.keySet());
     if (!due.isEmpty()) {
       pending.lock();
     }
-    List<TableName> childrenFirst =
-        MirrorOrder.childrenFirst(due.stream().map(name -> Table.load(db, name)).toList()).stream()
-            .map(table -> table.name)
-            .toList();
-    List<SweepPolicy.Sweep> ordered =
-        sweeps.stream()
-            .sorted(
-                Comparator.comparingInt(sweep -> childrenFirst.indexOf(sweep.snapshot().table())))
+    List<List<SweepPolicy.Sweep>> byTable =
+        MirrorOrder.childrenFirst(Table.load(db, List.copyOf(due.keySet()))).stream()
+            .map(table -> requireNonNull(due.get(table.name)))
             .toList();
     Map<TableSnapshot, String> blocked = new HashMap<>();
     // Together they can get past deferrable keys that refer to each other.
-    if (whyBlocked(() -> ordered.forEach(this::sweep)) != null) {
-      for (SweepPolicy.Sweep sweep : ordered) {
-        Optional.ofNullable(whyBlocked(() -> sweep(sweep)))
+    if (whyBlocked(() -> byTable.forEach(this::sweepTable)) != null) {
+      for (SweepPolicy.Sweep sweep : byTable.stream().flatMap(List::stream).toList()) {
+        Optional.ofNullable(whyBlocked(() -> sweepTable(List.of(sweep))))
             .ifPresent(why -> blocked.put(sweep.snapshot(), why));
       }
     }
+    List<SweepPolicy.Sweep> done =
+        sweeps.stream().filter(sweep -> !blocked.containsKey(sweep.snapshot())).toList();
+    done.forEach(sweep -> SnapshotTable.tickOff(db, sweep.snapshot(), sweep.everyMissingKey()));
     return db.withDefaultPlanner(
         () -> {
           new PostgresDoubtStore(db, connector)
-              .afterSnapshots(
-                  ordered.stream()
-                      .map(SweepPolicy.Sweep::snapshot)
-                      .filter(snapshot -> !blocked.containsKey(snapshot))
-                      .toList());
+              .afterSnapshots(done.stream().map(SweepPolicy.Sweep::snapshot).toList());
           return blocked;
         });
   }
@@ -164,10 +177,16 @@ public record PostgresSnapshotStore(Db db, String connector, PendingRows pending
     }
   }
 
-  private void sweep(SweepPolicy.Sweep sweep) {
-    TableSnapshot snapshot = sweep.snapshot();
-    if (sweep.isDue()) {
-      Table table = Table.load(db, snapshot.table()).requireSound();
+  private void sweepTable(List<SweepPolicy.Sweep> sweeps) {
+    Table table = Table.load(db, sweeps.get(0).snapshot().table()).requireSound();
+    markSwept(
+        table,
+        sweeps.stream()
+            .filter(SweepPolicy.Sweep::everyMissingKey)
+            .map(SweepPolicy.Sweep::snapshot)
+            .toList());
+    for (SweepPolicy.Sweep sweep : sweeps) {
+      TableSnapshot snapshot = sweep.snapshot();
       long batch = AuditLog.nextId(db);
       HistoryCounts counts =
           sweep.everyMissingKey() || snapshot.keyless()
@@ -184,7 +203,24 @@ public record PostgresSnapshotStore(Db db, String connector, PendingRows pending
             "keys missing from a snapshot of " + table.name);
       }
     }
-    SnapshotTable.tickOff(db, snapshot, sweep.everyMissingKey());
+  }
+
+  /** Comes before the deletes of every key that some snapshots of a table lack. */
+  private void markSwept(Table table, List<TableSnapshot> snapshots) {
+    if (snapshots.isEmpty() || table.state.lacksKey()) {
+      return;
+    }
+    table.storage.adoptRows(db);
+    TableState state = table.state;
+    for (TableSnapshot snapshot : snapshots) {
+      state =
+          state.withSource(
+              snapshot.source(),
+              state
+                  .source(snapshot.source())
+                  .withSweep(new SweepMark(snapshot.position(), snapshot.olderThan())));
+    }
+    TableRegistry.save(db, table.name, table.connector, table.topics, state);
   }
 
   /**
@@ -227,18 +263,18 @@ public record PostgresSnapshotStore(Db db, String connector, PendingRows pending
       return Optional.empty();
     }
     long batch = AuditLog.nextId(db);
-    if (Table.take(db, name).requireSound().state.replica()) {
+    Table table = Table.take(db, name).requireSound();
+    if (table.state.replica()) {
       db.actAsReplica();
     }
     sweeps.pending.lock();
+    sweeps.markSwept(table, last);
     List<HistoryCounts> swept = new ArrayList<>();
     String blocked =
         sweeps.whyBlocked(
             () ->
                 last.forEach(
-                    snapshot ->
-                        swept.add(
-                            sweeps.deleteMissing(Table.load(db, name), snapshot, true, batch))));
+                    snapshot -> swept.add(sweeps.deleteMissing(table, snapshot, true, batch))));
     if (blocked != null) {
       throw new StopException(
           Stop.invalidTarget(
@@ -275,18 +311,7 @@ public record PostgresSnapshotStore(Db db, String connector, PendingRows pending
       return new SnapshotSwitch(new Ledger(db, table), snapshot.source())
           .to(snapshot, isWhole, pending, table.state.history() ? batch : null);
     }
-    table.storage.adoptRows(db);
-    TableRegistry.save(
-        db,
-        table.name,
-        table.connector,
-        table.topics,
-        table.state.withSource(
-            snapshot.source(),
-            table
-                .state
-                .source(snapshot.source())
-                .withSweep(new SweepMark(snapshot.position(), snapshot.olderThan()))));
+
     byte[] position = snapshot.position().bytes();
     return markDeleted(
         table,

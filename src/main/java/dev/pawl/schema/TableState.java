@@ -223,30 +223,32 @@ public record TableState(
   public Map<String, String> aliasesByColumn() {
     Map<String, String> aliases = new HashMap<>();
     shardColumns.forEach(column -> aliases.put(column, column));
+    List<FieldBinding> last = List.of();
     for (SourceTable source : sources) {
-      source
-          .shapes()
-          .forEach(
-              shape ->
-                  shape
-                      .bindings()
-                      .forEach(
-                          binding ->
-                              // A source table that is still to rename a column must not bring its
-                              // old name back.
-                              aliases.merge(
-                                  binding.column(),
-                                  binding.shownAs(),
-                                  (earlier, later) ->
-                                      Identifiers.column(earlier).equals(binding.column())
-                                              && !Identifiers.column(later).equals(binding.column())
-                                          ? earlier
-                                          : later)));
+      for (RecordedShape shape : source.shapes()) {
+        // Most shards have just what the one before them has.
+        if (!shape.bindings().equals(last)) {
+          shape.bindings().forEach(binding -> addAlias(binding, aliases));
+        }
+        last = shape.bindings();
+      }
     }
     if (mirror) {
       aliases.keySet().removeAll(omittedColumns());
     }
     return aliases;
+  }
+
+  /** A source table that is still to rename a column must not bring its old name back. */
+  private static void addAlias(FieldBinding binding, Map<String, String> aliases) {
+    aliases.merge(
+        binding.column(),
+        binding.shownAs(),
+        (earlier, later) ->
+            Identifiers.column(earlier).equals(binding.column())
+                    && !Identifiers.column(later).equals(binding.column())
+                ? earlier
+                : later);
   }
 
   /** Those that the field lists now leave out. In a mirror they are the user's again. */

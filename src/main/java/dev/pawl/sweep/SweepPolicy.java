@@ -7,6 +7,7 @@ import dev.pawl.source.Position;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
 
 /**
@@ -34,14 +35,14 @@ public record SweepPolicy(List<TableSnapshot> snapshots, boolean reconcile) {
     }
   }
 
-  /** What a sweep would lose if some partitions were still to get reads. */
-  public enum Risk {
-    /** The table has no key to sweep. */
-    NONE,
-    /** It has some, and their reads could be the last that a partition is still to get. */
-    SOME_READS_LATE,
-    /** A partition has keys to sweep, and has had no read at all. */
-    ALL_READS_LATE
+  /**
+   * The keys that a sweep would remove now, whose reads may only be late.
+   *
+   * @param any whether there are some
+   * @param unread the origins of the partitions that have such keys, and have had no read at all
+   */
+  public record Exposure(boolean any, Set<Integer> unread) {
+    public static final Exposure NONE = new Exposure(false, Set.of());
   }
 
   /** The sweeps of the complete snapshots that have not had theirs. */

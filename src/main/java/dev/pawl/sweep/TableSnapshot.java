@@ -1,9 +1,12 @@
 package dev.pawl.sweep;
 
 import dev.pawl.checkpoint.Checkpoint;
+import dev.pawl.model.Partition;
 import dev.pawl.model.TableName;
 import dev.pawl.source.Position;
 import java.util.List;
+import java.util.Map;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -35,14 +38,23 @@ public record TableSnapshot(
     boolean reconciled,
     boolean lacksReads,
     int endedOn,
-    List<String> topics) {
+    Set<String> topics) {
+  /** Those among some partitions on which a read may still come. */
+  public List<Partition> unproven(
+      List<Partition> partitions, Map<Partition, Checkpoint> checkpoints) {
+    return partitions.stream()
+        .filter(partition -> topics.contains(partition.topic()))
+        .filter(partition -> !hasAllReadsOf(checkpoints.get(partition)))
+        .toList();
+  }
 
   /**
    * Whether a partition has shown, by a record that was sent after them, that no read is to come.
    */
-  public boolean hasAllReadsOf(Checkpoint checkpoint) {
-    return checkpoint.origin() == endedOn
-        || position.isBelow(checkpoint.reached().position().withOrdinal(0));
+  private boolean hasAllReadsOf(@Nullable Checkpoint checkpoint) {
+    return checkpoint != null
+        && (checkpoint.origin() == endedOn
+            || position.isBelow(checkpoint.reached().position().withOrdinal(0)));
   }
 
   boolean isOfSameTable(TableSnapshot other) {

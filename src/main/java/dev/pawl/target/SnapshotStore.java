@@ -4,15 +4,14 @@ import dev.pawl.sweep.SweepPolicy;
 import dev.pawl.sweep.TableSnapshot;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 
 /** The full snapshots that a connector's tables have had, and their sweeps. */
 public interface SnapshotStore {
   /** Lowest first. */
   List<TableSnapshot> read();
 
-  /** What a sweep would lose if the partitions of these origins were still to get reads. */
-  SweepPolicy.Risk risk(TableSnapshot snapshot, Set<Integer> origins);
+  /** What the sweep of each of some snapshots would remove now, in their order. */
+  List<SweepPolicy.Exposure> exposures(List<TableSnapshot> snapshots);
 
   /**
    * Runs sweeps whose reads are all in, children before their parents.

@@ -13,13 +13,13 @@ import dev.pawl.sweep.SweepPolicy;
 import dev.pawl.sweep.TableSnapshot;
 import dev.pawl.target.TargetConnection;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
-import java.util.HashSet;
+import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.TreeSet;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
@@ -41,9 +41,9 @@ final class SweepScheduler {
   private static final long LOOK_EVERY_MILLIS = 1_000;
   private static final long BLOCKED_RETRY_MILLIS = 5_000;
 
-  private record Id(TableName table, Position position) {
+  private record Id(TableName table, int source, Position position) {
     static Id of(TableSnapshot snapshot) {
-      return new Id(snapshot.table(), snapshot.position());
+      return new Id(snapshot.table(), snapshot.source(), snapshot.position());
     }
   }
 
@@ -53,7 +53,7 @@ final class SweepScheduler {
     long quietSince;
     long lookedAt;
     long assessedAt;
-    Set<Partition> unproven = Set.of();
+    List<Partition> unproven = List.of();
     Duration quiet = Duration.ZERO;
     boolean blocked;
     boolean paused;
@@ -146,69 +146,112 @@ final class SweepScheduler {
     if (!paused.containsAll(behind)) {
       return Set.of();
     }
-    Set<Id> ready = new HashSet<>();
+    Set<String> pausedTopics = behind.stream().map(Partition::topic).collect(Collectors.toSet());
     for (SweepPolicy.Sweep sweep : waiting) {
-      TableSnapshot snapshot = sweep.snapshot();
-      Pending state = pendingOf(snapshot);
-      state.paused =
-          behind.stream().anyMatch(partition -> snapshot.topics().contains(partition.topic()));
-      if (state.paused) {
-        continue;
-      }
-      if (!state.blocked) {
-        awaitUnproven(sweep, latest, checkpoints);
-      }
-      if (latest.readAt() >= state.notBefore) {
-        ready.add(Id.of(snapshot));
-      }
+      pendingOf(sweep.snapshot()).paused =
+          pausedTopics.stream().anyMatch(sweep.snapshot().topics()::contains);
     }
-    return ready;
+    awaitUnproven(
+        waiting.stream()
+            .filter(
+                sweep ->
+                    !pendingOf(sweep.snapshot()).paused && !pendingOf(sweep.snapshot()).blocked)
+            .toList(),
+        latest,
+        checkpoints);
+    return pending.entrySet().stream()
+        .filter(entry -> !entry.getValue().paused && latest.readAt() >= entry.getValue().notBefore)
+        .map(Map.Entry::getKey)
+        .collect(Collectors.toSet());
   }
 
-  /** Moves a snapshot's wait to when the partitions that have shown nothing have had their time. */
+  /**
+   * Moves each snapshot's wait to when the partitions that have shown nothing have had their time.
+   */
   private void awaitUnproven(
-      SweepPolicy.Sweep sweep, EndOffsets latest, Map<Partition, Checkpoint> checkpoints) {
-    TableSnapshot snapshot = sweep.snapshot();
-    Pending state = pendingOf(snapshot);
-    Set<Partition> unproven = new TreeSet<>();
-    Set<Integer> origins = new HashSet<>();
-    for (Partition partition : latest.extents().keySet()) {
-      Checkpoint checkpoint = checkpoints.get(partition);
-      if (snapshot.topics().contains(partition.topic())
-          && (checkpoint == null || !snapshot.hasAllReadsOf(checkpoint))) {
-        unproven.add(partition);
-        origins.add(checkpoint == null ? 0 : checkpoint.origin());
+      List<SweepPolicy.Sweep> sweeps, EndOffsets latest, Map<Partition, Checkpoint> checkpoints) {
+    List<Partition> partitions = latest.extents().keySet().stream().sorted().toList();
+    long now = clock.millis();
+    List<SweepPolicy.Sweep> toAssess = new ArrayList<>();
+    for (SweepPolicy.Sweep sweep : sweeps) {
+      Pending state = pendingOf(sweep.snapshot());
+      List<Partition> unproven = sweep.snapshot().unproven(partitions, checkpoints);
+      boolean longWait = state.quiet.compareTo(QUIET_WITHOUT_READS) >= 0;
+      if (!unproven.equals(state.unproven)
+          || (longWait && now - state.assessedAt > QUIET.toMillis())) {
+        state.unproven = unproven;
+        state.assessedAt = now;
+        state.quiet = Duration.ZERO;
+        if (!unproven.isEmpty()) {
+          toAssess.add(sweep);
+        }
       }
     }
-    long now = clock.millis();
-    boolean longWait = state.quiet.compareTo(QUIET_WITHOUT_READS) >= 0;
-    if (!unproven.equals(state.unproven)
-        || (longWait && now - state.assessedAt > QUIET.toMillis())) {
-      state.unproven = unproven;
-      state.assessedAt = now;
-      state.quiet =
-          unproven.isEmpty()
-              ? Duration.ZERO
-              : quietFor(target.snapshots().risk(snapshot, origins), sweep.isDue());
-    }
-    if (!state.quiet.isZero() && now - state.lookedAt > LOOK_EVERY_MILLIS) {
-      state.lookedAt = now;
-      Set<Partition> unwritable = context.kafka().unwritable(unproven);
-      state.quietSince = unwritable.isEmpty() ? state.quietSince : now;
-      state.cause =
-          unwritable.isEmpty()
-              ? "any late reads on " + unproven.iterator().next()
-              : unwritable.iterator().next() + " to take writes again";
-    }
-    state.notBefore = state.quietSince + state.quiet.toMillis();
+    assess(toAssess, checkpoints);
+    List<Pending> states = sweeps.stream().map(sweep -> pendingOf(sweep.snapshot())).toList();
+    lookForUnwritable(
+        states.stream()
+            .filter(state -> !state.quiet.isZero() && now - state.lookedAt > LOOK_EVERY_MILLIS)
+            .toList(),
+        now);
+    states.forEach(state -> state.notBefore = state.quietSince + state.quiet.toMillis());
   }
 
-  private Duration quietFor(SweepPolicy.Risk risk, boolean due) {
-    if (risk == SweepPolicy.Risk.NONE) {
-      return Duration.ZERO;
+  /**
+   * Sets how long each snapshot waits, by what its sweep would lose if reads were still to come.
+   */
+  private void assess(List<SweepPolicy.Sweep> sweeps, Map<Partition, Checkpoint> checkpoints) {
+    if (sweeps.isEmpty()) {
+      return;
     }
-    Duration quiet = risk == SweepPolicy.Risk.ALL_READS_LATE && due ? QUIET_WITHOUT_READS : QUIET;
-    return Collections.max(List.of(quiet, context.settings().holdGrace()));
+    Iterator<SweepPolicy.Exposure> exposures =
+        target
+            .snapshots()
+            .exposures(sweeps.stream().map(SweepPolicy.Sweep::snapshot).toList())
+            .iterator();
+    for (SweepPolicy.Sweep sweep : sweeps) {
+      Pending state = pendingOf(sweep.snapshot());
+      SweepPolicy.Exposure exposure = exposures.next();
+      if (exposure.any()) {
+        boolean mayBeStalled =
+            sweep.isDue()
+                && state.unproven.stream()
+                    .map(checkpoints::get)
+                    .anyMatch(
+                        checkpoint ->
+                            exposure
+                                .unread()
+                                .contains(checkpoint == null ? 0 : checkpoint.origin()));
+        state.quiet =
+            Collections.max(
+                List.of(
+                    mayBeStalled ? QUIET_WITHOUT_READS : QUIET, context.settings().holdGrace()));
+      }
+    }
+  }
+
+  /** A wait starts again for as long as one of its partitions refuses writes. */
+  private void lookForUnwritable(List<Pending> states, long now) {
+    if (states.isEmpty()) {
+      return;
+    }
+    Set<Partition> unwritable =
+        context
+            .kafka()
+            .unwritable(
+                states.stream()
+                    .flatMap(state -> state.unproven.stream())
+                    .collect(Collectors.toSet()));
+    for (Pending state : states) {
+      Partition stalled =
+          state.unproven.stream().filter(unwritable::contains).findFirst().orElse(null);
+      state.lookedAt = now;
+      state.quietSince = stalled == null ? state.quietSince : now;
+      state.cause =
+          stalled == null
+              ? "any late reads on " + state.unproven.get(0)
+              : stalled + " to take writes again";
+    }
   }
 
   private void sweep(Set<Id> ready) {

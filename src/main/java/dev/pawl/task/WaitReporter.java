@@ -78,6 +78,7 @@ final class WaitReporter {
                 wait ->
                     new NoticeStore.Wait(
                         wait.cause(), Instant.ofEpochMilli(wait.since()).toString()))
+            .distinct()
             .toList();
     long interval = lasting.equals(shown) ? RENEW_MILLIS : SHOW_AFTER_MILLIS;
     if (now - shownAt >= interval) {

@@ -4,9 +4,14 @@ import static dev.pawl.stack.Events.INT;
 import static dev.pawl.stack.Events.TEXT;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.pawl.model.TableName;
+import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.postgres.table.SourceScope;
+import dev.pawl.postgres.table.Table;
 import dev.pawl.simulation.ScriptedTest;
 import dev.pawl.stack.Events;
 import dev.pawl.stack.Events.Event;
+import java.util.List;
 import java.util.function.IntFunction;
 import org.apache.kafka.connect.data.SchemaBuilder;
 import org.junit.jupiter.api.Test;
@@ -173,6 +178,52 @@ class ManyIntoOneTest extends ScriptedTest {
         .containsExactly("a.public.t|1|a", "a.public.t|2|a", "b.public.t|2|b");
     assertThat(task.faults("t")).isEmpty();
     task.assertReplayChangesNothing();
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void anIndexFindsTheRowsOfOneAmongManyShards(boolean mirror) {
+    if (mirror) {
+      target.run(
+          "CREATE TABLE t (id int, v text, shard text, PRIMARY KEY (id, shard)); INSERT INTO t VALUES (9, 'old', 's3.public.t'), (9, 'old', 's4.public.t')");
+    }
+    task.with("shard.column", "shard").with("snapshot.reconcile", "true");
+    for (int i = 0; i < 12; i++) {
+      task.add("s" + i, of("s" + i, t.create(1, 1, "a")), of("s" + i, t.create(2, 2, "b")));
+    }
+    task.drain();
+    task.add("s0", of("s0", t.read(5, "last", 2, "b")))
+        .add("s3", of("s3", t.read(5, "last", 1, "a")))
+        .add("s5", of("s5", t.truncate(5)))
+        .drain();
+    assertThat(
+            target.rows(
+                "SELECT split_part(shard, '.', 1), array_agg(id ORDER BY id) FROM t GROUP BY 1 HAVING count(*) <> 2 ORDER BY 1"))
+        .isEqualTo(
+            mirror ? List.of("s0|{2}", "s3|{1}", "s4|{1,2,9}") : List.of("s0|{2}", "s3|{1}"));
+    assertThat(target.count("t WHERE shard LIKE 's5%'")).isZero();
+    try (Db db = Db.connect(target.address(), false, 60)) {
+      db.beginBatch();
+      String scope = new SourceScope(db, Table.load(db, TableName.parse("t")), 7).versions();
+      assertThat(db.texts("EXPLAIN SELECT * FROM t__versions v WHERE " + scope))
+          .anyMatch(line -> line.contains("Index Cond"));
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"t_low", "t_high"})
+  void aShardWaitsForItsLateReadsThoughAnotherHasNothingToLose(String exposed) {
+    task.with("table.name.map", ".*:t")
+        .with("shard.column", "shard")
+        .with("snapshot.reconcile", "true");
+    task.apply(low.create(1, 1, "a"), high.create(2, 1, "a"));
+    task.add(1, low.create(3, 2, "b").source("table", exposed)).drain();
+    task.add(0, low.read(9, "last_in_data_collection", 1, "a"), high.read(9, "last", 1, "a"));
+    task.pass(1_100);
+    task.pass(1_100);
+    assertThat(target.count("t")).isEqualTo(3);
+    task.drain();
+    assertThat(target.count("t")).isEqualTo(2);
   }
 
   @Test

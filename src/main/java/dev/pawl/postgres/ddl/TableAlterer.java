@@ -16,6 +16,7 @@ import dev.pawl.postgres.meta.TableRegistry;
 import dev.pawl.postgres.meta.UnappliedTable;
 import dev.pawl.postgres.mirror.PendingTable;
 import dev.pawl.postgres.table.MirrorStorage;
+import dev.pawl.postgres.table.SourceScope;
 import dev.pawl.postgres.table.Table;
 import dev.pawl.schema.SchemaChange;
 import dev.pawl.schema.SchemaPlan;
@@ -60,6 +61,7 @@ public record TableAlterer(
    */
   private List<String> missingIndexes(Table table) {
     List<String> indexes = new ArrayList<>();
+    SourceScope.missingIndex(table).ifPresent(indexes::add);
     if (table.pending != null) {
       PendingTable.unindexed(table)
           .forEach(columns -> indexes.add(table.sql(Identifiers.PENDING) + " (" + columns + ")"));
@@ -104,8 +106,7 @@ public record TableAlterer(
                           .about("records before the table's first were lost or skipped")
                           .sentBefore(millis)));
     }
-    TableRegistry.save(db, table.name, connector, plan.topics(), plan.state());
-    Table changed = Table.load(db, table.name);
+    Table changed = table.registered(db, connector, plan.topics(), plan.state());
     return changed.isBuilt()
         ? align(ddl.reloaded(changed), changed, batch)
         : new Altered(changed, HistoryCounts.NONE);
@@ -119,12 +120,11 @@ public record TableAlterer(
     ddl.align();
     boolean starts = keepsHistory && !hasHistoryAsWanted(table);
     HistoryCounts seeded = starts ? HistoryTable.start(db, table, batch) : HistoryCounts.NONE;
-    Table aligned =
-        table.withState(
-            db, table.state.withSettings(keepsHistory, table.history != null, asReplica));
+    TableState state = table.state.withSettings(keepsHistory, table.history != null, asReplica);
+    Table aligned = state.equals(table.state) ? table.reloaded(db) : table.withState(db, state);
     if (needsPendingTable(aligned)) {
       PendingTable.create(db, aligned);
-      aligned = Table.load(db, table.name);
+      aligned = aligned.reloaded(db);
     }
     missingIndexes(aligned).forEach(index -> db.update("CREATE INDEX ON " + index));
     return new Altered(aligned, seeded);

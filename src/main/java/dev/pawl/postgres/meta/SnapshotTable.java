@@ -4,13 +4,17 @@ import static java.util.Objects.requireNonNull;
 
 import dev.pawl.checkpoint.PlacedChange;
 import dev.pawl.model.Partition;
+import dev.pawl.model.TableName;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.schema.TableSchema;
 import dev.pawl.source.Position;
 import dev.pawl.source.SourceStamp;
 import dev.pawl.source.SourceTime;
 import dev.pawl.sweep.TableSnapshot;
+import java.sql.ResultSet;
+import java.sql.SQLException;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.LongSummaryStatistics;
@@ -137,36 +141,50 @@ public final class SnapshotTable {
 
   /** Lowest first. */
   public static List<TableSnapshot> read(Db db, String connector) {
+    // A table's topics and state grow with its shards, so they are read once for all its snapshots.
+    Map<TableName, Set<String>> topics = new HashMap<>();
     return db.list(
         """
+        WITH t AS MATERIALIZED (SELECT id, schema_name, table_name, connector, topics, state->'key' = '["_pawl_row"]' AS keyless
+          FROM pawl.tables WHERE connector = ? AND EXISTS (SELECT FROM pawl.snapshots WHERE table_id = id))
             SELECT schema_name, table_name, position, began, in_commit_order, start_up, ends_table,
               bool_or(ends_snapshot) OVER (PARTITION BY log, position), next_change, next_change_time, drained, reconciled,
               EXISTS (SELECT FROM pawl.rejected r WHERE (r.schema_name, r.table_name) = (t.schema_name, t.table_name)
-                AND r.position BETWEEN s.position AND overlay(s.position PLACING '\\xff' FROM greatest(1, length(s.position)))) OR %s, ended_on, topics,
-              source, log, state->'key' = '["_pawl_row"]'
-            FROM pawl.snapshots s JOIN pawl.tables t ON t.id = table_id WHERE connector = ? ORDER BY position
+                AND r.position BETWEEN s.position AND overlay(s.position PLACING '\\xff' FROM greatest(1, length(s.position)))) OR %s, ended_on,
+          CASE WHEN row_number() OVER (PARTITION BY id ORDER BY position, source) = 1 THEN topics END, source, log, keyless
+            FROM pawl.snapshots s JOIN t ON t.id = table_id ORDER BY position, source
             """
             .formatted(UnappliedTable.LACKS_READS),
-        row ->
-            new TableSnapshot(
-                TableRegistry.name(row),
-                row.getInt(16),
-                row.getString(17),
-                row.getBoolean(18),
-                Position.read(row.getBytes(3)),
-                row.getLong(4),
-                row.getBoolean(5),
-                row.getBoolean(6),
-                row.getBoolean(7) || row.getBoolean(8),
-                row.getBoolean(8),
-                row.getBytes(9) == null ? null : Position.read(row.getBytes(9)),
-                row.getLong(10),
-                row.getBoolean(11),
-                row.getBoolean(12),
-                row.getBoolean(13),
-                row.getInt(14),
-                List.of((String[]) row.getArray(15).getArray())),
+        row -> {
+          TableName table = TableRegistry.name(row);
+          if (!topics.containsKey(table)) {
+            topics.put(table, Set.copyOf(Db.strings(row, 15)));
+          }
+          return snapshot(row, table, topics.get(table));
+        },
         connector);
+  }
+
+  private static TableSnapshot snapshot(ResultSet row, TableName table, Set<String> topics)
+      throws SQLException {
+    return new TableSnapshot(
+        table,
+        row.getInt(16),
+        row.getString(17),
+        row.getBoolean(18),
+        Position.read(row.getBytes(3)),
+        row.getLong(4),
+        row.getBoolean(5),
+        row.getBoolean(6),
+        row.getBoolean(7) || row.getBoolean(8),
+        row.getBoolean(8),
+        row.getBytes(9) == null ? null : Position.read(row.getBytes(9)),
+        row.getLong(10),
+        row.getBoolean(11),
+        row.getBoolean(12),
+        row.getBoolean(13),
+        row.getInt(14),
+        topics);
   }
 
   /** Whether some snapshot below a change was still being read at about its time. */
@@ -180,7 +198,7 @@ public final class SnapshotTable {
   }
 
   public static void tickOff(Db db, TableSnapshot snapshot, boolean reconciled) {
-    db.update(
+    db.queue(
         "UPDATE pawl.snapshots s SET drained = true, reconciled = reconciled OR ? FROM pawl.tables t WHERE t.id = table_id AND schema_name = ? AND table_name = ? AND source = ? AND position = ?",
         reconciled,
         snapshot.table().schema(),

@@ -23,7 +23,7 @@ import org.jspecify.annotations.Nullable;
  * A table or view as PostgreSQL's catalog shows it.
  *
  * @param kind `pg_class.relkind`
- * @param indexed the columns that some index starts with
+ * @param indexed the columns and expressions that some index starts with
  * @param partitionColumns those that it is partitioned by, at any level
  * @param hasTriggers whether it, or a partition of it, has a trigger of the user's
  * @param rowsHidden whether row security may keep this role from reading or writing any row
@@ -41,7 +41,7 @@ public record Relation(
   private static final String RELATION =
       """
       SELECT c.oid::bigint, relkind::text,
-        ARRAY(SELECT attname::text FROM pg_index JOIN pg_attribute ON (attrelid, attnum) = (indrelid, indkey[0]) WHERE indrelid = c.oid AND indisvalid AND indpred IS NULL),
+        ARRAY(SELECT coalesce(attname::text, pg_get_indexdef(indexrelid, 1, true)) FROM pg_index LEFT JOIN pg_attribute ON (attrelid, attnum) = (indrelid, indkey[0]) WHERE indrelid = c.oid AND indisvalid AND indpred IS NULL),
         ARRAY(SELECT attname::text FROM pg_partition_tree(c.oid) JOIN pg_partitioned_table ON partrelid = relid JOIN pg_attribute ON attrelid = relid AND attnum = ANY (partattrs)),
         EXISTS (SELECT FROM pg_trigger WHERE NOT tgisinternal AND tgrelid = ANY (c.oid || ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid)))),
         row_security_active(c.oid) AND EXISTS (SELECT FROM unnest('{r,a,w,d}'::"char"[]) AS command WHERE NOT coalesce((
@@ -116,10 +116,10 @@ public record Relation(
       long[] oids = byOid.keySet().stream().mapToLong(Long::longValue).toArray();
       db.each(
           ATTRIBUTES,
-          row ->
-              requireNonNull(byOid.get(row.getLong(8)))
-                  .columns
-                  .put(row.getString(1).intern(), attribute(row)),
+          row -> {
+            Attribute attribute = attribute(row);
+            requireNonNull(byOid.get(row.getLong(8))).columns.put(attribute.name(), attribute);
+          },
           oids);
       db.each(
           UNIQUE_KEYS,

@@ -10,9 +10,30 @@ import dev.pawl.schema.SourceTable;
 import dev.pawl.source.Feed;
 import java.util.List;
 import java.util.Objects;
+import java.util.Optional;
 
 /** The rows of one source table, in a target that may have several. */
 public record SourceScope(Db db, Table table, int number) {
+  /**
+   * The source tables that a version may belong to, as an index has them. A row that no record
+   * wrote may belong to any, and has -1.
+   */
+  private static final String SOURCES =
+      "(CASE WHEN %1$s_pawl_origin IS NULL THEN '{-1}' ELSE coalesce(%1$s_pawl_sources, '{0}') END)";
+
+  /** With fewer source tables, a scan for each costs less than an index does. */
+  private static final int WORTH_AN_INDEX = 10;
+
+  /** What follows CREATE INDEX ON, if the versions need an index to find a source table's rows. */
+  public static Optional<String> missingIndex(Table table) {
+    return table.state.sources().size() < WORTH_AN_INDEX
+            || table.versions == null
+            || table.versions.indexed().stream().anyMatch(key -> key.contains("_pawl_sources"))
+        ? Optional.empty()
+        : Optional.of(
+            table.sql(Identifiers.VERSIONS) + " USING gin (" + SOURCES.formatted("") + ")");
+  }
+
   /**
    * The condition that version {@code v} is one of them. A row that no record wrote goes by where
    * it is.
@@ -26,8 +47,9 @@ public record SourceScope(Db db, Table table, int number) {
             ? "EXISTS (SELECT FROM %s m WHERE %s AND %s)"
                 .formatted(table.storage.sql(), table.sameKey("m", "v"), mirrorRows())
             : table.state.grouping() == Grouping.SHARDED ? inShard("v") : "false";
-    return "CASE WHEN v._pawl_origin IS NULL THEN %s ELSE %s = ANY (coalesce(v._pawl_sources, '{0}')) END"
-        .formatted(adopted, number);
+    // The intarray extension has an operator of this name that cannot use the index.
+    return "(%s OPERATOR(pg_catalog.&&) '{-1,%s}' AND CASE WHEN v._pawl_origin IS NULL THEN %s ELSE true END)"
+        .formatted(SOURCES.formatted("v."), number, adopted);
   }
 
   /** The condition that the mirror's row {@code m} is known to be one of them. */

@@ -15,6 +15,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -63,10 +64,15 @@ public final class Table {
 
   /** Reads any number of tables with the same few queries. */
   public static List<Table> load(Db db, List<TableName> names) {
+    return load(db, names, () -> TableRegistry.read(db, names));
+  }
+
+  private static List<Table> load(
+      Db db, List<TableName> names, Supplier<List<TableSchema.Registration>> registrations) {
     // Planned freely, the catalog queries take thirty times as long.
     return db.withKeyPlanner(
         () -> {
-          List<TableSchema.Registration> stored = TableRegistry.read(db, names);
+          List<TableSchema.Registration> stored = registrations.get();
           List<Map<String, Relation>> relations =
               Relation.findAll(db, names, Identifiers.RELATIONS);
           return IntStream.range(0, names.size())
@@ -124,8 +130,24 @@ public final class Table {
 
   /** Stores another state, and returns the table as it then is. */
   public Table withState(Db db, TableState next) {
-    TableRegistry.save(db, name, connector, topics, next);
-    return load(db, name);
+    return registered(db, connector, topics, next);
+  }
+
+  /** As {@link #withState}, for a table that may be new, or have another owner or more topics. */
+  public Table registered(Db db, @Nullable String owner, Set<String> fedBy, TableState next) {
+    TableRegistry.save(db, name, owner, fedBy, next);
+    return id == 0
+        ? load(db, name)
+        : reloaded(db, new TableSchema.Registration(id, owner, fedBy, next));
+  }
+
+  /** The table after DDL. Its state is not read again, since that grows with its source tables. */
+  public Table reloaded(Db db) {
+    return reloaded(db, schema.registration());
+  }
+
+  private Table reloaded(Db db, TableSchema.Registration registration) {
+    return load(db, List.of(name), () -> List.of(registration)).get(0);
   }
 
   /** Forgets the key, shapes and floor of a table whose versions were dropped. History stays. */
