@@ -7,12 +7,16 @@ import dev.pawl.source.Position;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Comparator;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.PriorityQueue;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -24,6 +28,9 @@ public final class TaskBuffer {
   private static final int BACKLOG_RECORDS = 100;
 
   private static final long LINGER_MILLIS = 20;
+
+  /** In a batch of this many topics, a table's statements cost more than its rows do. */
+  private static final int MANY_TOPICS = 8;
 
   /** A partition's first waiting record. */
   private record Head(PartitionBuffer from, Position position) {}
@@ -126,6 +133,7 @@ public final class TaskBuffer {
       Collection<PartitionBuffer> from, int maxRecords, Predicate<DecodedRecord> allowed) {
     PriorityQueue<Head> heads = new PriorityQueue<>(Comparator.comparing(Head::position));
     from.forEach(buffer -> offer(buffer, allowed, heads));
+    keepWholeTopics(heads, maxRecords);
     List<DecodedRecord> records = new ArrayList<>();
     long bytes = 0;
     while (!heads.isEmpty() && records.size() < maxRecords && bytes < batchBytes) {
@@ -136,6 +144,36 @@ public final class TaskBuffer {
       offer(buffer, allowed, heads);
     }
     return records;
+  }
+
+  /**
+   * Of a backlog over many topics, keeps the oldest that fit a batch, so that each is written once.
+   */
+  private void keepWholeTopics(PriorityQueue<Head> heads, int maxRecords) {
+    Map<String, List<PartitionBuffer>> byTopic =
+        heads.stream()
+            .sorted(heads.comparator())
+            .map(Head::from)
+            .collect(
+                Collectors.groupingBy(
+                    buffer -> buffer.partition().topic(), LinkedHashMap::new, Collectors.toList()));
+    Set<PartitionBuffer> kept = new HashSet<>();
+    int topics = 0;
+    long records = 0;
+    long bytes = 0;
+    for (List<PartitionBuffer> topic : byTopic.values()) {
+      records += topic.stream().mapToLong(PartitionBuffer::size).sum();
+      bytes += topic.stream().mapToLong(PartitionBuffer::bytes).sum();
+      if (records > maxRecords || bytes > batchBytes) {
+        break;
+      }
+      kept.addAll(topic);
+      topics++;
+    }
+    if (topics >= MANY_TOPICS
+        && 2 * kept.stream().mapToLong(PartitionBuffer::size).sum() >= maxRecords) {
+      heads.removeIf(head -> !kept.contains(head.from()));
+    }
   }
 
   private static void offer(

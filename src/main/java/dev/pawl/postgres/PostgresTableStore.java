@@ -90,6 +90,7 @@ final class PostgresTableStore implements TableStore {
   /** These belong to one attempt. */
   private final Map<TableName, Table> open = new HashMap<>();
 
+  private final Set<TableName> justMade = new HashSet<>();
   private Map<String, String> types = Map.of();
   private SqlErrorTranslator errors = new SqlErrorTranslator();
 
@@ -181,6 +182,7 @@ final class PostgresTableStore implements TableStore {
       // Going back gives up the shared locks. Two tasks that kept theirs would deadlock.
       db.backToSavepoint();
     }
+    justMade.clear();
     TableRegistry.queueLocks(db, names, alone);
     types = toChange ? baseTypes() : Map.of();
     Map<TableName, TableSchema> schemas = new HashMap<>();
@@ -205,11 +207,7 @@ final class PostgresTableStore implements TableStore {
   public List<TableChange.Result> alter(List<TableChange> changes) {
     List<TableChange.Result> results = new ArrayList<>();
     List<TableName> fresh =
-        changes.stream()
-            .map(change -> table(change.plan().table()))
-            .filter(table -> table.id == 0 && !table.state.mirror())
-            .map(table -> table.name)
-            .toList();
+        changes.stream().filter(this::isNew).map(change -> change.plan().table()).toList();
     for (TableChange change : changes) {
       try {
         results.add(alterPastPendingChecks(change));
@@ -217,7 +215,9 @@ final class PostgresTableStore implements TableStore {
         results.add(new TableChange.Result(OrStop.stopped(e.stop()), List.of()));
       }
     }
-    cache.keep(db, fresh.stream().map(this::table).filter(Table::isBuilt).toList());
+    List<Table> made = fresh.stream().map(this::table).filter(Table::isBuilt).toList();
+    cache.keep(db, made);
+    made.forEach(table -> justMade.add(table.name));
     return results;
   }
 
@@ -227,7 +227,9 @@ final class PostgresTableStore implements TableStore {
    */
   private TableChange.Result alterPastPendingChecks(TableChange change) {
     Supplier<TableChange.Result> work =
-        () -> db.inSavepoint(() -> db.withDefaultPlanner(() -> alter(change)));
+        () ->
+            db.inSavepoint(
+                () -> isNew(change) ? alter(change) : db.withDefaultPlanner(() -> alter(change)));
     try {
       return work.get();
     } catch (SqlFailure e) {
@@ -237,6 +239,12 @@ final class PostgresTableStore implements TableStore {
       db.update("SET CONSTRAINTS ALL IMMEDIATE");
       return work.get();
     }
+  }
+
+  /** Such a table has no rows for any statement to go through. */
+  private boolean isNew(TableChange change) {
+    Table table = table(change.plan().table());
+    return table.id == 0 && !table.state.mirror();
   }
 
   private TableChange.Result alter(TableChange change) {
@@ -298,25 +306,24 @@ final class PostgresTableStore implements TableStore {
   @Override
   public List<VersionRead.Result> readVersions(List<VersionRead> reads) {
     reads.forEach(read -> errors.reading(table(read.table()), read));
-    VersionReader reader = new VersionReader(db, target.repairs());
     List<VersionRead> looked =
         reads.stream()
             .filter(read -> !table(read.table()).state.lacksKey() && !assumesNew(read))
             .toList();
-    Iterator<VersionRead.Result> results = reader.read(looked, this::table).iterator();
-    List<VersionRead.Result> all = new ArrayList<>();
-    for (VersionRead read : reads) {
-      Table table = table(read.table());
-      if (table.state.lacksKey()) {
-        all.add(VersionRead.Result.ofSeen(new Ledger(db, table).seenAt(read.places())));
-      } else {
-        all.add(
-            assumesNew(read)
-                ? VersionRead.Result.assumingNone(read)
-                : noteIfFilling(read, results.next()));
-      }
-    }
-    return all;
+    Iterator<VersionRead.Result> results =
+        new VersionReader(db, target.repairs()).read(looked, this::table, justMade).iterator();
+    Map<TableName, VersionRead.Result> found = new HashMap<>();
+    looked.forEach(read -> found.put(read.table(), noteIfFilling(read, results.next())));
+    return reads.stream()
+        .map(read -> found.computeIfAbsent(read.table(), absent -> withoutLookup(read)))
+        .toList();
+  }
+
+  private VersionRead.Result withoutLookup(VersionRead read) {
+    Table table = table(read.table());
+    return table.state.lacksKey()
+        ? VersionRead.Result.ofSeen(new Ledger(db, table).seenAt(read.places()))
+        : VersionRead.Result.assumingNone(read);
   }
 
   /** Such keys are not looked up. If one is there after all, its insert is a conflict. */

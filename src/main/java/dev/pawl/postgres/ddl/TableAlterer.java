@@ -93,10 +93,12 @@ public record TableAlterer(
     if (!table.isBuilt()
         && !plan.state().key().isEmpty()
         && !plan.state().mirror()
-        && connector != null
-        && DoubtTable.note(db, table.name).stream()
-            .noneMatch(noted -> noted.doubt() == Doubt.MISSED_CHANGES)) {
+        && connector != null) {
       UnappliedTable.lostBefore(db, connector, plan.topics())
+          .filter(
+              millis ->
+                  DoubtTable.note(db, table.name).stream()
+                      .noneMatch(noted -> noted.doubt() == Doubt.MISSED_CHANGES))
           .ifPresent(
               millis ->
                   DoubtTable.raise(

@@ -250,7 +250,13 @@ public final class Db implements AutoCloseable {
 
   /** Takes turns with everyone else who names the same thing, until the transaction ends. */
   public void lock(String what) {
-    update("SELECT pg_advisory_xact_lock(hashtextextended(?, 7))", what);
+    queueLock(what);
+    flushWork();
+  }
+
+  /** As {@link #lock}, with the next statement. */
+  public void queueLock(String what) {
+    queue("SELECT pg_advisory_xact_lock(hashtextextended(?, 7))", what);
   }
 
   /**

@@ -104,6 +104,6 @@ public final class EarlyNullTable {
   }
 
   private static void lock(Db db, String connector, Set<String> topics) {
-    new TreeSet<>(topics).forEach(topic -> db.lock("nulls " + connector + " " + topic));
+    new TreeSet<>(topics).forEach(topic -> db.queueLock("nulls " + connector + " " + topic));
   }
 }

@@ -22,6 +22,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.TreeSet;
@@ -115,20 +116,26 @@ public final class TableRegistry {
         "Pawl keeps no table " + name + " here. `pawl status` lists those it does");
   }
 
-  public static void save(
+  /** Returns the table's id, unless it had all this already. */
+  public static Optional<Integer> save(
       Db db, TableName name, @Nullable String connector, Set<String> topics, TableState state) {
-    db.update(
-        """
+    return db
+        .list(
+            """
         INSERT INTO pawl.tables (schema_name, table_name, connector, topics, state) VALUES (?, ?, ?, ?, ?::jsonb)
         ON CONFLICT (schema_name, table_name) DO UPDATE
         SET connector = excluded.connector, topics = excluded.topics, state = excluded.state
         WHERE (tables.connector, tables.topics, tables.state) IS DISTINCT FROM (excluded.connector, excluded.topics, excluded.state)
+        RETURNING id
         """,
-        name.schema(),
-        name.table(),
-        connector,
-        topics.toArray(String[]::new),
-        Json.write(state));
+            row -> row.getInt(1),
+            name.schema(),
+            name.table(),
+            connector,
+            topics.toArray(String[]::new),
+            Json.write(state))
+        .stream()
+        .findFirst();
   }
 
   /** Forgets what a table's records and repairs have left beside its versions. */

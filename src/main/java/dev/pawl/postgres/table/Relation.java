@@ -4,12 +4,12 @@ import static java.util.Objects.requireNonNull;
 
 import dev.pawl.catalog.Attribute;
 import dev.pawl.catalog.Identifiers;
+import dev.pawl.json.Json;
 import dev.pawl.model.ColumnType;
 import dev.pawl.model.TableName;
 import dev.pawl.postgres.jdbc.Db;
 import java.sql.ResultSet;
 import java.sql.SQLException;
-import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
@@ -50,7 +50,9 @@ public record Relation(
               AND (command = 'a' OR polqual IS NOT NULL)
               AND (command IN ('r', 'd') OR coalesce(pg_get_expr(polwithcheck, polrelid), 'true') = 'true')) AS policy(is_open)
           WHERE polrelid = c.oid AND polcmd IN ('*', command)
-            AND EXISTS (SELECT FROM unnest(polroles) AS role WHERE CASE role WHEN 0 THEN true ELSE pg_has_role(role, 'USAGE') END)), false)), n::int - 1
+            AND EXISTS (SELECT FROM unnest(polroles) AS role WHERE CASE role WHEN 0 THEN true ELSE pg_has_role(role, 'USAGE') END)), false)), n::int - 1,
+        to_json(ARRAY(SELECT to_json(ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = indrelid AND attnum = ANY (indkey[0:indnkeyatts - 1])))
+          FROM pg_index WHERE indrelid = c.oid AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL ORDER BY indisprimary DESC))
       FROM unnest(?::text[]) WITH ORDINALITY AS t(name, n), LATERAL (SELECT * FROM pg_class WHERE oid = to_regclass(name) OFFSET 0) c
       """;
 
@@ -75,13 +77,6 @@ public record Relation(
       WHERE attrelid = ANY (?::oid[]) AND attnum > 0 AND NOT attisdropped ORDER BY attrelid, attnum
       """;
 
-  private static final String UNIQUE_KEYS =
-      """
-      SELECT ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = indrelid AND attnum = ANY (indkey[0:indnkeyatts - 1])), indrelid::bigint
-      FROM pg_index WHERE indrelid = ANY (?::oid[]) AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL
-      ORDER BY indisprimary DESC
-      """;
-
   /** For each table, those of its relations that exist, by the suffixes of their names. */
   static List<Map<String, Relation>> findAll(Db db, List<TableName> tables, List<String> suffixes) {
     List<Map<String, Relation>> found =
@@ -95,7 +90,9 @@ public record Relation(
                   row.getLong(1),
                   row.getString(2),
                   new LinkedHashMap<>(),
-                  new ArrayList<>(),
+                  Stream.of(Json.read(row.getString(8), String[][].class))
+                      .<Set<String>>map(key -> new LinkedHashSet<>(List.of(key)))
+                      .toList(),
                   Db.strings(row, 3),
                   Db.strings(row, 4),
                   row.getBoolean(5),
@@ -120,13 +117,6 @@ public record Relation(
             Attribute attribute = attribute(row);
             requireNonNull(byOid.get(row.getLong(8))).columns.put(attribute.name(), attribute);
           },
-          oids);
-      db.each(
-          UNIQUE_KEYS,
-          row ->
-              requireNonNull(byOid.get(row.getLong(2)))
-                  .uniqueKeys
-                  .add(new LinkedHashSet<>(Db.strings(row, 1))),
           oids);
     }
     return found;

@@ -24,14 +24,20 @@ public record SourceScope(Db db, Table table, int number) {
   /** With fewer source tables, a scan for each costs less than an index does. */
   private static final int WORTH_AN_INDEX = 10;
 
-  /** What follows CREATE INDEX ON, if the versions need an index to find a source table's rows. */
+  /**
+   * What follows CREATE INDEX ON, if the versions need an index to find a source table's rows. Each
+   * search reads all of its pending list, so that is kept short.
+   */
   public static Optional<String> missingIndex(Table table) {
     return table.state.sources().size() < WORTH_AN_INDEX
             || table.versions == null
             || table.versions.indexed().stream().anyMatch(key -> key.contains("_pawl_sources"))
         ? Optional.empty()
         : Optional.of(
-            table.sql(Identifiers.VERSIONS) + " USING gin (" + SOURCES.formatted("") + ")");
+            table.sql(Identifiers.VERSIONS)
+                + " USING gin ("
+                + SOURCES.formatted("")
+                + ") WITH (gin_pending_list_limit = 256)");
   }
 
   /**

@@ -135,10 +135,8 @@ public final class Table {
 
   /** As {@link #withState}, for a table that may be new, or have another owner or more topics. */
   public Table registered(Db db, @Nullable String owner, Set<String> fedBy, TableState next) {
-    TableRegistry.save(db, name, owner, fedBy, next);
-    return id == 0
-        ? load(db, name)
-        : reloaded(db, new TableSchema.Registration(id, owner, fedBy, next));
+    int saved = TableRegistry.save(db, name, owner, fedBy, next).orElse(id);
+    return reloaded(db, new TableSchema.Registration(saved, owner, fedBy, next));
   }
 
   /** The table after DDL. Its state is not read again, since that grows with its source tables. */

@@ -18,6 +18,7 @@ import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Objects;
+import java.util.Set;
 import java.util.function.Function;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
@@ -58,12 +59,17 @@ public record VersionReader(Db db, boolean expectsEdits) {
     return lookup.found();
   }
 
-  public List<VersionRead.Result> read(List<VersionRead> reads, Function<TableName, Table> tables) {
+  /** Takes the tables that are known to have no versions, whose keys are not looked up. */
+  public List<VersionRead.Result> read(
+      List<VersionRead> reads, Function<TableName, Table> tables, Set<TableName> empty) {
     List<Lookup> lookups =
         reads.stream().map(read -> new Lookup(tables.apply(read.table()), read)).toList();
     // One set of tables gives one text, whose plan the server can keep.
     List<Lookup> ordered =
-        lookups.stream().sorted(Comparator.comparingInt(lookup -> lookup.table().id)).toList();
+        lookups.stream()
+            .filter(lookup -> !empty.contains(lookup.table().name))
+            .sorted(Comparator.comparingInt(lookup -> lookup.table().id))
+            .toList();
     for (int from = 0; from < ordered.size(); from += TABLES_PER_QUERY) {
       lookUp(ordered.subList(from, Math.min(ordered.size(), from + TABLES_PER_QUERY)));
     }
