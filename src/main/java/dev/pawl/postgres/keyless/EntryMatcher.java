@@ -12,17 +12,20 @@ import java.util.stream.IntStream;
 record EntryMatcher(Ledger ledger) {
 
   /** Matches among the entries that have one of some digests. */
-  void match(Long[] digests) {
+  void match(List<Long> among) {
+    if (among.isEmpty()) {
+      return;
+    }
+    Long[] digests = among.toArray(Long[]::new);
     Db db = ledger.db();
-    boolean oneLayout = ledger.table().state.layouts().all().size() == 1;
-    if (!oneLayout) {
+    if (matchesLoosely()) {
       db.update(
           "UPDATE %s SET _pawl_standing = 'open', _pawl_due = _pawl_time WHERE _pawl_digest = ANY (?) AND _pawl_standing = 'loose'"
               .formatted(ledger.sql()),
           (Object) digests);
     }
     pair(digests, "matched", ledger.table().columns, "true", "true");
-    if (oneLayout) {
+    if (!matchesLoosely()) {
       return;
     }
     // The old rows' value of a column that was added is not always on the wire, and a dropped one
@@ -52,6 +55,11 @@ record EntryMatcher(Ledger ledger) {
     }
   }
 
+  /** Whether the table's records have had more than one set of columns. */
+  boolean matchesLoosely() {
+    return ledger.table().state.layouts().all().size() != 1;
+  }
+
   void matchAll() {
     match(
         ledger
@@ -59,49 +67,72 @@ record EntryMatcher(Ledger ledger) {
             .list(
                 "SELECT DISTINCT _pawl_digest FROM %s v WHERE %s"
                     .formatted(ledger.sql(), Ledger.IS_OPEN_DELETE),
-                row -> row.getLong(1))
-            .toArray(Long[]::new));
+                row -> row.getLong(1)));
   }
 
   /**
    * A view without history has nothing else to learn of a match, so its row goes in the same write.
    */
-  private String showing() {
+  private String showing(String due) {
     TableState state = ledger.table().state;
     return state.mirror() || state.history()
-        ? "_pawl_due = CASE WHEN member.id = pairs.came THEN pairs.at END"
+        ? "_pawl_due = " + due
         : "_pawl_due = NULL, _pawl_deleted = true, _pawl_synced_at = DEFAULT";
   }
 
-  /** A thousand equal rows are one group, whose deletes are laid beside as many of its rows. */
   private void pair(
       Long[] digests,
       String standing,
       List<Column> compared,
       String whichDeletes,
       String whichRows) {
+    String deletes =
+        "(SELECT * FROM %s v WHERE _pawl_digest = ANY (?) AND %s)"
+            .formatted(ledger.sql(), whichDeletes);
     String sql =
-        """
-        WITH deletes AS (
+        "WITH %s UPDATE %s v SET _pawl_standing = '%s', %s FROM pairs WHERE v._pawl_row = pairs.gone"
+            .formatted(
+                cancellingRows(deletes, standing, compared, whichRows),
+                ledger.sql(),
+                standing,
+                showing("NULL"));
+    ledger.db().withKeyPlanner(() -> ledger.db().update(sql, (Object) digests));
+  }
+
+  /**
+   * As {@link #cancellingRows}, for deletes that are not stored yet, and rows that equal them
+   * wholly.
+   */
+  String cancellingRowsOf(String deletes) {
+    return cancellingRows(deletes, "matched", ledger.table().columns, "true");
+  }
+
+  /**
+   * Part of a WITH clause, which gives the rows of a relation's open deletes their new standing,
+   * and leaves the ids of those deletes in {@code pairs.gone}. A thousand equal rows are one group,
+   * whose deletes are laid beside as many of its rows.
+   */
+  private String cancellingRows(
+      String deletes, String standing, List<Column> compared, String whichRows) {
+    return """
+        deletes AS (
           SELECT _pawl_digest AS digest, %2$s COLLATE "C" AS content, array_agg(_pawl_row ORDER BY _pawl_seen) AS ids, array_agg(_pawl_time ORDER BY _pawl_seen) AS times
-          FROM %1$s v WHERE %3$s AND _pawl_digest = ANY (?) AND %4$s GROUP BY 1, 2),
+          FROM %4$s v WHERE %3$s GROUP BY 1, 2),
         pairs AS (
           SELECT pair.* FROM deletes d, unnest(d.ids, d.times, ARRAY(
-            SELECT _pawl_row FROM %1$s v WHERE _pawl_digest = d.digest AND %5$s AND %2$s = d.content AND %6$s ORDER BY _pawl_seen LIMIT cardinality(d.ids))) AS pair(gone, at, came)
-          WHERE came IS NOT NULL)
-        UPDATE %1$s v SET _pawl_standing = '%7$s', %8$s
-        FROM pairs, unnest(ARRAY[pairs.gone, pairs.came]) AS member(id) WHERE v._pawl_row = member.id
+            SELECT ctid FROM %1$s v WHERE _pawl_digest = d.digest AND %5$s AND %2$s = d.content AND %6$s ORDER BY _pawl_seen LIMIT cardinality(d.ids))) AS pair(gone, at, came)
+          WHERE came IS NOT NULL),
+        cancelled AS (UPDATE %1$s v SET _pawl_standing = '%7$s', %8$s FROM pairs WHERE v.ctid = pairs.came)
         """
-            .formatted(
-                ledger.sql(),
-                Ledger.text("v", compared),
-                Ledger.IS_OPEN_DELETE,
-                whichDeletes,
-                Ledger.IS_LIVE,
-                whichRows,
-                standing,
-                showing());
-    ledger.db().withKeyPlanner(() -> ledger.db().update(sql, (Object) digests));
+        .formatted(
+            ledger.sql(),
+            Ledger.text("v", compared),
+            Ledger.IS_OPEN_DELETE,
+            deletes,
+            Ledger.IS_LIVE,
+            whichRows,
+            standing,
+            showing("pairs.at"));
   }
 
   /**

@@ -13,8 +13,11 @@ import dev.pawl.schema.RowLayouts;
 import dev.pawl.source.EventIdentity;
 import dev.pawl.source.Operation;
 import dev.pawl.source.Position;
+import java.nio.ByteBuffer;
+import java.util.Collection;
 import java.util.List;
 import java.util.Set;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -75,6 +78,24 @@ public record Ledger(Db db, Table table) {
         (Object) places.stream().map(Position::bytes).toArray(byte[][]::new));
   }
 
+  /**
+   * The ids that the table has already, in each partition from the first of some entries to the
+   * last.
+   */
+  Set<ByteBuffer> storedAmong(List<LedgerEntry> entries) {
+    Collection<List<LedgerEntry>> partitions =
+        entries.stream().collect(Collectors.groupingBy(entry -> entry.placed().origin())).values();
+    return Set.copyOf(
+        db.list(
+            "SELECT unnest(ARRAY(SELECT _pawl_row FROM %s WHERE _pawl_row BETWEEN s.first AND s.last)) FROM unnest(?::bytea[], ?::bytea[]) AS s(first, last)"
+                .formatted(sql()),
+            row -> ByteBuffer.wrap(row.getBytes(1)),
+            partitions.stream().map(own -> EntryInserter.idOf(own.get(0))).toArray(byte[][]::new),
+            partitions.stream()
+                .map(own -> EntryInserter.idOf(own.get(own.size() - 1)))
+                .toArray(byte[][]::new)));
+  }
+
   /** Whether a delete that was sent by some time, in milliseconds, still waits for its row. */
   public boolean hasOpenDeletes(long sentBy) {
     return db.exists(
@@ -90,7 +111,7 @@ public record Ledger(Db db, Table table) {
         "SELECT s.n - 1 FROM unnest(?::bytea[]) WITH ORDINALITY AS s(id, n) JOIN %s v ON v._pawl_row = s.id WHERE (%s) IS true"
             .formatted(sql(), IS_OPEN_DELETE),
         row -> deletes.get(row.getInt(1)),
-        (Object) deletes.stream().map(LedgerWriter::idOf).toArray(byte[][]::new));
+        (Object) deletes.stream().map(EntryInserter::idOf).toArray(byte[][]::new));
   }
 
   /** Some of a row's values as text, which any type has and which is the same for equal values. */

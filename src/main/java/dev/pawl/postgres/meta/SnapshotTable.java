@@ -1,14 +1,11 @@
 package dev.pawl.postgres.meta;
 
-import static java.util.Objects.requireNonNull;
 
 import dev.pawl.checkpoint.PlacedChange;
 import dev.pawl.model.Partition;
 import dev.pawl.model.TableName;
 import dev.pawl.postgres.jdbc.Db;
-import dev.pawl.schema.TableSchema;
 import dev.pawl.source.Position;
-import dev.pawl.source.SourceStamp;
 import dev.pawl.source.SourceTime;
 import dev.pawl.sweep.TableSnapshot;
 import java.sql.ResultSet;
@@ -17,13 +14,8 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
-import java.util.LongSummaryStatistics;
 import java.util.Map;
-import java.util.Optional;
 import java.util.Set;
-import java.util.function.Predicate;
-import java.util.stream.Collectors;
-import org.jspecify.annotations.Nullable;
 
 /** `pawl.snapshots`: the full snapshots that each table has seen, noted as their records pass. */
 public final class SnapshotTable {
@@ -66,77 +58,6 @@ public final class SnapshotTable {
               .bytes(),
           connector);
     }
-  }
-
-  public static void noteReads(Db db, TableSchema table, List<PlacedChange> changes) {
-    record Part(int source, Position position) {}
-    Map<Part, List<PlacedChange>> snapshots =
-        changes.stream()
-            .filter(placed -> placed.change().stamp().snapshot() != null && !placed.isReplay())
-            .collect(
-                Collectors.groupingBy(
-                    placed ->
-                        new Part(
-                            table.mapperOf(requireNonNull(placed.change().source())).number(),
-                            placed.position().withOrdinal(0))));
-    snapshots.forEach(
-        (part, reads) -> {
-          List<SourceStamp.Snapshot> markers =
-              reads.stream().map(read -> requireNonNull(read.change().stamp().snapshot())).toList();
-          Optional<PlacedChange> first = marked(reads, SourceStamp.Snapshot::opensTable);
-          Optional<PlacedChange> last = marked(reads, SourceStamp.Snapshot::endsTable);
-          LongSummaryStatistics times =
-              reads.stream().mapToLong(PlacedChange::time).summaryStatistics();
-          // Only news is worth waiting for another task's lock on the row.
-          long lookedUpAt =
-              reads.stream()
-                  .mapToLong(read -> read.change().stamp().lookedUpAt())
-                  .max()
-                  .orElseThrow();
-          db.queue(
-              """
-              WITH new(table_id, position, began, in_commit_order, start_up, ends_table, ends_snapshot, last_read, opened_at, ended_on, source, log, opened_time, ended_time, first_sent)
-                AS (SELECT ?::integer, ?::bytea, ?::bigint, ?::boolean, ?::boolean, ?::boolean, ?::boolean, ?::bigint, ?::bigint, ?::integer, ?::integer, ?::text, ?::bigint, ?::bigint, ?::bigint)
-              INSERT INTO pawl.snapshots AS s (table_id, position, began, in_commit_order, start_up, ends_table, ends_snapshot, last_read, opened_at, ended_on, source, log, opened_time, ended_time, first_sent)
-              SELECT * FROM new WHERE ends_table OR opened_at IS NOT NULL OR NOT EXISTS (
-                SELECT FROM pawl.snapshots old WHERE (old.table_id, old.source, old.position) = (new.table_id, new.source, new.position) AND old.last_read >= new.last_read)
-              ON CONFLICT (table_id, source, position) DO UPDATE SET began = least(s.began, excluded.began), last_read = greatest(s.last_read, excluded.last_read),
-                ends_table = s.ends_table OR excluded.ends_table, ends_snapshot = s.ends_snapshot OR excluded.ends_snapshot,
-                opened_at = least(s.opened_at, excluded.opened_at), ended_on = coalesce(excluded.ended_on, s.ended_on),
-                first_sent = least(s.first_sent, excluded.first_sent), opened_time = greatest(s.opened_time, excluded.opened_time), ended_time = greatest(s.ended_time, excluded.ended_time)
-              """,
-              table.registration().id(),
-              part.position().bytes(),
-              times.getMin(),
-              reads.get(0).traits().ordersPositionsByCommit(),
-              markers.get(0).startUp(),
-              last.isPresent(),
-              markers.stream().anyMatch(SourceStamp.Snapshot::endsSnapshot),
-              Math.max(times.getMax(), lookedUpAt),
-              first.map(read -> 1000 * read.record().sentAt()).orElse(null),
-              last.map(read -> read.checkpoint().origin()).orElse(null),
-              part.source(),
-              reads.get(0).feed().name(),
-              latest(reads, SourceStamp.Snapshot::opensTable),
-              latest(reads, SourceStamp.Snapshot::endsTable),
-              1000 * reads.stream().mapToLong(read -> read.record().sentAt()).min().orElseThrow());
-        });
-  }
-
-  private static @Nullable Long latest(
-      List<PlacedChange> reads, Predicate<SourceStamp.Snapshot> marker) {
-    return reads.stream()
-        .filter(read -> marker.test(requireNonNull(read.change().stamp().snapshot())))
-        .map(PlacedChange::time)
-        .max(Long::compare)
-        .orElse(null);
-  }
-
-  private static Optional<PlacedChange> marked(
-      List<PlacedChange> reads, Predicate<SourceStamp.Snapshot> marker) {
-    return reads.stream()
-        .filter(read -> marker.test(requireNonNull(read.change().stamp().snapshot())))
-        .findFirst();
   }
 
   /** Lowest first. */
