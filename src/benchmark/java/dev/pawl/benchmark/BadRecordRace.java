@@ -66,7 +66,10 @@ final class BadRecordRace {
             "",
             "value.converter",
             "org.apache.kafka.connect.storage.StringConverter"),
-        new Rejecting("1% refused by a trigger", ROWS / 100, TRIGGER));
+        new Rejecting("1% refused by a trigger", ROWS / 100, TRIGGER),
+        new Rejecting(
+            "1% against a unique index",
+            ROWS / 100 - 1, "CREATE UNIQUE INDEX ON orders (status) WHERE status <> 'new'"));
   }
 
   static void run(Worker worker) {

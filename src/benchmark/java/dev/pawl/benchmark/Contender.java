@@ -75,26 +75,7 @@ record Contender(String name, boolean peer, boolean mirror, String targetSql, Li
                 "consumer.override.metadata.max.age.ms",
                 "10000");
     if (peer) {
-      sink.with(
-              "connector.class",
-              "io.debezium.connector.jdbc.JdbcSinkConnector",
-              "key.converter",
-              STOCK,
-              "value.converter",
-              STOCK,
-              "connection.username",
-              "postgres")
-          .with(
-              "insert.mode",
-              "upsert",
-              "primary.key.mode",
-              "record_key",
-              "delete.enabled",
-              "true",
-              "batch.size",
-              "5000",
-              "use.reduction.buffer",
-              "true");
+      sink.asJdbcSink("postgres").with("batch.size", "5000", "use.reduction.buffer", "true");
     }
     return sink.with(
         settings.stream()

@@ -42,10 +42,14 @@ final class TargetOptions {
   /** A dry run that commits as it goes must not migrate, since old tasks would then fail. */
   Db openInstalled(boolean mayMigrate) {
     Db db = open(false);
-    if (!MetadataSchema.isInstalled(db)) {
+    long format = MetadataSchema.stored(db);
+    if (format == MetadataSchema.VERSION) {
+      return db;
+    }
+    if (format == 0) {
       throw new InputException("Pawl has never written to this database. Check --url");
     }
-    if (!mayMigrate && !MetadataSchema.isCurrent(db)) {
+    if (!mayMigrate) {
       throw new InputException(
           "schema pawl has an older release's format, which a dry run does not migrate. Upgrade the connector first");
     }

@@ -38,38 +38,39 @@ final class LogReader implements AutoCloseable {
   /** See {@link KafkaMetadata#nextCommitted}. */
   Map<Partition, Long> nextCommitted(Map<Partition, Long> from, Map<Partition, LogRange> ranges) {
     Map<Partition, Long> next = new HashMap<>();
+    if (!from.isEmpty()) {
+      probe(true, from, probe -> findCommitted(probe, from, ranges, next));
+    }
+    return next;
+  }
+
+  private static void findCommitted(
+      Consumer<byte[], byte[]> probe,
+      Map<Partition, Long> from,
+      Map<Partition, LogRange> ranges,
+      Map<Partition, Long> next) {
     Set<Partition> open = new HashSet<>(from.keySet());
-    Consumer<byte[], byte[]> probe = probe(true, from);
-    try {
-      long deadline = System.nanoTime() + MAX_LOOK.toNanos();
-      for (int empty = 0;
-          empty < MAX_EMPTY_POLLS && !open.isEmpty() && System.nanoTime() < deadline;
-          empty++) {
-        for (ConsumerRecord<byte[], byte[]> record : probe.poll(POLL)) {
-          Partition partition = new Partition(record.topic(), record.partition());
-          next.put(partition, record.offset());
+    long deadline = System.nanoTime() + MAX_LOOK.toNanos();
+    for (int empty = 0;
+        empty < MAX_EMPTY_POLLS && !open.isEmpty() && System.nanoTime() < deadline;
+        empty++) {
+      for (ConsumerRecord<byte[], byte[]> record : probe.poll(POLL)) {
+        Partition partition = new Partition(record.topic(), record.partition());
+        next.put(partition, record.offset());
+        open.remove(partition);
+        probe.pause(List.of(KafkaMetadata.nameOf(partition)));
+        empty--;
+      }
+      for (Partition partition : List.copyOf(open)) {
+        long position = probe.position(KafkaMetadata.nameOf(partition));
+        if (position > requireNonNull(from.get(partition))) {
+          next.put(partition, position);
+        }
+        if (position >= requireNonNull(ranges.get(partition)).end()) {
           open.remove(partition);
           probe.pause(List.of(KafkaMetadata.nameOf(partition)));
-          empty--;
-        }
-        for (Partition partition : List.copyOf(open)) {
-          long position = probe.position(KafkaMetadata.nameOf(partition));
-          if (position > requireNonNull(from.get(partition))) {
-            next.put(partition, position);
-          }
-          if (position >= requireNonNull(ranges.get(partition)).end()) {
-            open.remove(partition);
-            probe.pause(List.of(KafkaMetadata.nameOf(partition)));
-          }
         }
       }
-      return next;
-    } catch (OffsetOutOfRangeException e) {
-      return next;
-    } catch (AuthorizationException e) {
-      throw new KafkaRefusedException(e);
-    } finally {
-      probe.assign(List.of());
     }
   }
 
@@ -79,22 +80,38 @@ final class LogReader implements AutoCloseable {
       long from,
       long to,
       java.util.function.Consumer<ConsumerRecord<byte[], byte[]>> reader) {
-    Consumer<byte[], byte[]> probe = probe(false, Map.of(partition, from));
     TopicPartition name = KafkaMetadata.nameOf(partition);
-    try {
-      long deadline = System.nanoTime() + timeout.toNanos();
-      while (probe.position(name) < to) {
-        if (System.nanoTime() > deadline) {
-          throw new KafkaOutageException(
-              "Kafka does not deliver the records of " + partition, null);
-        }
-        for (ConsumerRecord<byte[], byte[]> record : probe.poll(POLL)) {
-          if (record.offset() < to) {
-            reader.accept(record);
+    return probe(
+        false,
+        Map.of(partition, from),
+        probe -> {
+          long deadline = System.nanoTime() + timeout.toNanos();
+          while (probe.position(name) < to) {
+            if (System.nanoTime() > deadline) {
+              throw new KafkaOutageException(
+                  "Kafka does not deliver the records of " + partition, null);
+            }
+            for (ConsumerRecord<byte[], byte[]> record : probe.poll(POLL)) {
+              if (record.offset() < to) {
+                reader.accept(record);
+              }
+              deadline = System.nanoTime() + timeout.toNanos();
+            }
           }
-          deadline = System.nanoTime() + timeout.toNanos();
-        }
-      }
+        });
+  }
+
+  /**
+   * Lends a consumer that stands at some offsets. Returns false if the log no longer has one of
+   * them.
+   */
+  private boolean probe(
+      boolean committedOnly,
+      Map<Partition, Long> offsets,
+      java.util.function.Consumer<Consumer<byte[], byte[]>> look) {
+    Consumer<byte[], byte[]> probe = probe(committedOnly, offsets);
+    try {
+      look.accept(probe);
       return true;
     } catch (OffsetOutOfRangeException e) {
       return false;

@@ -352,7 +352,7 @@ final class PostgresTableStore implements TableStore {
     for (TableWrite part : write.tables()) {
       if (part.applied() > SqlErrorTranslator.MAX_KEYS_TO_BLAME && refusing.remove(part.table())) {
         IdentityHashMap<DecodedRecord, Stop> own =
-            new RowScreen(db, table(part.table()), part).refusals();
+            new RowScreen(db, table(part.table()), part).refusals(write.tables().size() == 1);
         refused.putAll(own);
         if (!own.isEmpty()) {
           refusing.add(part.table());

@@ -308,7 +308,7 @@ class GuidesIT {
   @Test
   void pawlTakesOverFromTheDebeziumJdbcSink() {
     String table = name + "_public_orders";
-    String json = "org.apache.kafka.connect.json.JsonConverter";
+
     replacements.put("old-sink", name + "-old");
     replacements.put("pawl repair", "pawl repair --wait 1");
     source.run("GRANT SELECT ON orders TO debezium");
@@ -318,29 +318,16 @@ class GuidesIT {
             + " TO pawl; GRANT CREATE ON SCHEMA public TO pawl");
     Connector old =
         new Connector(worker, name + "-old", Map.of())
+            .asJdbcSink("pawl")
             .with(
-                "connector.class",
-                "io.debezium.connector.jdbc.JdbcSinkConnector",
                 "topics.regex",
                 name + "\\.public\\.orders",
                 "connection.url",
                 target.url(),
-                "connection.username",
-                "pawl",
                 "connection.password",
                 Postgres.PASSWORD,
-                "insert.mode",
-                "upsert",
-                "primary.key.mode",
-                "record_key",
-                "delete.enabled",
-                "true",
                 "schema.evolution",
                 "basic",
-                "key.converter",
-                json,
-                "value.converter",
-                json,
                 "consumer.override.metadata.max.age.ms",
                 "1000");
     try (Connector debezium =

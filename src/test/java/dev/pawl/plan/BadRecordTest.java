@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.pawl.simulation.ScriptedTask;
 import dev.pawl.simulation.ScriptedTest;
 import dev.pawl.stack.Events;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
@@ -79,6 +80,60 @@ class BadRecordTest extends ScriptedTest {
       assertThat(task.rows("t")).hasSize(108).isEqualTo(alone.rows("t"));
     }
     task.assertReplayChangesNothing();
+  }
+
+  /** The trigger's verdict depends on the row's earlier values and on the other rows. */
+  @ParameterizedTest
+  @ValueSource(ints = {1, 2, 3})
+  void aTriggerRefusesTheSameRecordsTogetherAsAlone(int seed) {
+    String ddl =
+        """
+        CREATE TABLE t (id int PRIMARY KEY, found int CONSTRAINT no_13 CHECK (found <> 13), "it's$$" varchar(5) NOT NULL);
+        CREATE TABLE log (id int);
+        CREATE FUNCTION judge() RETURNS trigger LANGUAGE plpgsql AS $f$BEGIN
+          IF NEW.found = 7 AND NOT EXISTS (SELECT FROM t WHERE id = NEW.id - 1) THEN RAISE 'secret' USING errcode = '22000'; END IF;
+          IF NEW.found = OLD.found + 1 OR TG_OP = 'DELETE' AND OLD.found = 3 THEN RAISE check_violation; END IF;
+          INSERT INTO log VALUES (100 / (NEW.found - 5));
+          RETURN coalesce(NEW, OLD);
+        END$f$;
+        CREATE TRIGGER judge BEFORE INSERT OR UPDATE OR DELETE ON t FOR EACH ROW EXECUTE FUNCTION judge()
+        """;
+    Events rows = new Events("t", "id", Events.INT, "found", Events.INT, "it's$$", Events.TEXT);
+    Random random = new Random(seed);
+    List<Events.Event> events = new ArrayList<>();
+    IntStream.range(0, 40)
+        .forEach(
+            id ->
+                events.add(
+                    rows.create(id + 1, id, random.nextInt(20), id % 9 == 0 ? "too long" : "a")));
+    List<Integer> shuffled =
+        IntStream.range(0, 40).boxed().collect(Collectors.toCollection(ArrayList::new));
+    Collections.shuffle(shuffled, random);
+    List<Events.Event> changes =
+        IntStream.range(0, 40)
+            .mapToObj(
+                i ->
+                    i % 4 == 0
+                        ? rows.delete(100 + i, shuffled.get(i))
+                        : rows.update(
+                            100 + i,
+                            shuffled.get(i),
+                            random.nextInt(20),
+                            i % 3 == 0 ? Events.TOAST : "b"))
+            .toList();
+    try (ScriptedTask alone = new ScriptedTask().with("batch.size", "1")) {
+      for (ScriptedTask one : List.of(task, alone)) {
+        one.target().run(ddl);
+        one.with("errors.tolerance", "all").apply(events.toArray(Events.Event[]::new));
+        one.apply(changes.toArray(Events.Event[]::new));
+      }
+      String rejections = "SELECT kafka_offset, message FROM pawl.rejected ORDER BY 1";
+      assertThat(target.rows(rejections))
+          .hasSizeGreaterThan(10)
+          .isEqualTo(alone.target().rows(rejections));
+      assertThat(task.rows("t")).isEqualTo(alone.rows("t"));
+      assertThat(task.rows("log")).isEqualTo(alone.rows("log"));
+    }
   }
 
   @Test

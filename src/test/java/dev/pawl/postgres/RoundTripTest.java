@@ -62,9 +62,14 @@ class RoundTripTest {
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"varchar(5)", "text CHECK (length(v) < 6)"})
-  void badRecordsTakeNoTripsOfTheirOwn(String type) {
-    target.run("CREATE TABLE t (id int PRIMARY KEY, v " + type + ")");
+  @ValueSource(
+      strings = {
+        "varchar(5))",
+        "text CHECK (length(v) < 6))",
+        "text); CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE check_violation; END'; CREATE TRIGGER refuse AFTER INSERT ON t FOR EACH ROW WHEN (length(NEW.v) > 5) EXECUTE FUNCTION refuse()"
+      })
+  void badRecordsTakeNoTripsOfTheirOwn(String rest) {
+    target.run("CREATE TABLE t (id int PRIMARY KEY, v " + rest);
     task.with("errors.tolerance", "all");
 
     assertThat(tripsFor(IntStream.range(0, 500).mapToObj(i -> t.create(++position, i, "too long"))))

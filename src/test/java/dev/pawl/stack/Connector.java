@@ -35,6 +35,21 @@ public final class Connector implements AutoCloseable {
     return "p" + NUMBERS.incrementAndGet();
   }
 
+  /** Makes this Debezium's own JDBC sink, which upserts by the record's key and deletes. */
+  public Connector asJdbcSink(String user) {
+    String json = "org.apache.kafka.connect.json.JsonConverter";
+    return with(
+            "connector.class",
+            "io.debezium.connector.jdbc.JdbcSinkConnector",
+            "connection.username",
+            user,
+            "key.converter",
+            json,
+            "value.converter",
+            json)
+        .with("insert.mode", "upsert", "primary.key.mode", "record_key", "delete.enabled", "true");
+  }
+
   /** Pawl, reading every topic under a prefix. */
   public static Connector sink(Worker worker, String prefix, Database target) {
     return new Connector(worker, prefix + "-sink" + NUMBERS.incrementAndGet(), example("sink"))

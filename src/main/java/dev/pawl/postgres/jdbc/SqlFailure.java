@@ -61,12 +61,22 @@ public final class SqlFailure extends TargetException {
       boolean namesDependents = OF_DEPENDENTS.contains(state) && server.getDetail() != null;
       return server.getMessage() + (namesDependents ? ": " + server.getDetail() : "") + suffix;
     }
+    return describe(raised, state, server.getConstraint(), server.getTable(), server.getColumn());
+  }
+
+  /** Names an error without its own words, which may quote a row. */
+  public static String describe(
+      boolean raised,
+      String state,
+      @Nullable String constraint,
+      @Nullable String table,
+      @Nullable String column) {
     return (raised ? "a trigger raised " : "")
         + "SQLSTATE "
         + state
-        + (server.getConstraint() == null ? "" : ", constraint " + server.getConstraint())
-        + (server.getTable() == null ? "" : ", table " + server.getTable())
-        + (server.getColumn() == null ? "" : ", column " + server.getColumn());
+        + (constraint == null ? "" : ", constraint " + constraint)
+        + (table == null ? "" : ", table " + table)
+        + (column == null ? "" : ", column " + column);
   }
 
   public String state() {

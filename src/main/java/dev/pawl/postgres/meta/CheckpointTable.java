@@ -36,7 +36,7 @@ public final class CheckpointTable {
       """;
 
   static final String AMONG =
-      " AND (topic, partition) IN (SELECT unnest(?::text[]), unnest(?::integer[]))";
+      "(topic, partition) IN (SELECT unnest(?::text[]), unnest(?::integer[]))";
 
   private CheckpointTable() {}
 
@@ -49,7 +49,7 @@ public final class CheckpointTable {
       Db db, String connector, Collection<Partition> partitions) {
     return query(
         db,
-        SELECT + AMONG + " ORDER BY topic, partition FOR UPDATE",
+        SELECT + " AND " + AMONG + " ORDER BY topic, partition FOR UPDATE",
         connector,
         topics(partitions),
         numbers(partitions));

@@ -25,6 +25,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -77,20 +78,8 @@ public final class RejectedTable {
                 "record",
                 "text",
                 one -> Optional.ofNullable(one.record().original()).map(Supplier::get).orElse("{}"))
-            .add(
-                "schema_name",
-                "text",
-                one ->
-                    Optional.ofNullable(one.record().site().table())
-                        .map(TableName::schema)
-                        .orElse(null))
-            .add(
-                "table_name",
-                "text",
-                one ->
-                    Optional.ofNullable(one.record().site().table())
-                        .map(TableName::table)
-                        .orElse(null))
+            .add("schema_name", "text", one -> partOfName(one, TableName::schema))
+            .add("table_name", "text", one -> partOfName(one, TableName::table))
             .add(
                 "key_hash",
                 "bigint",
@@ -123,6 +112,11 @@ public final class RejectedTable {
         (table, position) ->
             DoubtTable.raise(db, table, Doubt.REJECTED_RECORD.seen().at(position)));
     byTopic.forEach((topic, evidence) -> DoubtTable.raiseForTopic(db, connector, topic, evidence));
+  }
+
+  private static @Nullable String partOfName(
+      Decision.Reject rejection, Function<TableName, String> part) {
+    return Optional.ofNullable(rejection.record().site().table()).map(part).orElse(null);
   }
 
   private static @Nullable String keyOf(DecodedRecord record) {
@@ -162,7 +156,7 @@ public final class RejectedTable {
   public static List<NoticeStore.Letter> lettersDue(
       Db db, String connector, Collection<Partition> partitions) {
     return db.list(
-        "SELECT topic, partition, kafka_offset, message FROM pawl.rejected WHERE letter_due AND connector = ?"
+        "SELECT topic, partition, kafka_offset, message FROM pawl.rejected WHERE letter_due AND connector = ? AND "
             + CheckpointTable.AMONG
             + " ORDER BY 1, 2, 3 LIMIT 10000",
         row ->

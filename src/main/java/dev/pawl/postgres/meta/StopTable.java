@@ -75,7 +75,7 @@ public final class StopTable {
           pause.awaits() == Stop.Awaits.A_REMEDY ? Pause.FAULT : Pause.BOUND);
     }
     db.queue(
-        "DELETE FROM pawl.stops WHERE pause IN ('FAULT', 'BOUND') AND connector = ?"
+        "DELETE FROM pawl.stops WHERE pause IN ('FAULT', 'BOUND') AND connector = ? AND "
             + CheckpointTable.AMONG,
         connector,
         CheckpointTable.topics(resumed),
@@ -199,7 +199,7 @@ public final class StopTable {
   /** Forgets the stops at some partitions, and one that named none. */
   public static void clear(Db db, String connector, List<Partition> partitions) {
     db.update(
-        "DELETE FROM pawl.stops WHERE connector = ? AND (topic = '' OR true"
+        "DELETE FROM pawl.stops WHERE connector = ? AND (topic = '' OR "
             + CheckpointTable.AMONG
             + ")",
         connector,

@@ -131,21 +131,23 @@ public record MirrorStorage(Table table) implements Storage {
    * MERGE, because ON CONFLICT cannot use a deferrable key, nor keep a NOT NULL value it was not
    * sent.
    */
-  public void upsert(Db db, RowSource rows) {
+  String upsertSql(RowSource rows) {
     List<Column> assigned = assignable();
-    setIdentities(db, rows);
     String assignments =
         Identifiers.join(assigned, column -> column.sql() + " = " + rows.value(column, "m"));
-    db.queue(
-        "MERGE INTO %s m USING (%s) s ON %s WHEN MATCHED THEN %s WHEN NOT MATCHED THEN INSERT (%s) OVERRIDING SYSTEM VALUE VALUES (%s)"
-            .formatted(
-                sql(),
-                rows.sql(),
-                table.stagedKey("m"),
-                assigned.isEmpty() ? "DO NOTHING" : "UPDATE SET " + assignments,
-                Identifiers.join(table.columns, Column::sql),
-                Identifiers.join(table.columns, column -> "s." + column.staged())),
-        rows.parameters().toArray());
+    return "MERGE INTO %s m USING (%s) s ON %s WHEN MATCHED THEN %s WHEN NOT MATCHED THEN INSERT (%s) OVERRIDING SYSTEM VALUE VALUES (%s)"
+        .formatted(
+            sql(),
+            rows.sql(),
+            table.stagedKey("m"),
+            assigned.isEmpty() ? "DO NOTHING" : "UPDATE SET " + assignments,
+            Identifiers.join(table.columns, Column::sql),
+            Identifiers.join(table.columns, column -> "s." + column.staged()));
+  }
+
+  public void upsert(Db db, RowSource rows) {
+    setIdentities(db, rows);
+    db.queue(upsertSql(rows), rows.parameters().toArray());
   }
 
   /** The columns that an UPDATE sets. */
@@ -201,9 +203,12 @@ public record MirrorStorage(Table table) implements Storage {
   }
 
   public void delete(Db db, RowSource keys) {
-    db.queue(
-        "DELETE FROM %s m USING (%s) s WHERE %s".formatted(sql(), keys.sql(), table.stagedKey("m")),
-        keys.parameters().toArray());
+    db.queue(deleteSql(keys), keys.parameters().toArray());
+  }
+
+  String deleteSql(RowSource keys) {
+    return "DELETE FROM %s m USING (%s) s WHERE %s"
+        .formatted(sql(), keys.sql(), table.stagedKey("m"));
   }
 
   public boolean refersToItself(Db db) {

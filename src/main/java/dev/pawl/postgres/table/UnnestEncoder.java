@@ -13,7 +13,8 @@ import org.jspecify.annotations.Nullable;
 
 /** Makes a {@link RowSource} of the versions that some keys get. */
 public final class UnnestEncoder {
-  private record Item(KeyPlan key, KeyPlan.Step step, boolean last) {
+  /** One version of a key. */
+  record Item(KeyPlan key, KeyPlan.Step step, boolean last) {
 
     @Nullable String value(Column column) {
       return key.value(step.version(), column);
@@ -21,18 +22,29 @@ public final class UnnestEncoder {
   }
 
   private final Table table;
-  private final List<Item> items = new ArrayList<>();
-  private final ArrayRows<Item> rows = new ArrayRows<>(items);
+  private final List<Item> items;
+  private final ArrayRows<Item> rows;
   private final Set<Integer> kept = new TreeSet<>();
 
   public UnnestEncoder(Table table, List<KeyPlan> keys, boolean everyStep) {
+    this(table, itemsOf(keys, everyStep));
+  }
+
+  UnnestEncoder(Table table, List<Item> items) {
     this.table = table;
+    this.items = items;
+    rows = new ArrayRows<>(items);
+  }
+
+  static List<Item> itemsOf(List<KeyPlan> keys, boolean everyStep) {
+    List<Item> items = new ArrayList<>();
     for (KeyPlan key : keys) {
       int count = key.steps().size();
       for (int i = everyStep ? 0 : count - 1; i < count; i++) {
         items.add(new Item(key, key.steps().get(i), i == count - 1));
       }
     }
+    return items;
   }
 
   public @Nullable String[] values(Column column) {
@@ -62,6 +74,12 @@ public final class UnnestEncoder {
       rows.add("step_time", "bigint", item -> item.step().time());
     }
     return asValues(history ? table.columns : table.storage.columnsInVersions());
+  }
+
+  /** Every column's value, with {@code deleted} for a row that goes. */
+  RowSource asChanges() {
+    rows.add("deleted", "boolean", item -> !item.step().version().isLive());
+    return asValues(table.columns);
   }
 
   public RowSource asValues(List<Column> columns) {
