@@ -8,7 +8,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.stream.Stream;
 
-/** A sink as it is set up for one run. Every one has the example config's fetch settings. */
+/** A sink as it is set up for one run. It starts from the example config. */
 record Contender(String name, boolean peer, boolean mirror, String targetSql, List<String> settings)
     implements Racer {
   Contender(String name, boolean peer, boolean mirror, List<String> settings) {
@@ -75,7 +75,14 @@ record Contender(String name, boolean peer, boolean mirror, String targetSql, Li
                 "consumer.override.metadata.max.age.ms",
                 "10000");
     if (peer) {
-      sink.asJdbcSink("postgres").with("batch.size", "5000", "use.reduction.buffer", "true");
+      sink.asJdbcSink("postgres")
+          .with("batch.size", "5000", "use.reduction.buffer", "true")
+          // Its batch is no larger than a poll.
+          .with(
+              "consumer.override.max.poll.records",
+              "5000",
+              "consumer.override.fetch.max.bytes",
+              "16777216");
     }
     return sink.with(
         settings.stream()

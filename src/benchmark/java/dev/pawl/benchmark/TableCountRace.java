@@ -29,13 +29,7 @@ final class TableCountRace {
     Backlog many = race(worker, 2_000);
     Worker small = smallWorker.get();
     double rate =
-        Contender.pawl(
-                "2,000 tables with history",
-                "history.enabled",
-                "true",
-                "consumer.override.enable.metrics.push",
-                "false")
-            .drain(small, many);
+        Contender.pawl("2,000 tables with history", "history.enabled", "true").drain(small, many);
     System.out.printf(
         Locale.ROOT,
         "A worker with a heap of 256 MB loads 2,000 tables with history in %.0f seconds%n",

@@ -154,7 +154,7 @@ public final class JsonReader {
     try {
       Schema schema =
           shared.share(stock.toConnectData("", wrapped.getBytes(UTF_8)).schema().valueSchema());
-      return new Known(new byte[0], schema, PayloadReader.of(schema));
+      return new Known(new byte[0], schema, shared.readerOf(schema));
     } catch (RuntimeException e) {
       throw new DataException("The record's schema is not valid: " + e.getMessage(), e);
     }

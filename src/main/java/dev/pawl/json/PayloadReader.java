@@ -9,6 +9,7 @@ import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Function;
 import org.apache.kafka.connect.data.Decimal;
 import org.apache.kafka.connect.data.Schema;
 import org.apache.kafka.connect.data.Time;
@@ -22,8 +23,9 @@ interface PayloadReader {
   /** Reads the value that starts at the parser's current token. */
   @Nullable Object read(JsonParser in) throws IOException;
 
-  static PayloadReader of(Schema schema) {
-    PayloadReader present = logical(schema, plain(schema));
+  /** Takes what gives the readers of the schemas within this one. */
+  static PayloadReader of(Schema schema, Function<Schema, PayloadReader> parts) {
+    PayloadReader present = logical(schema, plain(schema, parts));
     return in -> {
       if (!in.hasToken(JsonToken.VALUE_NULL)) {
         return present.read(in);
@@ -52,7 +54,7 @@ interface PayloadReader {
     };
   }
 
-  private static PayloadReader plain(Schema schema) {
+  private static PayloadReader plain(Schema schema, Function<Schema, PayloadReader> parts) {
     return switch (schema.type()) {
       case BOOLEAN -> JsonParser::getBooleanValue;
       case INT8 ->
@@ -71,17 +73,17 @@ interface PayloadReader {
       case STRING -> in -> expect(in, JsonToken.VALUE_STRING, "text").getText();
       case BYTES -> PayloadReader::binary;
       case ARRAY -> {
-        PayloadReader element = of(schema.valueSchema());
+        PayloadReader element = parts.apply(schema.valueSchema());
         yield in -> list(in, element);
       }
       case MAP -> {
-        PayloadReader key = of(schema.keySchema());
-        PayloadReader value = of(schema.valueSchema());
+        PayloadReader key = parts.apply(schema.keySchema());
+        PayloadReader value = parts.apply(schema.valueSchema());
         yield schema.keySchema().type() == Schema.Type.STRING
             ? in -> object(in, value)
             : in -> pairs(in, key, value);
       }
-      case STRUCT -> new StructReader(schema);
+      case STRUCT -> new StructReader(schema, parts);
     };
   }
 

@@ -4,7 +4,6 @@ import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.core.JsonToken;
 import java.io.IOException;
 import java.util.Arrays;
-import org.apache.kafka.connect.data.Schema;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -18,8 +17,8 @@ final class RepeatedTextReader implements PayloadReader {
   private String last = "";
   private char[] lastChars = {};
 
-  RepeatedTextReader(Schema schema) {
-    plain = PayloadReader.of(schema);
+  RepeatedTextReader(PayloadReader plain) {
+    this.plain = plain;
   }
 
   @Override

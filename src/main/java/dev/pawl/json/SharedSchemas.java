@@ -6,15 +6,22 @@ import org.apache.kafka.connect.data.Field;
 import org.apache.kafka.connect.data.Schema;
 
 /**
- * Keeps one copy of the parts that schemas have in common. Thousands of tables repeat the same
- * {@code source} block and the same few column types, and each has its row twice.
+ * Keeps one copy of the parts that schemas have in common, and of their readers. Thousands of
+ * tables repeat the same {@code source} block and the same few column types, and each has its row
+ * twice.
  */
 final class SharedSchemas {
   private static final int MAX_FIELDS = 20_000;
 
   private final LruCache<Schema, Schema> known =
-      new LruCache<>(
-          MAX_FIELDS, (schema, same) -> isStruct(schema) ? schema.fields().size() + 1 : 1);
+      new LruCache<>(MAX_FIELDS, (schema, same) -> weight(schema));
+
+  private final LruCache<Schema, PayloadReader> readers =
+      new LruCache<>(MAX_FIELDS, (schema, reader) -> weight(schema));
+
+  PayloadReader readerOf(Schema schema) {
+    return readers.computeIfAbsent(schema, absent -> PayloadReader.of(schema, this::readerOf));
+  }
 
   /** Returns an equal schema. */
   Schema share(Schema schema) {
@@ -36,6 +43,10 @@ final class SharedSchemas {
             .toList(),
         null,
         null);
+  }
+
+  private static int weight(Schema schema) {
+    return isStruct(schema) ? schema.fields().size() + 1 : 1;
   }
 
   private static boolean isStruct(Schema schema) {

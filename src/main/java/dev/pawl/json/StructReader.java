@@ -6,6 +6,7 @@ import com.fasterxml.jackson.core.io.SerializedString;
 import java.io.IOException;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
+import java.util.function.Function;
 import java.util.stream.Stream;
 import org.apache.kafka.connect.data.Field;
 import org.apache.kafka.connect.data.Schema;
@@ -26,7 +27,7 @@ final class StructReader implements PayloadReader {
   private final SerializedString[] names;
   private final PayloadReader[] readers;
 
-  StructReader(Schema schema) {
+  StructReader(Schema schema, Function<Schema, PayloadReader> parts) {
     if (schema.fields().size() > JsonReader.MAX_FIELDS) {
       throw new DataException("A struct has more than " + JsonReader.MAX_FIELDS + " fields");
     }
@@ -42,8 +43,8 @@ final class StructReader implements PayloadReader {
             .map(
                 field ->
                     isSource && field.schema().type() == Schema.Type.STRING
-                        ? new RepeatedTextReader(field.schema())
-                        : PayloadReader.of(field.schema()))
+                        ? new RepeatedTextReader(parts.apply(field.schema()))
+                        : parts.apply(field.schema()))
             .toArray(PayloadReader[]::new);
   }
 

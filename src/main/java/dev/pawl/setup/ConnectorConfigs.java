@@ -160,9 +160,9 @@ record ConnectorConfigs(String name, String helper, TableChoice tables) {
     config.put("key.converter", PAWL_CONVERTER);
     config.put("value.converter", PAWL_CONVERTER);
     config.put("header.converter", "org.apache.kafka.connect.storage.StringConverter");
-    config.put("consumer.override.max.poll.records", "5000");
+    config.put("consumer.override.max.poll.records", "2000");
     config.put("consumer.override.max.partition.fetch.bytes", "4194304");
-    config.put("consumer.override.fetch.max.bytes", "16777216");
+    config.put("consumer.override.fetch.max.bytes", "8388608");
     config.put("consumer.override.receive.buffer.bytes", "-1");
     config.put("consumer.override.metadata.max.age.ms", "10000");
     return json(name + "-sink", config);
