@@ -20,6 +20,7 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -200,14 +201,16 @@ public record TableState(
   int numberOf(ChangeSource source) {
     Grouping shared = Collections.max(List.of(grouping(), source.grouping()));
     int namesake = shared == Grouping.ALONE ? 0 : sources.size();
+    String name =
+        shared == Grouping.SHARDED ? source.feed().path() : source.feed().dataCollection();
     for (int i = 0; i < sources.size(); i++) {
       Feed feed = sources.get(i).feed();
       if (feed == null || feed.matches(source.feed())) {
         return i;
       }
       if (shared == Grouping.SHARDED
-          ? feed.path().equals(source.feed().path())
-          : feed.dataCollection().equals(source.feed().dataCollection())) {
+          ? feed.hasPath(name)
+          : name.endsWith(feed.table()) && feed.dataCollection().equals(name)) {
         namesake = i;
       }
     }
@@ -282,11 +285,16 @@ public record TableState(
 
   /** The latest shape of any source table that describes a record's. */
   Optional<RecordedShape> describing(Shape shape) {
-    return sources.stream()
+    return IntStream.iterate(sources.size() - 1, i -> i >= 0, i -> i - 1)
+        .mapToObj(sources::get)
         .filter(source -> !source.keyOnly())
-        .flatMap(source -> source.shapes().stream())
-        .filter(known -> known.describes(shape))
-        .reduce((earlier, later) -> later);
+        .flatMap(
+            source ->
+                source.shapes().stream()
+                    .filter(known -> known.describes(shape))
+                    .reduce((earlier, later) -> later)
+                    .stream())
+        .findFirst();
   }
 
   /**

@@ -67,6 +67,14 @@ public record Feed(String name, String database, String schema, String table, St
         .collect(Collectors.joining("."));
   }
 
+  /** Most of a thousand shards are told apart without building their paths. */
+  public boolean hasPath(String path) {
+    return path.startsWith(database)
+        && path.endsWith(table)
+        && path.contains(schema)
+        && path().equals(path);
+  }
+
   @Override
   public String toString() {
     return "table %s of source %s%s"

@@ -4,8 +4,6 @@ import dev.pawl.checkpoint.Checkpoint;
 import dev.pawl.model.Partition;
 import dev.pawl.model.TableName;
 import dev.pawl.source.Position;
-import java.util.List;
-import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -39,22 +37,25 @@ public record TableSnapshot(
     boolean lacksReads,
     int endedOn,
     Set<String> topics) {
-  /** Those among some partitions on which a read may still come. */
-  public List<Partition> unproven(
-      List<Partition> partitions, Map<Partition, Checkpoint> checkpoints) {
-    return partitions.stream()
-        .filter(partition -> topics.contains(partition.topic()))
-        .filter(partition -> !hasAllReadsOf(checkpoints.get(partition)))
-        .toList();
+  /**
+   * How far one of a table's partitions has been applied.
+   *
+   * @param origin 0 if it has no checkpoint
+   */
+  public record Progress(Partition partition, int origin, Position reached) {
+    public static Progress of(Partition partition, @Nullable Checkpoint checkpoint) {
+      return checkpoint == null
+          ? new Progress(partition, 0, Position.ZERO)
+          : new Progress(
+              partition, checkpoint.origin(), checkpoint.reached().position().withOrdinal(0));
+    }
   }
 
   /**
    * Whether a partition has shown, by a record that was sent after them, that no read is to come.
    */
-  private boolean hasAllReadsOf(@Nullable Checkpoint checkpoint) {
-    return checkpoint != null
-        && (checkpoint.origin() == endedOn
-            || position.isBelow(checkpoint.reached().position().withOrdinal(0)));
+  public boolean hasAllReadsOf(Progress partition) {
+    return (endedOn != 0 && partition.origin() == endedOn) || position.isBelow(partition.reached());
   }
 
   boolean isOfSameTable(TableSnapshot other) {

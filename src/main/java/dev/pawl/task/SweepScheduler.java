@@ -170,12 +170,30 @@ final class SweepScheduler {
    */
   private void awaitUnproven(
       List<SweepPolicy.Sweep> sweeps, EndOffsets latest, Map<Partition, Checkpoint> checkpoints) {
-    List<Partition> partitions = latest.extents().keySet().stream().sorted().toList();
+    Map<String, List<TableSnapshot.Progress>> byTopic =
+        latest.extents().keySet().stream()
+            .sorted()
+            .map(partition -> TableSnapshot.Progress.of(partition, checkpoints.get(partition)))
+            .collect(Collectors.groupingBy(progress -> progress.partition().topic()));
+    Map<TableName, List<TableSnapshot.Progress>> byTable = new HashMap<>();
     long now = clock.millis();
     List<SweepPolicy.Sweep> toAssess = new ArrayList<>();
     for (SweepPolicy.Sweep sweep : sweeps) {
-      Pending state = pendingOf(sweep.snapshot());
-      List<Partition> unproven = sweep.snapshot().unproven(partitions, checkpoints);
+      TableSnapshot snapshot = sweep.snapshot();
+      Pending state = pendingOf(snapshot);
+      List<Partition> unproven =
+          byTable
+              .computeIfAbsent(
+                  snapshot.table(),
+                  absent ->
+                      snapshot.topics().stream()
+                          .sorted()
+                          .flatMap(topic -> byTopic.getOrDefault(topic, List.of()).stream())
+                          .toList())
+              .stream()
+              .filter(progress -> !snapshot.hasAllReadsOf(progress))
+              .map(TableSnapshot.Progress::partition)
+              .toList();
       boolean longWait = state.quiet.compareTo(QUIET_WITHOUT_READS) >= 0;
       if (!unproven.equals(state.unproven)
           || (longWait && now - state.assessedAt > QUIET.toMillis())) {
