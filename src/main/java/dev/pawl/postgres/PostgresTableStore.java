@@ -26,7 +26,6 @@ import dev.pawl.postgres.meta.EarlyNullTable;
 import dev.pawl.postgres.meta.HistoryCounts;
 import dev.pawl.postgres.meta.RejectedTable;
 import dev.pawl.postgres.meta.RepairTable;
-import dev.pawl.postgres.meta.SnapshotReads;
 import dev.pawl.postgres.meta.SnapshotTable;
 import dev.pawl.postgres.meta.TableRegistry;
 import dev.pawl.postgres.meta.UnappliedTable;
@@ -368,7 +367,7 @@ final class PostgresTableStore implements TableStore {
     for (TableWrite part : write.tables()) {
       Table table = table(part.table());
       errors.writing(table, part);
-      SnapshotReads.note(db, table.schema, part.changes());
+      SnapshotTable.noteReads(db, table.schema, part.changes());
 
       if (!checkDeferred && !part.changes().isEmpty() && wholeFrom == null) {
         wholeFrom = part.changes().get(0).position();

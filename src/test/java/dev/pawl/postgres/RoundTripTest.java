@@ -8,6 +8,7 @@ import dev.pawl.stack.Events;
 import dev.pawl.stack.Postgres;
 import dev.pawl.stack.Relay;
 import java.io.IOException;
+import java.util.Iterator;
 import java.util.List;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -81,6 +82,27 @@ class RoundTripTest {
         .isLessThan(100);
     assertThat(List.of(target.count("t"), target.count("pawl.rejected")))
         .containsExactly(450L, 550L);
+  }
+
+  @Test
+  void aBacklogOverManyTopicsWritesEachTableInOneBatch() {
+    task.with("batch.size", "100");
+    for (int key = 0; key < 10; key++) {
+      Iterator<Events.Event> events = toEach(19, key).iterator();
+      IntStream.range(0, 19).forEach(i -> task.add("t" + i, events.next()));
+    }
+    task.drain();
+    assertThat(
+            IntStream.range(0, 19)
+                .mapToObj(
+                    i ->
+                        target
+                            .rows(
+                                "SELECT count(*), count(DISTINCT xmin::text) FROM t"
+                                    + i
+                                    + "__versions")
+                            .get(0)))
+        .containsOnly("10|1");
   }
 
   private Stream<Events.Event> reads(int from, int to, String value) {

@@ -59,9 +59,11 @@ public final class ScriptedTask implements AutoCloseable {
               Postgres.PASSWORD));
   private SimulatedWorker worker;
   private long earlierRejections;
+  private boolean ownsTarget;
 
   public ScriptedTask() {
     this(Postgres.shared().newDatabase());
+    ownsTarget = true;
   }
 
   public ScriptedTask(Database target) {
@@ -333,5 +335,8 @@ public final class ScriptedTask implements AutoCloseable {
   public void close() {
     stop();
     operator.close();
+    if (ownsTarget) {
+      Postgres.shared().admin().run("DROP DATABASE " + target.name() + " WITH (FORCE)");
+    }
   }
 }

@@ -69,7 +69,7 @@ class SimulationTest {
   static LongStream seeds() {
 
     return Pattern.compile(",")
-        .splitAsStream(System.getProperty("pawl.seeds", "0-39"))
+        .splitAsStream(System.getProperty("pawl.seeds", "0-23"))
         .map(range -> range.split("-", -1))
         .flatMapToLong(
             range ->

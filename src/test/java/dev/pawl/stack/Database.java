@@ -7,6 +7,7 @@ import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.ArrayList;
+import java.util.Iterator;
 import java.util.List;
 import java.util.stream.Collectors;
 
@@ -120,15 +121,20 @@ public record Database(String host, int port, String name) {
    * Differs whenever a row of data, history or batches has been written, even to the same values.
    */
   public List<String> tuples() {
-    return rows(
+    List<String> tables =
+        rows(
             """
             SELECT c.oid::regclass FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
             WHERE relkind = 'r' AND nspname NOT IN ('pg_catalog', 'information_schema')
               AND (nspname <> 'pawl' OR relname IN ('batches', 'parked', 'tables')) ORDER BY 1
-            """)
-        .stream()
-        .map(table -> table + " " + digest("(SELECT ctid AS at, xmin AS by FROM " + table + ")"))
-        .toList();
+            """);
+    Iterator<String> digests =
+        digests(
+                tables.stream()
+                    .map(table -> "(SELECT ctid AS at, xmin AS by FROM " + table + ")")
+                    .toList())
+            .iterator();
+    return tables.stream().map(table -> table + " " + digests.next()).toList();
   }
 
   /** The text of every row of every table, as a dump would have it. */

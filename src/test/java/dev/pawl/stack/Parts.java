@@ -12,13 +12,16 @@ import java.nio.file.Path;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.stream.Stream;
 
 /** The jars that the stack runs, its logs, and its scratch space. */
 public final class Parts {
   private static final Path ROOT = Path.of("target", "stack").toAbsolutePath();
-  private static Path run;
+  private static final Path MEMORY = Path.of("/dev/shm");
+  private static final long ENOUGH_MEMORY = 6L << 30;
+  private static final List<Path> SCRATCH = new CopyOnWriteArrayList<>();
   private static Path pawl;
 
   private Parts() {}
@@ -96,24 +99,35 @@ public final class Parts {
   }
 
   /** A new folder outside the checkout, which is removed when the JVM ends. */
-  public static synchronized Path scratch(String name) {
-    return Unchecked.get(
-        () -> {
-          if (run == null) {
-            run = Files.createTempDirectory("pawl-");
-            Runtime.getRuntime().addShutdownHook(new Thread(Parts::cleanUp));
-          }
-          return Files.createTempDirectory(run, name + "-");
-        });
+  public static Path scratch(String name) {
+    return scratch(Path.of(System.getProperty("java.io.tmpdir")), name);
+  }
+
+  /**
+   * As {@link #scratch}, in memory where there is room, since each database is hundreds of files.
+   */
+  static Path fastScratch(String name) {
+    return MEMORY.toFile().getUsableSpace() > ENOUGH_MEMORY ? scratch(MEMORY, name) : scratch(name);
+  }
+
+  private static synchronized Path scratch(Path parent, String name) {
+    if (SCRATCH.isEmpty()) {
+      Runtime.getRuntime().addShutdownHook(new Thread(Parts::cleanUp));
+    }
+    Path folder = Unchecked.get(() -> Files.createTempDirectory(parent, "pawl-" + name + "-"));
+    SCRATCH.add(folder);
+    return folder;
   }
 
   private static void cleanUp() {
     Child.killAll();
     Postgres.stopAll();
-    try (Stream<Path> files = Files.walk(run)) {
-      files.sorted(Comparator.reverseOrder()).forEach(file -> file.toFile().delete());
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
+    for (Path folder : SCRATCH) {
+      try (Stream<Path> files = Files.walk(folder)) {
+        files.sorted(Comparator.reverseOrder()).forEach(file -> file.toFile().delete());
+      } catch (IOException e) {
+        throw new UncheckedIOException(e);
+      }
     }
   }
 

@@ -45,19 +45,25 @@ public final class Postgres {
 
   /** A server that never crashes needs no durability, nor a vacuum of its hundreds of databases. */
   public static final Map<String, String> DISPOSABLE =
-      Map.of("fsync", "off", "full_page_writes", "off", "autovacuum", "off");
+      Map.of(
+          "fsync", "off", "full_page_writes", "off", "autovacuum", "off", "wal_init_zero", "off");
 
   private static Postgres shared;
 
   private final Map<String, String> settings = new HashMap<>(SETTINGS);
-  private final Path data = Parts.scratch("postgres");
+  private final Path data;
   private final String home;
   private String host = "127.0.0.1";
   private int port = Parts.freePort();
   private EmbeddedPostgres server;
 
-  private Postgres(String home) {
+  private Postgres(String home, Map<String, String> overrides) {
     this.home = home;
+    settings.putAll(overrides);
+    data =
+        settings.get("fsync").equals("off")
+            ? Parts.fastScratch("postgres")
+            : Parts.scratch("postgres");
   }
 
   /** A server of its own, for a test that breaks it. */
@@ -67,8 +73,7 @@ public final class Postgres {
 
   /** Starts the server that is installed in a folder, or for none the one from Maven. */
   public static Postgres start(String home, Map<String, String> settings) {
-    Postgres postgres = new Postgres(home);
-    postgres.settings.putAll(settings);
+    Postgres postgres = new Postgres(home, settings);
     postgres.restart();
     postgres.admin().run("ALTER ROLE postgres PASSWORD '" + PASSWORD + "'");
     ALL.add(postgres);
@@ -85,7 +90,7 @@ public final class Postgres {
                   SETTINGS.entrySet().stream().map(setting -> "--" + setting))
               .toArray(String[]::new));
       container.start();
-      shared = new Postgres("");
+      shared = new Postgres("", Map.of());
       shared.host = container.getHost();
       shared.port = container.getFirstMappedPort();
     } else if (shared == null) {

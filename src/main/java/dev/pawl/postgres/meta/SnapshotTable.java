@@ -1,12 +1,14 @@
 package dev.pawl.postgres.meta;
 
-
 import dev.pawl.checkpoint.PlacedChange;
 import dev.pawl.model.Partition;
 import dev.pawl.model.TableName;
 import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.schema.TableSchema;
 import dev.pawl.source.Position;
+import dev.pawl.source.SourceStamp;
 import dev.pawl.source.SourceTime;
+import dev.pawl.sweep.SnapshotReads;
 import dev.pawl.sweep.TableSnapshot;
 import java.sql.ResultSet;
 import java.sql.SQLException;
@@ -16,6 +18,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /** `pawl.snapshots`: the full snapshots that each table has seen, noted as their records pass. */
 public final class SnapshotTable {
@@ -58,6 +61,48 @@ public final class SnapshotTable {
               .bytes(),
           connector);
     }
+  }
+
+  public static void noteReads(Db db, TableSchema table, List<PlacedChange> changes) {
+    SnapshotReads.among(changes, source -> table.mapperOf(source).number())
+        .forEach((part, reads) -> note(db, table.registration().id(), part, reads));
+  }
+
+  /** Only news is worth waiting for another task's lock on the row. */
+  private static void note(Db db, int tableId, SnapshotReads.Part part, SnapshotReads reads) {
+    List<PlacedChange> opening = reads.marked(SourceStamp.Snapshot::opensTable);
+    List<PlacedChange> ending = reads.marked(SourceStamp.Snapshot::endsTable);
+    db.queue(
+        """
+              WITH new(table_id, position, began, in_commit_order, start_up, ends_table, ends_snapshot, last_read, opened_at, ended_on, source, log, opened_time, ended_time, first_sent)
+                AS (SELECT ?::integer, ?::bytea, ?::bigint, ?::boolean, ?::boolean, ?::boolean, ?::boolean, ?::bigint, ?::bigint, ?::integer, ?::integer, ?::text, ?::bigint, ?::bigint, ?::bigint)
+              INSERT INTO pawl.snapshots AS s (table_id, position, began, in_commit_order, start_up, ends_table, ends_snapshot, last_read, opened_at, ended_on, source, log, opened_time, ended_time, first_sent)
+              SELECT * FROM new WHERE ends_table OR opened_at IS NOT NULL OR NOT EXISTS (
+                SELECT FROM pawl.snapshots old WHERE (old.table_id, old.source, old.position) = (new.table_id, new.source, new.position) AND old.last_read >= new.last_read)
+              ON CONFLICT (table_id, source, position) DO UPDATE SET began = least(s.began, excluded.began), last_read = greatest(s.last_read, excluded.last_read),
+                ends_table = s.ends_table OR excluded.ends_table, ends_snapshot = s.ends_snapshot OR excluded.ends_snapshot,
+                opened_at = least(s.opened_at, excluded.opened_at), ended_on = coalesce(excluded.ended_on, s.ended_on),
+                first_sent = least(s.first_sent, excluded.first_sent), opened_time = greatest(s.opened_time, excluded.opened_time), ended_time = greatest(s.ended_time, excluded.ended_time)
+              """,
+        tableId,
+        part.position().bytes(),
+        reads.began(),
+        reads.first().traits().ordersPositionsByCommit(),
+        reads.isStartUp(),
+        !ending.isEmpty(),
+        !reads.marked(SourceStamp.Snapshot::endsSnapshot).isEmpty(),
+        reads.lastRead(),
+        opening.isEmpty() ? null : 1000 * opening.get(0).record().sentAt(),
+        ending.isEmpty() ? null : ending.get(0).checkpoint().origin(),
+        part.source(),
+        reads.first().feed().name(),
+        latest(opening),
+        latest(ending),
+        reads.firstSent());
+  }
+
+  private static @Nullable Long latest(List<PlacedChange> reads) {
+    return reads.stream().map(PlacedChange::time).max(Long::compare).orElse(null);
   }
 
   /** Lowest first. */
