@@ -137,6 +137,31 @@ class BadRecordTest extends ScriptedTest {
   }
 
   @Test
+  void aRecordIsNotRefusedForAValueThatOnlyARefusedOneWouldHaveLeft() {
+    target.run(
+        """
+        CREATE TABLE t (id int PRIMARY KEY, n int, v text);
+        CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE check_violation; END';
+        CREATE TRIGGER refuse BEFORE INSERT OR UPDATE ON t FOR EACH ROW WHEN (NEW.v = 'bad') EXECUTE FUNCTION refuse()
+        """);
+    Events rows = new Events("t", "id", Events.INT, "n", Events.INT, "v", Events.TEXT);
+    task.with("errors.tolerance", "all");
+    IntStream.range(0, 20)
+        .forEach(
+            id ->
+                task.add(
+                    0,
+                    rows.create(10 * id + 1, id, 1, "good"),
+                    rows.update(10 * id + 2, id, 2, "bad"),
+                    rows.update(10 * id + 3, id, 3, Events.TOAST)));
+    task.drain();
+    assertThat(
+            target.rows(
+                "SELECT kafka_offset % 3, code, count(*) FROM pawl.rejected GROUP BY 1, 2 ORDER BY 1"))
+        .containsExactly("1|unstorable_value|20", "2|missing_toast_value|20");
+  }
+
+  @Test
   void neitherAStaleRecordNorAKeptValueNorARowThatATriggerMendsIsTakenForBad() {
     target.run(
         """

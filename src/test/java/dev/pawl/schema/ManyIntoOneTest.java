@@ -13,6 +13,7 @@ import dev.pawl.stack.Events;
 import dev.pawl.stack.Events.Event;
 import java.util.List;
 import java.util.function.IntFunction;
+import java.util.stream.IntStream;
 import org.apache.kafka.connect.data.SchemaBuilder;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -208,6 +209,21 @@ class ManyIntoOneTest extends ScriptedTest {
       assertThat(db.texts("EXPLAIN SELECT * FROM t__versions v WHERE " + scope))
           .anyMatch(line -> line.contains("Index Cond"));
     }
+  }
+
+  @Test
+  void shardsJoinThoughTheirIndexCannotBeMade() {
+    target.run(
+        """
+        CREATE FUNCTION cancel() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN IF current_query() LIKE ''%USING gin%'' THEN RAISE query_canceled; END IF; END';
+        CREATE EVENT TRIGGER cancel ON ddl_command_start EXECUTE FUNCTION cancel()
+        """);
+    task.with("shard.column", "shard");
+    IntStream.range(0, 12).forEach(i -> task.add("s" + i, of("s" + i, t.create(1, 1, "a"))));
+    task.drain();
+    assertThat(
+            List.of(target.count("t"), target.count("pg_indexes WHERE tablename = 't__versions'")))
+        .containsExactly(12L, 1L);
   }
 
   @ParameterizedTest

@@ -8,7 +8,9 @@ import dev.pawl.model.Doubt;
 import dev.pawl.model.Stop;
 import dev.pawl.model.StopCode;
 import dev.pawl.model.StopException;
+import dev.pawl.model.TableName;
 import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.postgres.jdbc.SqlFailure;
 import dev.pawl.postgres.meta.DoubtTable;
 import dev.pawl.postgres.meta.HistoryCounts;
 import dev.pawl.postgres.meta.Subscription;
@@ -26,6 +28,8 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * Carries out a {@link SchemaPlan}, on a table that the caller holds alone.
@@ -36,6 +40,8 @@ import org.jspecify.annotations.Nullable;
  */
 public record TableAlterer(
     Db db, @Nullable String connector, boolean keepsHistory, boolean asReplica) {
+  private static final Logger LOG = LoggerFactory.getLogger(TableAlterer.class);
+
   /** A table after a change, and the history rows that it was given to start from. */
   public record Altered(Table table, HistoryCounts seeded) {}
 
@@ -61,7 +67,7 @@ public record TableAlterer(
    */
   private List<String> missingIndexes(Table table) {
     List<String> indexes = new ArrayList<>();
-    SourceScope.missingIndex(table).ifPresent(indexes::add);
+
     if (table.pending != null) {
       PendingTable.unindexed(table)
           .forEach(columns -> indexes.add(table.sql(Identifiers.PENDING) + " (" + columns + ")"));
@@ -129,7 +135,26 @@ public record TableAlterer(
       aligned = aligned.reloaded(db);
     }
     missingIndexes(aligned).forEach(index -> db.update("CREATE INDEX ON " + index));
+    SourceScope.missingIndex(aligned).ifPresent(index -> indexIfAllowed(table.name, index));
     return new Altered(aligned, seeded);
+  }
+
+  /**
+   * This index only saves time, so a role's time limit or rights must not stop the table for it.
+   */
+  private void indexIfAllowed(TableName name, String index) {
+    try {
+      db.inSavepoint(() -> db.update("CREATE INDEX ON " + index));
+    } catch (SqlFailure e) {
+      if (e.isTransient()) {
+        throw e;
+      }
+      LOG.warn(
+          "Sweeps and truncates of {} are slow until you run CREATE INDEX CONCURRENTLY ON {}. Pawl could not: {}",
+          name,
+          index,
+          e.getMessage());
+    }
   }
 
   private void carryOut(TableDdl ddl, Table table, SchemaChange change) {

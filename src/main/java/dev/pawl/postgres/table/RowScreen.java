@@ -15,14 +15,10 @@ import dev.pawl.plan.TableWrite;
 import dev.pawl.postgres.jdbc.ArrayRows;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.rule.UnchangedValueResolver;
-import dev.pawl.rule.Version;
 import dev.pawl.schema.RowMapping;
 import java.util.ArrayList;
-import java.util.Collections;
-import java.util.Comparator;
 import java.util.IdentityHashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
@@ -50,17 +46,6 @@ public final class RowScreen {
       WHERE c.oid = ?::oid AND contype = 'c' AND strpos(pg_get_expr(conbin, conrelid), chr(63)) = 0
         AND to_jsonb(k)->>'conenforced' IS DISTINCT FROM 'false'
       """;
-
-  /** Tells the record that a version came from. */
-  private record Origin(int partition, long offset) {
-    static Origin of(Version version) {
-      return new Origin(version.origin(), version.offset());
-    }
-
-    static Origin of(PlacedChange placed) {
-      return new Origin(placed.origin(), placed.record().offset());
-    }
-  }
 
   private record Constraint(String description, String condition, List<String> columns) {}
 
@@ -120,36 +105,10 @@ public final class RowScreen {
               mirror.oid(),
               mirror.oid())
           .forEach(this::check);
-    } else if (isAlone && TrialWrite.suits(table)) {
-      tryOut(storage);
+    } else if (isAlone) {
+      new TrialWrite(db, storage, refusals).run(write);
     }
     return refusals;
-  }
-
-  private void tryOut(MirrorStorage mirror) {
-    Map<Origin, List<UnnestEncoder.Item>> byRecord =
-        UnnestEncoder.itemsOf(write.keys(), true).stream()
-            .collect(Collectors.groupingBy(item -> Origin.of(item.step().version())));
-    List<UnnestEncoder.Item> steps = new ArrayList<>();
-    List<DecodedRecord> records = new ArrayList<>();
-    for (PlacedChange placed : write.changes()) {
-      List<UnnestEncoder.Item> own = byRecord.remove(Origin.of(placed));
-      if (own != null && !refusals.containsKey(placed.record())) {
-        // A record that changes a key removes the old row first.
-        own.stream()
-            .sorted(Comparator.comparing(item -> item.step().version().isLive()))
-            .forEach(steps::add);
-        records.addAll(Collections.nCopies(own.size(), placed.record()));
-      }
-    }
-    // A version that no record here has brought would have no place in the order.
-    if (byRecord.isEmpty()) {
-      new TrialWrite(db, mirror)
-          .run(
-              steps,
-              (place, why) ->
-                  refusals.putIfAbsent(records.get(place), refusedRow(table.name, why)));
-    }
   }
 
   private void check(LosslessCastCheck check) {
@@ -214,17 +173,17 @@ public final class RowScreen {
 
   /** Only a change that applies can be a bad one. */
   private List<Sent> ofKeys() {
-    Set<Origin> written =
+    Set<Provenance> written =
         write.keys().stream()
             .flatMap(key -> key.steps().stream())
             .map(KeyPlan.Step::version)
             .filter(version -> version.isLive() && version.repair() == 0)
-            .map(Origin::of)
+            .map(Provenance::of)
             .collect(Collectors.toSet());
     List<Sent> sent = new ArrayList<>();
     for (PlacedChange placed : write.changes()) {
       RowImage after = placed.change().after();
-      if (after != null && written.contains(Origin.of(placed))) {
+      if (after != null && written.contains(Provenance.of(placed))) {
         RowMapping mapping =
             table
                 .schema

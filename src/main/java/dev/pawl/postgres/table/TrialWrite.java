@@ -1,16 +1,35 @@
 package dev.pawl.postgres.table;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.pawl.catalog.Identifiers;
+import dev.pawl.checkpoint.PlacedChange;
+import dev.pawl.model.DecodedRecord;
+import dev.pawl.model.Stop;
+import dev.pawl.plan.KeyPlan;
+import dev.pawl.plan.TableWrite;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.jdbc.SqlFailure;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashSet;
+import java.util.IdentityHashMap;
 import java.util.List;
-import java.util.function.BiConsumer;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.SortedMap;
+import java.util.TreeMap;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 
 /**
  * Writes a mirror's changes one at a time within the server, and undoes them. That shows every
  * record that is refused where a trigger has a say, which no query could.
+ *
+ * @param refusals the records that are known to be refused, which are left out
  */
-record TrialWrite(Db db, MirrorStorage mirror) {
+record TrialWrite(Db db, MirrorStorage mirror, IdentityHashMap<DecodedRecord, Stop> refusals) {
   /**
    * The trial ends at a row that another stands in the way of, since the later rows may depend on
    * what becomes of that one.
@@ -42,20 +61,102 @@ record TrialWrite(Db db, MirrorStorage mirror) {
   private static final String REFUSED =
       "SELECT (r->>0)::int, (r->>1)::boolean, r->>2, r->>3, r->>4, r->>5 FROM unnest(current_setting('pawl.refused')::json[]) AS r";
 
+  private record Step(DecodedRecord record, UnnestEncoder.Item item) {}
+
   /**
-   * Whether a trial would go as the records do when each is written by itself. With a foreign key a
-   * row may wait instead, and a partition that it lacks is made for it.
+   * Adds to the refusals, as far as it is certain that each record by itself would meet the same.
    */
-  static boolean suits(Table table) {
-    return table.foreignKeys.isEmpty() && table.named != null && !table.named.isPartitioned();
+  void run(TableWrite write) {
+    List<Step> steps = isFaithful() ? inOrder(write) : List.of();
+    if (steps.isEmpty()) {
+      return;
+    }
+    int certain = steps.size();
+    for (Map.Entry<Integer, String> refused : tryOut(steps).entrySet()) {
+      int place = refused.getKey();
+      if (place < certain) {
+        refusals.putIfAbsent(
+            steps.get(place).record(),
+            RowScreen.refusedRow(mirror.table().name, refused.getValue()));
+        certain = Math.min(certain, firstInDoubt(steps, place));
+      }
+    }
   }
 
   /**
-   * Takes the steps in the order of their records, and tells the place of each refused one, and
-   * why.
+   * With a foreign key a row may wait instead, a partition that it lacks is made for it, and a
+   * deferred constraint judges several rows together.
    */
-  void run(List<UnnestEncoder.Item> steps, BiConsumer<Integer, String> refused) {
-    RowSource rows = new UnnestEncoder(mirror.table(), steps).asChanges();
+  private boolean isFaithful() {
+    Relation relation = requireNonNull(mirror.relation());
+    return mirror.table().foreignKeys.isEmpty()
+        && !relation.isPartitioned()
+        && !db.exists(
+            "SELECT FROM pg_constraint WHERE conrelid = ?::oid AND condeferrable", relation.oid());
+  }
+
+  /**
+   * The steps in the order of their records, up to one that may have values of a refused record.
+   * Returns none if some version does not tell its record.
+   */
+  private List<Step> inOrder(TableWrite write) {
+    Map<Provenance, List<UnnestEncoder.Item>> byRecord =
+        UnnestEncoder.itemsOf(write.keys(), true).stream()
+            .collect(Collectors.groupingBy(item -> Provenance.of(item.step().version())));
+    List<Step> steps = new ArrayList<>();
+    for (PlacedChange placed : write.changes()) {
+      List<UnnestEncoder.Item> own =
+          Objects.requireNonNullElse(byRecord.remove(Provenance.of(placed)), List.of());
+      if (own.stream().map(UnnestEncoder.Item::key).distinct().count() < own.size()) {
+        return List.of();
+      }
+      // A record that changes a key removes the old row first.
+      own.stream()
+          .sorted(Comparator.comparing(item -> item.step().version().isLive()))
+          .forEach(item -> steps.add(new Step(placed.record(), item)));
+    }
+    Set<KeyPlan> spoiled = new HashSet<>();
+    List<Step> sound = new ArrayList<>();
+    for (Step step : byRecord.isEmpty() ? steps : List.<Step>of()) {
+      if (refusals.containsKey(step.record())) {
+        spoiled.add(step.item().key());
+      } else if (spoiled.contains(step.item().key())) {
+        break;
+      } else {
+        sound.add(step);
+      }
+    }
+    return sound;
+  }
+
+  /**
+   * The first place at which the trial may have gone astray, since it planned on a step that was
+   * refused.
+   */
+  private static int firstInDoubt(List<Step> steps, int refused) {
+    Step step = steps.get(refused);
+    boolean isHalf =
+        IntStream.of(refused - 1, refused + 1)
+            .anyMatch(
+                other ->
+                    other >= 0
+                        && other < steps.size()
+                        && steps.get(other).record().isSameAs(step.record()));
+    if (isHalf) {
+      return refused + 1;
+    }
+    return step.item().last()
+        ? steps.size()
+        : IntStream.range(refused + 1, steps.size())
+            .filter(later -> steps.get(later).item().key().equals(step.item().key()))
+            .findFirst()
+            .orElse(steps.size());
+  }
+
+  /** Returns why each step was refused that was, by its place. */
+  private SortedMap<Integer, String> tryOut(List<Step> steps) {
+    RowSource rows =
+        new UnnestEncoder(mirror.table(), steps.stream().map(Step::item).toList()).asChanges();
     String values =
         Identifiers.join(
             mirror.table().columns, column -> "_pawl_step.%1$s AS %1$s".formatted(column.staged()));
@@ -65,7 +166,8 @@ record TrialWrite(Db db, MirrorStorage mirror) {
             List.of(),
             rows.kept(),
             true);
-    db.withDefaultPlanner(
+    SortedMap<Integer, String> refused = new TreeMap<>();
+    return db.withDefaultPlanner(
         () ->
             db.inSavepoint(
                 () -> {
@@ -82,7 +184,7 @@ record TrialWrite(Db db, MirrorStorage mirror) {
                   db.each(
                       REFUSED,
                       row ->
-                          refused.accept(
+                          refused.put(
                               row.getInt(1),
                               SqlFailure.describe(
                                   row.getBoolean(2),
@@ -91,7 +193,7 @@ record TrialWrite(Db db, MirrorStorage mirror) {
                                   row.getString(5),
                                   row.getString(6))));
                   db.backToSavepoint();
-                  return true;
+                  return refused;
                 }));
   }
 }
