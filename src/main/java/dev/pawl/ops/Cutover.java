@@ -46,7 +46,7 @@ public final class Cutover {
     this.db = db;
     this.connector = connector;
     isWhole = chosen.isEmpty();
-    db.lock("connector " + connector);
+    CheckpointTable.lockConnector(db, connector);
     checkpoints = CheckpointTable.lock(db, connector, CheckpointTable.read(db, connector).keySet());
     if (checkpoints.isEmpty()) {
       throw new InputException(

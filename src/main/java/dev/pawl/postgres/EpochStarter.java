@@ -38,7 +38,7 @@ public final class EpochStarter {
 
   /** Lets a connector go on, and returns what that accepts, line by line. */
   public static List<String> accept(Db db, String connector, String actor, String reason) {
-    db.lock("connector " + connector);
+    CheckpointTable.lockConnector(db, connector);
     if (CheckpointTable.read(db, connector).isEmpty()) {
       throw new StopException(
           Stop.invalidTarget(
@@ -99,7 +99,7 @@ public final class EpochStarter {
 
   /** See {@link CheckpointStore#startEpochIfTrusted}. */
   public static boolean startIfTrusted(Db db, String connector, StepBack step) {
-    db.lock("connector " + connector);
+    CheckpointTable.lockConnector(db, connector);
     if (step.shownBy() != null) {
       Collection<Checkpoint> checkpoints =
           CheckpointTable.lock(db, connector, CheckpointTable.read(db, connector).keySet())
