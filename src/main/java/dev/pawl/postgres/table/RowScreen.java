@@ -15,6 +15,7 @@ import dev.pawl.plan.TableWrite;
 import dev.pawl.postgres.jdbc.ArrayRows;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.rule.UnchangedValueResolver;
+import dev.pawl.rule.Version;
 import dev.pawl.schema.RowMapping;
 import java.util.ArrayList;
 import java.util.IdentityHashMap;
@@ -46,6 +47,17 @@ public final class RowScreen {
       WHERE c.oid = ?::oid AND contype = 'c' AND strpos(pg_get_expr(conbin, conrelid), chr(63)) = 0
         AND to_jsonb(k)->>'conenforced' IS DISTINCT FROM 'false'
       """;
+
+  /** Tells the record that a version came from, by its partition's origin and its offset. */
+  record Provenance(int origin, long offset) {
+    static Provenance of(Version version) {
+      return new Provenance(version.origin(), version.offset());
+    }
+
+    static Provenance of(PlacedChange placed) {
+      return new Provenance(placed.origin(), placed.record().offset());
+    }
+  }
 
   private record Constraint(String description, String condition, List<String> columns) {}
 

@@ -10,6 +10,7 @@ import dev.pawl.plan.KeyPlan;
 import dev.pawl.plan.TableWrite;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.jdbc.SqlFailure;
+import dev.pawl.postgres.table.RowScreen.Provenance;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashSet;
