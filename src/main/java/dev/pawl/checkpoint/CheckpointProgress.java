@@ -72,7 +72,7 @@ public final class CheckpointProgress {
               replayStatusOf(record),
               placed,
               settled));
-      placed = placed.after(change, epoch);
+      placed = placed.after(change, epoch, record.offset());
     }
   }
 
@@ -139,7 +139,7 @@ public final class CheckpointProgress {
     }
     Change change = record.changes().get(0);
     Position at = positionOf(record);
-    highWater = isAhead ? highWater.after(change, at.epoch()) : highWater;
+    highWater = isAhead ? highWater.after(change, at.epoch(), record.offset()) : highWater;
     if (change.isStreamed() && position.isBelow(at)) {
       position = at;
       transaction = record.membership() == null ? null : record.membership().transaction();

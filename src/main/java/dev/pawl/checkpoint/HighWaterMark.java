@@ -20,6 +20,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param feed a feed of that log; null until the first change
  * @param order the highest place in the order of commits
+ * @param orderOffset the offset of the first record of that place
  * @param time the latest source time
  * @param second the latest whole second of a streamed change, which is all that some sources tell
  * @param secondStart where that second began on this partition
@@ -30,6 +31,7 @@ import org.jspecify.annotations.Nullable;
 public record HighWaterMark(
     @Nullable Feed feed,
     Position order,
+    long orderOffset,
     long time,
     long second,
     Position secondStart,
@@ -37,19 +39,21 @@ public record HighWaterMark(
     GtidProgress gtids,
     long readUntil) {
   public static final HighWaterMark NONE =
-      new HighWaterMark(null, Position.ZERO, 0, 0, Position.ZERO, List.of(), GtidProgress.NONE, 0);
+      new HighWaterMark(
+          null, Position.ZERO, 0, 0, 0, Position.ZERO, List.of(), GtidProgress.NONE, 0);
 
   /** The mark after a change of some epoch. */
-  HighWaterMark after(Change change, int epoch) {
+  HighWaterMark after(Change change, int epoch, long offset) {
     long lookedUpAt = change.stamp().lookedUpAt();
     HighWaterMark mark =
         change.op() == Operation.READ && lookedUpAt > readUntil
-            ? new HighWaterMark(feed, order, time, second, secondStart, servers, gtids, lookedUpAt)
+            ? new HighWaterMark(
+                feed, order, orderOffset, time, second, secondStart, servers, gtids, lookedUpAt)
             : this;
-    return mark.inLogAfter(change, epoch);
+    return mark.inLogAfter(change, epoch, offset);
   }
 
-  private HighWaterMark inLogAfter(Change change, int epoch) {
+  private HighWaterMark inLogAfter(Change change, int epoch, long offset) {
     SourceStamp stamp = change.stamp();
     if (stamp.commitOrder() == null || epoch < order.epoch()) {
       return this;
@@ -57,6 +61,7 @@ public record HighWaterMark(
     Position at = stamp.commitOrder().inEpoch(epoch);
     Feed from = requireNonNull(change.source()).feed();
     HighWaterMark was = compares(from, epoch) ? this : NONE;
+    long offsetOfOrder = was.order.isBelow(at) ? offset : was.orderOffset;
     if (!change.isStreamed()) {
       // A restarted source can take a snapshot again from an earlier place, which shows nothing.
       // And a snapshot's time is cut to the second, so changes of that second can lie below it.
@@ -65,6 +70,7 @@ public record HighWaterMark(
           : new HighWaterMark(
               from,
               at,
+              offsetOfOrder,
               Math.max(was.time, stamp.time() + SourceTime.SECOND),
               was.second,
               was.secondStart,
@@ -82,6 +88,7 @@ public record HighWaterMark(
     return new HighWaterMark(
         from,
         was.order.max(at),
+        offsetOfOrder,
         Math.max(was.time, stamp.time()),
         Math.max(was.second, itsSecond),
         movesStart ? start : was.secondStart,
@@ -92,9 +99,15 @@ public record HighWaterMark(
         readUntil);
   }
 
+  /** Whether the partition has gone on to a later commit than one, since an offset. */
+  public boolean hasLeft(Position commit, long sinceOffset) {
+    return commit.isBelow(order) && sinceOffset < orderOffset;
+  }
+
   /** The mark after records that were passed unread. */
   public HighWaterMark afterGap() {
-    return new HighWaterMark(feed, order, time, 0, Position.ZERO, servers, gtids, readUntil);
+    return new HighWaterMark(
+        feed, order, orderOffset, time, 0, Position.ZERO, servers, gtids, readUntil);
   }
 
   /** Returns null unless a change shows that the log went back. */

@@ -28,7 +28,9 @@ final class RepeatRule {
 
   /**
    * Where a transaction's changes differ only in their offsets, a second copy looks like one more.
-   * It is none if the partition has had a later transaction, or if it updates a deleted row.
+   * It is none if the partition has had a later transaction since the key's version, or if it
+   * updates a deleted row. A version that came after that transaction is itself from a copy, which
+   * moved here when partitions were added and must be followed to its end.
    */
   private static boolean isOfAnEndedTransaction(Version version, PlacedChange placed) {
     Position commit = placed.change().stamp().commitOrder();
@@ -40,7 +42,7 @@ final class RepeatRule {
     }
     Position at = commit.inEpoch(placed.position().epoch());
     boolean isOver =
-        at.isBelow(placed.highWater().order())
+        placed.highWater().hasLeft(at, version.offset())
             || (placed.op() == Operation.UPDATE && !version.isLive());
     return isOver && version.lastStreamed().withOrdinal(0).equals(at);
   }

@@ -97,6 +97,21 @@ class VendorTest extends ScriptedTest {
     assertEndsWith("1|b");
   }
 
+  @ParameterizedTest
+  @ValueSource(ints = {0, 1})
+  void aRepeatOnAnAddedPartitionIsFollowedToItsEnd(int first) {
+    Event[] transaction = {
+      sqlServer(t.update(1, 1, "b"), 20, 2), sqlServer(t.update(1, 1, "c"), 20, 3)
+    };
+    task.apply(sqlServer(t.create(1, 1, "a"), 10, 1));
+    task.add(0, transaction);
+    IntStream.range(2, 7).forEach(id -> task.add(1, sqlServer(t.create(1, id, "x"), 30, id)));
+    task.add(1, transaction).drainOnly(first);
+    task.drain();
+    assertThat(task.rows("t")).hasSize(6).startsWith("1|c");
+    task.assertReplayChangesNothing();
+  }
+
   @Test
   void aSqlServerSnapshotMayHaveChangesThatComeAgain() {
     task.with("snapshot.reconcile", "true").apply(sqlServer(t.create(1, 9, "swept"), 10, 1));
