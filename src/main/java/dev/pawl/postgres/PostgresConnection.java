@@ -21,9 +21,14 @@ final class PostgresConnection implements TargetConnection {
   PostgresConnection(Db db, PostgresTarget target, boolean asReplica) {
     this.target = target;
     this.asReplica = asReplica;
-    this.db = db;
     connector = target.connector();
+    this.db = db.workingFor(connector);
     tables = new PostgresTableStore(db, target);
+  }
+
+  @Override
+  public void endAbandonedTransactions() {
+    db.endAbandonedTransactions();
   }
 
   @Override

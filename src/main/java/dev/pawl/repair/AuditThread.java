@@ -39,6 +39,8 @@ public final class AuditThread extends Thread {
     while (running) {
       try (Db db = Db.connect(options.target(), false, Db.SILENCE_SECONDS)) {
         target = db;
+        // The audit waits for locks without limit, and its predecessor may have frozen with one.
+        db.workingFor(options.connector()).endAbandonedTransactions();
         while (running) {
           if (!audit.step(db, this::connectToSource)) {
             rest();

@@ -5,6 +5,9 @@ package dev.pawl.target;
  * of it can throw a {@link TargetException}.
  */
 public interface TargetConnection extends AutoCloseable {
+  /** Ends the transactions that a frozen worker of this connector has left open. */
+  void endAbandonedTransactions();
+
   /** Creates or migrates Pawl's own schema if need be, in a transaction of its own. */
   void installSchema();
 

@@ -162,6 +162,9 @@ public final class Writer implements AutoCloseable {
   private TargetConnection connect() {
     TargetConnection connected = environment.target().connect();
     connection = connected;
+    if (failures > 0) {
+      connected.endAbandonedTransactions();
+    }
     connected.installSchema();
     return connected;
   }

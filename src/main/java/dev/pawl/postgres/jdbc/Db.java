@@ -1,5 +1,7 @@
 package dev.pawl.postgres.jdbc;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.pawl.source.Position;
 import java.sql.Connection;
 import java.sql.ResultSet;
@@ -86,6 +88,9 @@ public final class Db implements AutoCloseable {
   /** Whether a pooler gives each transaction whichever server connection is free. */
   private boolean pooled;
 
+  /** Names the shared lock by which others know this connector's transactions, if it is one's. */
+  private @Nullable String badge;
+
   private boolean inBatch;
   private @Nullable Boolean hasLz4;
   private boolean byKey;
@@ -134,6 +139,29 @@ public final class Db implements AutoCloseable {
     }
   }
 
+  /** Has every transaction show whose it is, for {@link #endAbandonedTransactions}. */
+  public Db workingFor(String connector) {
+    badge = "working for " + connector;
+    return this;
+  }
+
+  /**
+   * Ends the connector's transactions whose clients have been silent for long. A frozen worker
+   * would keep their locks, and one that was only slow tries again.
+   */
+  public void endAbandonedTransactions() {
+    transact(
+        () ->
+            update(
+                """
+        SELECT pg_terminate_backend(pid) FROM pg_stat_activity JOIN pg_locks USING (pid)
+        WHERE usename = current_user AND datname = current_database()
+          AND state LIKE 'idle in transaction%' AND state_change < now() - interval '10 s'
+          AND locktype = 'advisory' AND (classid::bigint << 32 | objid::bigint) = hashtextextended(?, 7)
+        """,
+                requireNonNull(badge)));
+  }
+
   /** Starts a transaction for work on whole tables, which takes as long as it takes. */
   public void begin() {
     start(false, SETTINGS);
@@ -158,6 +186,9 @@ public final class Db implements AutoCloseable {
     byKey = batch;
     control("SET TRANSACTION ISOLATION LEVEL READ COMMITTED");
     control(settings);
+    if (badge != null) {
+      control("SELECT pg_advisory_xact_lock_shared(hashtextextended(?, 7))", badge);
+    }
     if (pooled) {
       backend = number("SELECT pg_backend_pid()");
     }
@@ -368,8 +399,8 @@ public final class Db implements AutoCloseable {
     }
   }
 
-  private void control(String sql) {
-    pipeline.add(new Pipeline.Statement(sql, IGNORE, new Object[0], true));
+  private void control(String sql, @Nullable Object... parameters) {
+    pipeline.add(new Pipeline.Statement(sql, IGNORE, parameters, true));
   }
 
   public void each(String sql, Visitor visitor, @Nullable Object... parameters) {

@@ -73,28 +73,11 @@ public final class CheckpointTable {
         numbers(partitions),
         partitions.stream().mapToLong(partition -> requireNonNull(tokens.get(partition))).toArray(),
         connector);
-    // A worker can also freeze between the connector's lock and the statement that always follows
-    // it.
-    db.update(
-        """
-        SELECT pg_terminate_backend(pid) FROM pg_stat_activity JOIN pg_locks USING (pid)
-        WHERE usename = current_user AND application_name = current_setting('application_name') AND datname = current_database()
-          AND state = 'idle in transaction' AND state_change < now() - interval '5 s' AND query LIKE '%SELECT pg_advisory_xact_lock(%'
-          AND locktype = 'advisory' AND granted AND (classid::bigint << 32 | objid::bigint) = hashtextextended(?, 7)
-        """,
-        lockName(connector));
   }
 
-  /**
-   * Takes turns with the connector's claims, until the transaction ends. The next statement must
-   * follow at once.
-   */
+  /** Takes turns with the connector's claims, until the transaction ends. */
   public static void lockConnector(Db db, String connector) {
-    db.lock(lockName(connector));
-  }
-
-  private static String lockName(String connector) {
-    return "connector " + connector;
+    db.lock("connector " + connector);
   }
 
   /** Shows the other tasks where partitions are held, and returns where all of them are. */
