@@ -26,7 +26,10 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
+import org.apache.kafka.common.TopicPartition;
+import org.awaitility.core.ConditionTimeoutException;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Assumptions;
@@ -339,27 +342,58 @@ class FaultsIT {
             .min(Comparator.comparing(worker -> worker.url().endsWith(sourceAt)))
             .orElseThrow();
     sink.via(workers.get(1 - workers.indexOf(victim)));
+    Map<TopicPartition, Long> backlog;
     try (Connection blocker = target.connect()) {
       Database.run(blocker, "BEGIN; LOCK accounts__versions, transfers__versions IN SHARE MODE");
       Wait.millis(1500);
+      // A Debezium that is frozen along with the sink keeps its slot, and nothing more may come.
+      backlog = awaitWholeBacklog();
       victim.freeze();
     }
-    // A frozen Debezium keeps its slot, so the new owners may have only the backlog to show.
-    String owners = target.value("SELECT max(owner) FROM pawl.checkpoints");
     try {
       Wait.until(
-          "the other worker has taken over",
-          Duration.ofMinutes(1),
+          "the other worker has written the backlog",
           () ->
-              target.count(
-                      "pawl.checkpoints WHERE owner <= "
-                          + owners
-                          + " OR committed_at < to_timestamp(owner / 1e6)")
-                  == 0);
+              backlog.entrySet().stream()
+                  .allMatch(end -> hasWritten(end.getKey(), end.getValue())));
+    } catch (ConditionTimeoutException e) {
+      throw new AssertionError(backlog + "\n" + whoWaits(), e);
     } finally {
       victim.thaw();
     }
     Wait.millis(2000);
+  }
+
+  /** The ends of the sink's partitions, once the transactions before them are whole in Kafka. */
+  private Map<TopicPartition, Long> awaitWholeBacklog() {
+    Predicate<String> topics =
+        topic -> topic.startsWith(prefix + ".public.") || topic.equals(prefix + ".transaction");
+    Map<TopicPartition, Long> ends = broker.ends(topics);
+    Wait.until(
+        "more comes on every partition",
+        () -> {
+          Map<TopicPartition, Long> later = broker.ends(topics);
+          return ends.entrySet().stream()
+              .allMatch(end -> later.get(end.getKey()) > end.getValue() + 10);
+        });
+    ends.keySet().removeIf(partition -> !sink.reads(partition.topic()));
+    return ends;
+  }
+
+  private boolean hasWritten(TopicPartition partition, long end) {
+    return target.count(
+            "pawl.checkpoints WHERE topic = '%s' AND partition = %s AND next_offset >= %s"
+                .formatted(partition.topic(), partition.partition(), end))
+        == 1;
+  }
+
+  private List<String> whoWaits() {
+    return target.rows(
+        """
+        SELECT concat_ws(' ', topic, partition, next_offset, xmax) FROM pawl.checkpoints UNION ALL
+        SELECT concat_ws(' ', pid, state, now() - state_change, backend_xid, pg_blocking_pids(pid), left(query, 80))
+        FROM pg_stat_activity WHERE datname = current_database()
+        """);
   }
 
   /**
