@@ -68,9 +68,8 @@ final class BadRecordRace {
             "org.apache.kafka.connect.storage.StringConverter"),
         new Rejecting("1% refused by a trigger", ROWS / 100, TRIGGER),
         new Rejecting(
-            "20 against a unique index",
-            20,
-            "CREATE UNIQUE INDEX ON orders (status) WHERE status <> 'new' AND id % 9600 = 37"));
+            "1% against a unique index",
+            ROWS / 100 - 1, "CREATE UNIQUE INDEX ON orders (status) WHERE status <> 'new'"));
   }
 
   static void run(Worker worker) {

@@ -251,14 +251,13 @@ public final class BatchApplier {
         } else {
           planner.learnSchemas(needs.changes(), tables.alter(needs.changes()));
         }
-
       } else if (decision instanceof Decision.NeedsVersions needs) {
         planner.learnVersions(needs.reads(), tables.readVersions(needs.reads()));
       } else if (decision instanceof Decision.NeedsValues needs) {
         planner.learnValues(needs.reads(), tables.readValues(needs.reads()));
       } else if (decision instanceof Decision.Write write) {
         IdentityHashMap<DecodedRecord, Stop> refused =
-            screened ? new IdentityHashMap<>() : tables.screen(write);
+            screened ? new IdentityHashMap<>() : tables.screen(write, policy);
         if (refused.isEmpty()) {
           tables.write(write, checkDeferred);
           return write;

@@ -133,7 +133,9 @@ public final class TaskBuffer {
       Collection<PartitionBuffer> from, int maxRecords, Predicate<DecodedRecord> allowed) {
     PriorityQueue<Head> heads = new PriorityQueue<>(Comparator.comparing(Head::position));
     from.forEach(buffer -> offer(buffer, allowed, heads));
-    keepWholeTopics(heads, maxRecords);
+    if (heads.size() >= MANY_TOPICS) {
+      keepWholeTopics(heads, maxRecords);
+    }
     List<DecodedRecord> records = new ArrayList<>();
     long bytes = 0;
     while (!heads.isEmpty() && records.size() < maxRecords && bytes < batchBytes) {
@@ -162,16 +164,16 @@ public final class TaskBuffer {
     long records = 0;
     long bytes = 0;
     for (List<PartitionBuffer> topic : byTopic.values()) {
-      records += topic.stream().mapToLong(PartitionBuffer::size).sum();
+      long more = topic.stream().mapToLong(PartitionBuffer::size).sum();
       bytes += topic.stream().mapToLong(PartitionBuffer::bytes).sum();
-      if (records > maxRecords || bytes > batchBytes) {
+      if (records + more > maxRecords || bytes > batchBytes) {
         break;
       }
       kept.addAll(topic);
+      records += more;
       topics++;
     }
-    if (topics >= MANY_TOPICS
-        && 2 * kept.stream().mapToLong(PartitionBuffer::size).sum() >= maxRecords) {
+    if (topics >= MANY_TOPICS && 2 * records >= maxRecords) {
       heads.removeIf(head -> !kept.contains(head.from()));
     }
   }

@@ -42,11 +42,10 @@ final class TargetOptions {
   /** A dry run that commits as it goes must not migrate, since old tasks would then fail. */
   Db openInstalled(boolean mayMigrate) {
     Db db = open(false);
-    long format = MetadataSchema.stored(db);
-    if (format == MetadataSchema.VERSION) {
+    if (MetadataSchema.isCurrent(db)) {
       return db;
     }
-    if (format == 0) {
+    if (!MetadataSchema.isInstalled(db)) {
       throw new InputException("Pawl has never written to this database. Check --url");
     }
     if (!mayMigrate) {

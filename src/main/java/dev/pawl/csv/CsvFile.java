@@ -70,7 +70,6 @@ public final class CsvFile implements FullRowSource {
    * @param existing the columns that the table has already
    */
   public CsvFile(Path path, String name, Options options, Map<String, ColumnType> existing) {
-
     TextFile text = new TextFile(path, options.encoding());
     origin = CompletableFuture.supplyAsync(() -> text.origin(name));
     List<String> firstLines = text.firstLines(CsvDialect.MAX_LINES_ABOVE_HEADER);

@@ -109,7 +109,8 @@ final class LogReader implements AutoCloseable {
       boolean committedOnly,
       Map<Partition, Long> offsets,
       java.util.function.Consumer<Consumer<byte[], byte[]>> look) {
-    Consumer<byte[], byte[]> probe = probe(committedOnly, offsets);
+    Consumer<byte[], byte[]> probe =
+        at(probes.computeIfAbsent(committedOnly, this::newProbe), offsets);
     try {
       look.accept(probe);
       return true;
@@ -128,22 +129,17 @@ final class LogReader implements AutoCloseable {
         KafkaMetadata.nameOf(partition));
   }
 
-  private Consumer<byte[], byte[]> probe(boolean committedOnly, Map<Partition, Long> offsets) {
-    return at(
-        probes.computeIfAbsent(
-            committedOnly,
-            absent ->
-                consumer(
-                    Map.of(
-                        "isolation.level",
-                        committedOnly ? "read_committed" : "read_uncommitted",
-                        "max.poll.records",
-                        committedOnly ? 1 : 500,
-                        "fetch.max.bytes",
-                        1 << 20,
-                        "fetch.max.wait.ms",
-                        (int) POLL.toMillis()))),
-        offsets);
+  private Consumer<byte[], byte[]> newProbe(boolean committedOnly) {
+    return consumer(
+        Map.of(
+            "isolation.level",
+            committedOnly ? "read_committed" : "read_uncommitted",
+            "max.poll.records",
+            committedOnly ? 1 : 500,
+            "fetch.max.bytes",
+            1 << 20,
+            "fetch.max.wait.ms",
+            (int) POLL.toMillis()));
   }
 
   private static Consumer<byte[], byte[]> at(

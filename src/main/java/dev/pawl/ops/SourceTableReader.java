@@ -26,7 +26,6 @@ public final class SourceTableReader implements FullRowSource {
 
   /** Opens a table, whose key is {@code chosenKey} or else its own. */
   public SourceTableReader(Db db, TableName name, List<String> chosenKey, List<String> excluded) {
-
     this.db = db;
     this.name = name;
     db.begin();

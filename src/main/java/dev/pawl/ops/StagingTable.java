@@ -38,7 +38,6 @@ final class StagingTable {
 
   /** Stages the rows that a reader gives. */
   void fill(Consumer<FullRowSource.Sink> reader) {
-
     rows = db.copy(NAME, copy -> reader.accept((line, values) -> add(copy, line, values)));
     // The smallest sample shows the planner that the keys are distinct.
     db.update(

@@ -45,7 +45,6 @@ final class CheckpointClaimer {
             partition,
             "owner = ?, accepted = false, held = NULL",
             token.getAsLong());
-
         if (checkpoint.accepted()) {
           new SkipRecorder(db, connector, log).acceptLog(partition, checkpoint, claim.range());
         }

@@ -21,7 +21,7 @@ import org.slf4j.LoggerFactory;
 /** The `pawl` schema, and what Pawl needs of the server. */
 public final class MetadataSchema {
   private static final Logger LOG = LoggerFactory.getLogger(MetadataSchema.class);
-  public static final int VERSION = 2;
+  private static final int VERSION = 2;
 
   private MetadataSchema() {}
 
@@ -90,7 +90,7 @@ public final class MetadataSchema {
   }
 
   /** The format that the schema has, or 0 if there is none. */
-  public static long stored(Db db) {
+  private static long stored(Db db) {
     if (db.number("SELECT current_setting('server_version_num')::int") < 160_000) {
       throw new StopException(
           new Stop(

@@ -8,9 +8,13 @@ import dev.pawl.target.PendingRowStore;
 import dev.pawl.target.SnapshotStore;
 import dev.pawl.target.TableStore;
 import dev.pawl.target.TargetConnection;
+import java.time.Duration;
 
 /** One connection of a task, with the stores that work over it. */
 final class PostgresConnection implements TargetConnection {
+  /** This outlasts a call to Kafka, or two slow claims could end each other again and again. */
+  private static final Duration ABANDONED_AFTER = Duration.ofSeconds(20);
+
   private final Db db;
   private final String connector;
   private final PostgresTableStore tables;
@@ -28,7 +32,7 @@ final class PostgresConnection implements TargetConnection {
 
   @Override
   public void endAbandonedTransactions() {
-    db.endAbandonedTransactions();
+    db.endAbandonedTransactions(ABANDONED_AFTER);
   }
 
   @Override

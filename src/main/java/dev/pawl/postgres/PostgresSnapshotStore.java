@@ -127,16 +127,19 @@ public record PostgresSnapshotStore(Db db, String connector, PendingRows pending
     if (!due.isEmpty()) {
       pending.lock();
     }
-    List<List<SweepPolicy.Sweep>> byTable =
-        MirrorOrder.childrenFirst(Table.load(db, List.copyOf(due.keySet()))).stream()
-            .map(table -> requireNonNull(due.get(table.name)))
-            .toList();
+    List<Table> tables = MirrorOrder.childrenFirst(Table.load(db, List.copyOf(due.keySet())));
     Map<TableSnapshot, String> blocked = new HashMap<>();
     // Together they can get past deferrable keys that refer to each other.
-    if (whyBlocked(() -> byTable.forEach(this::sweepTable)) != null) {
-      for (SweepPolicy.Sweep sweep : byTable.stream().flatMap(List::stream).toList()) {
-        Optional.ofNullable(whyBlocked(() -> sweepTable(List.of(sweep))))
-            .ifPresent(why -> blocked.put(sweep.snapshot(), why));
+    if (whyBlocked(
+            () -> tables.forEach(table -> sweepTable(table, requireNonNull(due.get(table.name)))))
+        != null) {
+      for (Table table : tables) {
+        for (SweepPolicy.Sweep sweep : requireNonNull(due.get(table.name))) {
+          // The sweep of another shard may have changed the table's state.
+          Optional.ofNullable(
+                  whyBlocked(() -> sweepTable(Table.load(db, table.name), List.of(sweep))))
+              .ifPresent(why -> blocked.put(sweep.snapshot(), why));
+        }
       }
     }
     List<SweepPolicy.Sweep> done =
@@ -177,8 +180,8 @@ public record PostgresSnapshotStore(Db db, String connector, PendingRows pending
     }
   }
 
-  private void sweepTable(List<SweepPolicy.Sweep> sweeps) {
-    Table table = Table.load(db, sweeps.get(0).snapshot().table()).requireSound();
+  private void sweepTable(Table table, List<SweepPolicy.Sweep> sweeps) {
+    table.requireSound();
     markSwept(
         table,
         sweeps.stream()
@@ -228,7 +231,8 @@ public record PostgresSnapshotStore(Db db, String connector, PendingRows pending
    * is still arriving.
    */
   public static Optional<HistoryCounts> reconcile(Db db, TableName name, String actor) {
-    String connector = Table.load(db, name).connector;
+    Table found = Table.load(db, name);
+    String connector = found.connector;
     if (connector == null) {
       throw new StopException(
           Stop.invalidTarget(
@@ -237,7 +241,7 @@ public record PostgresSnapshotStore(Db db, String connector, PendingRows pending
     }
     PostgresSnapshotStore sweeps = new PostgresSnapshotStore(db, connector);
     List<TableSnapshot> last = new SweepPolicy(sweeps.read(), true).lastComplete(name);
-    if (last.isEmpty() && isOrderedByOffset(db, Table.load(db, name))) {
+    if (last.isEmpty() && isOrderedByOffset(db, found)) {
       throw new StopException(
           new Stop(
               StopCode.UNSUPPORTED_BY_SOURCE,

@@ -13,6 +13,8 @@ import dev.pawl.model.Stop;
 import dev.pawl.model.StopException;
 import dev.pawl.model.TableName;
 import dev.pawl.plan.Decision;
+import dev.pawl.plan.RecentRefusals;
+import dev.pawl.plan.RefusalPolicy;
 import dev.pawl.plan.TableChange;
 import dev.pawl.plan.TableWrite;
 import dev.pawl.plan.ValueRead;
@@ -74,8 +76,7 @@ final class PostgresTableStore implements TableStore {
   /** The tables in which the last lookup of many keys found none, as in a first snapshot. */
   private final Set<TableName> filling = new HashSet<>();
 
-  /** The tables that have lately refused a row, whose rows are screened before they are written. */
-  private final Set<TableName> refusing = new HashSet<>();
+  private final RecentRefusals recent = new RecentRefusals();
 
   /** These belong to one transaction. */
   private SnapshotTable.Streamed streamed = new SnapshotTable.Streamed();
@@ -170,7 +171,7 @@ final class PostgresTableStore implements TableStore {
       filling.clear();
       throw e;
     } catch (StopException | SqlFailure e) {
-      refusing.addAll(errors.tablesThatMayRefuseRows(e));
+      errors.blame(e, recent);
       throw e;
     }
   }
@@ -346,16 +347,15 @@ final class PostgresTableStore implements TableStore {
   }
 
   @Override
-  public IdentityHashMap<DecodedRecord, Stop> screen(Decision.Write write) {
+  public IdentityHashMap<DecodedRecord, Stop> screen(Decision.Write write, RefusalPolicy policy) {
     IdentityHashMap<DecodedRecord, Stop> refused = new IdentityHashMap<>();
     for (TableWrite part : write.tables()) {
-      if (part.applied() > SqlErrorTranslator.MAX_KEYS_TO_BLAME && refusing.remove(part.table())) {
+      if (part.applied() > SqlErrorTranslator.MAX_KEYS_TO_BLAME && recent.hasAny(part.table())) {
         IdentityHashMap<DecodedRecord, Stop> own =
-            new RowScreen(db, table(part.table()), part).refusals(write.tables().size() == 1);
+            new RowScreen(db, table(part.table()), part)
+                .refusals(policy, write.tables().size() == 1, recent.hasConflicts(part.table()));
         refused.putAll(own);
-        if (!own.isEmpty()) {
-          refusing.add(part.table());
-        }
+        recent.learn(part.table(), own.values());
       }
     }
     return refused;
@@ -368,7 +368,6 @@ final class PostgresTableStore implements TableStore {
       Table table = table(part.table());
       errors.writing(table, part);
       SnapshotTable.noteReads(db, table.schema, part.changes());
-
       if (!checkDeferred && !part.changes().isEmpty() && wholeFrom == null) {
         wholeFrom = part.changes().get(0).position();
       }
@@ -431,6 +430,7 @@ final class PostgresTableStore implements TableStore {
 
   @Override
   public List<Stop> finish(Map<Partition, CheckpointProgress> progress) {
+    recent.endBatch();
     if (hasDeferredUserCode) {
       // The user's deferred triggers run from here on.
       db.restoreDefaultPlanner();

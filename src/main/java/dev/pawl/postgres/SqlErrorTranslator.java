@@ -5,6 +5,7 @@ import dev.pawl.model.Stop;
 import dev.pawl.model.StopCode;
 import dev.pawl.model.StopException;
 import dev.pawl.model.TableName;
+import dev.pawl.plan.RecentRefusals;
 import dev.pawl.plan.TableWrite;
 import dev.pawl.plan.VersionRead;
 import dev.pawl.postgres.jdbc.Db;
@@ -17,7 +18,6 @@ import dev.pawl.postgres.table.UnnestEncoder;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
-import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
@@ -40,15 +40,25 @@ final class SqlErrorTranslator {
     writes.put(table, write);
   }
 
-  /** The tables that were being written, if a failure may be one that a {@link RowScreen} finds. */
-  List<TableName> tablesThatMayRefuseRows(RuntimeException failure) {
+  /** Notes the tables that were being written, if a {@link RowScreen} may find such a failure. */
+  void blame(RuntimeException failure, RecentRefusals recent) {
     boolean isAboutOneRow =
         failure instanceof SqlFailure refusal
             ? refusal.isAboutValue() && !refusal.isBetweenRows()
             : failure instanceof StopException stopped
                 && stopped.stop().code() == StopCode.UNSTORABLE_VALUE
                 && stopped.stop().awaits() == Stop.Awaits.NOTHING;
-    return isAboutOneRow ? writes.keySet().stream().map(table -> table.name).toList() : List.of();
+
+    boolean isConflict = failure instanceof SqlFailure refusal && refusal.isBetweenRows();
+    writes.forEach(
+        (table, write) -> {
+          if (isAboutOneRow) {
+            recent.noteBadValue(table.name);
+          } else if (isConflict && writes.size() == 1 && table.foreignKeys.isEmpty()) {
+
+            recent.noteConflict(table.name);
+          }
+        });
   }
 
   /** The transaction must be usable again, since finding a column takes queries. */
@@ -102,15 +112,8 @@ final class SqlErrorTranslator {
               ? "leave columns out with the source's column.exclude.list; skip this record or set errors.tolerance=all, and have the source send the row again"
               : "if the index is yours, drop it and restart the task; if it is the key's, skip this record or set errors.tolerance=all, and shorten the key at the source");
     }
-    Stop refused = RowScreen.refusedRow(table, String.valueOf(failure.getMessage()));
-    if (failure.isBetweenRows()) {
-      return new Stop(
-              StopCode.UNSTORABLE_VALUE,
-              refused.problem() + ", and no other partition has brought a change that lets it in",
-              "set transaction.topic, so that related rows are written together; or fix the target's rows, drop the constraint, or set errors.tolerance=all")
-          .awaitingOtherPartitions();
-    }
-    return refused;
+    return RowScreen.refusedRow(
+        table, String.valueOf(failure.getMessage()), failure.isBetweenRows());
   }
 
   private static Stop blockedTruncate(SqlFailure failure) {

@@ -6,6 +6,7 @@ import dev.pawl.model.StopException;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.jdbc.SqlFailure;
 import java.io.UncheckedIOException;
+import java.time.Duration;
 import java.util.Objects;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -19,6 +20,9 @@ import org.slf4j.LoggerFactory;
 public final class AuditThread extends Thread {
   private static final Logger LOG = LoggerFactory.getLogger(Audit.class);
   private static final long IDLE_MILLIS = 1_000;
+
+  /** Kafka gives no worker up sooner than this. */
+  private static final Duration SHORTEST_TAKEOVER = Duration.ofSeconds(5);
 
   private final Audit.Options options;
   private final Audit audit;
@@ -36,11 +40,15 @@ public final class AuditThread extends Thread {
   @Override
   public void run() {
     String lastFailure = "";
+    boolean isFirst = true;
     while (running) {
       try (Db db = Db.connect(options.target(), false, Db.SILENCE_SECONDS)) {
-        target = db;
-        // The audit waits for locks without limit, and its predecessor may have frozen with one.
-        db.workingFor(options.connector()).endAbandonedTransactions();
+        target = db.workingFor(options.connector());
+        if (isFirst) {
+          // The audit waits for locks without limit, and its predecessor may have frozen with one.
+          db.endAbandonedTransactions(SHORTEST_TAKEOVER);
+          isFirst = false;
+        }
         while (running) {
           if (!audit.step(db, this::connectToSource)) {
             rest();

@@ -7,6 +7,7 @@ import dev.pawl.model.Partition;
 import dev.pawl.model.Stop;
 import dev.pawl.model.TableName;
 import dev.pawl.plan.Decision;
+import dev.pawl.plan.RefusalPolicy;
 import dev.pawl.plan.TableChange;
 import dev.pawl.plan.ValueRead;
 import dev.pawl.plan.VersionRead;
@@ -53,10 +54,10 @@ public interface TableStore {
   List<ValueRead.Result> readValues(List<ValueRead> reads);
 
   /**
-   * Finds records of a write that their tables would refuse whatever else is written, which saves
-   * halving down to each. It looks only in tables that have lately refused one, and may miss any.
+   * Finds records of a write that their tables would refuse in their turn, which saves halving down
+   * to each. It looks only in tables that have lately refused one, and may miss any.
    */
-  IdentityHashMap<DecodedRecord, Stop> screen(Decision.Write write);
+  IdentityHashMap<DecodedRecord, Stop> screen(Decision.Write write, RefusalPolicy policy);
 
   /**
    * Writes versions, history and mirrors.

@@ -23,6 +23,11 @@ public abstract class TargetException extends RuntimeException {
 
   public abstract Kind kind();
 
+  /** Whether it gave up waiting for a lock. */
+  public boolean isLockTimeout() {
+    return false;
+  }
+
   /** The stop for this failure, once neither waiting nor another record can fix it. */
   public Stop asStop() {
     return Stop.invalidTarget(

@@ -53,7 +53,7 @@ final class SweepScheduler {
     long quietSince;
     long lookedAt;
     long assessedAt;
-    List<Partition> unproven = List.of();
+    List<TableSnapshot.Progress> unproven = List.of();
     Duration quiet = Duration.ZERO;
     boolean blocked;
     boolean paused;
@@ -62,6 +62,10 @@ final class SweepScheduler {
     Pending(long now) {
       notBefore = now;
       quietSince = now;
+    }
+
+    List<Partition> partitions() {
+      return unproven.stream().map(TableSnapshot.Progress::partition).toList();
     }
   }
 
@@ -181,7 +185,8 @@ final class SweepScheduler {
     for (SweepPolicy.Sweep sweep : sweeps) {
       TableSnapshot snapshot = sweep.snapshot();
       Pending state = pendingOf(snapshot);
-      List<Partition> unproven =
+      List<Partition> before = state.partitions();
+      state.unproven =
           byTable
               .computeIfAbsent(
                   snapshot.table(),
@@ -192,20 +197,18 @@ final class SweepScheduler {
                           .toList())
               .stream()
               .filter(progress -> !snapshot.hasAllReadsOf(progress))
-              .map(TableSnapshot.Progress::partition)
               .toList();
       boolean longWait = state.quiet.compareTo(QUIET_WITHOUT_READS) >= 0;
-      if (!unproven.equals(state.unproven)
+      if (!state.partitions().equals(before)
           || (longWait && now - state.assessedAt > QUIET.toMillis())) {
-        state.unproven = unproven;
         state.assessedAt = now;
         state.quiet = Duration.ZERO;
-        if (!unproven.isEmpty()) {
+        if (!state.unproven.isEmpty()) {
           toAssess.add(sweep);
         }
       }
     }
-    assess(toAssess, checkpoints);
+    assess(toAssess);
     List<Pending> states = sweeps.stream().map(sweep -> pendingOf(sweep.snapshot())).toList();
     lookForUnwritable(
         states.stream()
@@ -218,7 +221,7 @@ final class SweepScheduler {
   /**
    * Sets how long each snapshot waits, by what its sweep would lose if reads were still to come.
    */
-  private void assess(List<SweepPolicy.Sweep> sweeps, Map<Partition, Checkpoint> checkpoints) {
+  private void assess(List<SweepPolicy.Sweep> sweeps) {
     if (sweeps.isEmpty()) {
       return;
     }
@@ -234,12 +237,7 @@ final class SweepScheduler {
         boolean mayBeStalled =
             sweep.isDue()
                 && state.unproven.stream()
-                    .map(checkpoints::get)
-                    .anyMatch(
-                        checkpoint ->
-                            exposure
-                                .unread()
-                                .contains(checkpoint == null ? 0 : checkpoint.origin()));
+                    .anyMatch(partition -> exposure.unread().contains(partition.origin()));
         state.quiet =
             Collections.max(
                 List.of(
@@ -258,16 +256,16 @@ final class SweepScheduler {
             .kafka()
             .unwritable(
                 states.stream()
-                    .flatMap(state -> state.unproven.stream())
+                    .flatMap(state -> state.partitions().stream())
                     .collect(Collectors.toSet()));
     for (Pending state : states) {
       Partition stalled =
-          state.unproven.stream().filter(unwritable::contains).findFirst().orElse(null);
+          state.partitions().stream().filter(unwritable::contains).findFirst().orElse(null);
       state.lookedAt = now;
       state.quietSince = stalled == null ? state.quietSince : now;
       state.cause =
           stalled == null
-              ? "any late reads on " + state.unproven.get(0)
+              ? "any late reads on " + state.unproven.get(0).partition()
               : stalled + " to take writes again";
     }
   }

@@ -148,6 +148,12 @@ final class TargetTransaction {
                     holds.get(partition)));
   }
 
+  /** Whether it has rejected a record, and left a partition waiting for the others. */
+  boolean hasStalledAgain() {
+    return !metrics().rejections().isEmpty()
+        && holds.values().stream().anyMatch(hold -> !hold.isOpenEnded());
+  }
+
   BatchMetrics metrics() {
     return applier.metrics();
   }

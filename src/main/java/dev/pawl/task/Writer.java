@@ -60,6 +60,7 @@ public final class Writer implements AutoCloseable {
   private long retryAt;
   private int failures;
   private int tries;
+  private boolean wasLockedOut;
 
   Writer(
       TaskSettings settings, TaskEnvironment environment, TaskBuffer buffer, TaskMetrics metrics) {
@@ -162,8 +163,9 @@ public final class Writer implements AutoCloseable {
   private TargetConnection connect() {
     TargetConnection connected = environment.target().connect();
     connection = connected;
-    if (failures > 0) {
+    if (wasLockedOut) {
       connected.endAbandonedTransactions();
+      wasLockedOut = false;
     }
     connected.installSchema();
     return connected;
@@ -173,6 +175,7 @@ public final class Writer implements AutoCloseable {
   private void recover(RuntimeException failure, long began) {
     if (failure instanceof TargetException refusal) {
       requireWorthAnotherTry(refusal);
+      wasLockedOut |= refusal.isLockTimeout();
       backOff("PostgreSQL: " + failure.getMessage(), began);
     } else if (!(failure instanceof StopException stopped)) {
       backOff("another try: " + failure.getMessage(), began);

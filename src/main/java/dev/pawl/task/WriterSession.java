@@ -260,6 +260,7 @@ final class WriterSession implements AutoCloseable {
     Runnable tellPartitions = transaction.commit(metrics);
     hasCommitted = true;
     limit.writing(0);
+    limit.advanced(transaction.metrics().applied(), transaction.hasStalledAgain());
     announce(transaction.metrics().rejections());
     if (transaction.metrics().hadReads() || sweeps.isWaiting()) {
       sweeps.review();

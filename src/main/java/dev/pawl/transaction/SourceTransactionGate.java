@@ -220,7 +220,6 @@ public final class SourceTransactionGate implements AutoCloseable {
       }
     }
     if (records.isEmpty()) {
-
       timer.watch(lacks(), heads().findFirst(), heads().anyMatch(this::isHeldForOthers));
     }
     return records;

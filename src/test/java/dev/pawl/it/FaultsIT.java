@@ -373,8 +373,9 @@ class FaultsIT {
         "more comes on every partition",
         () -> {
           Map<TopicPartition, Long> later = broker.ends(topics);
-          return ends.entrySet().stream()
-              .allMatch(end -> later.get(end.getKey()) > end.getValue() + 10);
+          return isHealthy()
+              && ends.entrySet().stream()
+                  .allMatch(end -> later.get(end.getKey()) > end.getValue() + 10);
         });
     ends.keySet().removeIf(partition -> !sink.reads(partition.topic()));
     return ends;

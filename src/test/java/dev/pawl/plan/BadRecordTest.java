@@ -136,6 +136,57 @@ class BadRecordTest extends ScriptedTest {
     }
   }
 
+  /** Rows 0 to 4 keep their values, and the others hand theirs on from partition to partition. */
+  @ParameterizedTest
+  @ValueSource(ints = {1, 2, 3, 4})
+  void aUniqueIndexRefusesOnlyTheValuesThatAreNeverGivenUp(int partitions) {
+    target.run("CREATE TABLE t (id int PRIMARY KEY, v text UNIQUE)");
+    task.with("errors.tolerance", "all");
+    Random random = new Random(partitions);
+    List<String> values =
+        IntStream.range(0, 150)
+            .mapToObj(id -> "v" + id)
+            .collect(Collectors.toCollection(ArrayList::new));
+    IntStream.range(0, 150)
+        .forEach(id -> task.add(id % partitions, t.create(id + 1, id, values.get(id))));
+    task.drain();
+    List<Integer> ids =
+        IntStream.range(5, 150).boxed().collect(Collectors.toCollection(ArrayList::new));
+    Collections.shuffle(ids, random);
+    String spare = "spare";
+    long lsn = 1000;
+    int bad = 0;
+    for (int id : ids) {
+      boolean isBad = random.nextInt(8) == 0;
+      task.add(id % partitions, t.update(lsn++, id, isBad ? "v" + random.nextInt(5) : spare));
+      spare = isBad ? spare : values.set(id, spare);
+      bad += isBad ? 1 : 0;
+    }
+
+    task.drain(random);
+
+    assertThat(target.rows("SELECT v FROM t ORDER BY id")).isEqualTo(values);
+    assertThat(
+            target.rows(
+                "SELECT count(*), count(DISTINCT regexp_replace(message, ' at topic[^:]*', '')) FROM pawl.rejected"))
+        .containsExactly(bad + "|1");
+  }
+
+  /** The duplicate at the end fails the batch, which has its first half tried row by row. */
+  @ParameterizedTest
+  @ValueSource(booleans = {true, false})
+  void aValueThatIsTakenOnlyBrieflyIsNoReasonToReject(boolean isOverwritten) {
+    target.run("CREATE TABLE t (id int PRIMARY KEY, v text UNIQUE)");
+    task.with("errors.tolerance", "all").apply(t.create(1, 1, "x"), t.create(2, 2, "kept"));
+
+    task.add(0, t.create(3, 3, "x"), isOverwritten ? t.update(4, 3, "y") : t.delete(4, 1));
+    IntStream.range(10, 20).forEach(id -> task.add(0, t.create(id, id, "v" + id)));
+    task.apply(t.create(20, 20, "kept"));
+
+    assertThat(target.rows("SELECT kafka_offset FROM pawl.rejected")).containsExactly("14");
+    assertThat(target.value("SELECT v FROM t WHERE id = 3")).isEqualTo(isOverwritten ? "y" : "x");
+  }
+
   @Test
   void aRecordIsNotRefusedForAValueThatOnlyARefusedOneWouldHaveLeft() {
     target.run(

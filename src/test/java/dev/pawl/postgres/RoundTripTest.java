@@ -85,6 +85,20 @@ class RoundTripTest {
   }
 
   @Test
+  void duplicatesTakeNoTripsOfTheirOwnWhereNoOtherPartitionCanHelp() {
+    target.run("CREATE TABLE t (id int PRIMARY KEY, v text UNIQUE)");
+    task.with("errors.tolerance", "all");
+
+    assertThat(
+            tripsFor(
+                IntStream.range(0, 1000)
+                    .mapToObj(i -> t.create(++position, i, i % 10 == 0 ? "same" : "v" + i))))
+        .isLessThan(500);
+    assertThat(List.of(target.count("t"), target.count("pawl.rejected")))
+        .containsExactly(901L, 99L);
+  }
+
+  @Test
   void aBacklogOverManyTopicsWritesEachTableInOneBatch() {
     task.with("batch.size", "100");
     for (int key = 0; key < 10; key++) {

@@ -67,7 +67,6 @@ class SimulationTest {
   }
 
   static LongStream seeds() {
-
     return Pattern.compile(",")
         .splitAsStream(System.getProperty("pawl.seeds", "0-23"))
         .map(range -> range.split("-", -1))

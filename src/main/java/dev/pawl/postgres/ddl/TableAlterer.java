@@ -67,7 +67,6 @@ public record TableAlterer(
    */
   private List<String> missingIndexes(Table table) {
     List<String> indexes = new ArrayList<>();
-
     if (table.pending != null) {
       PendingTable.unindexed(table)
           .forEach(columns -> indexes.add(table.sql(Identifiers.PENDING) + " (" + columns + ")"));

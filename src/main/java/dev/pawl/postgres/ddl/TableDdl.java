@@ -53,7 +53,6 @@ public final class TableDdl {
     return next;
   }
 
-  /** The room left on each page lets most updates stay there and leave the index alone. */
   void createVersions(Map<String, String> ofSource, List<String> key) {
     Map<String, String> columns = new LinkedHashMap<>(ofSource);
     boolean lacksKey = key.contains(TableState.ROW_ID);

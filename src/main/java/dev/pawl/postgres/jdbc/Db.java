@@ -7,6 +7,7 @@ import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HexFormat;
 import java.util.List;
@@ -146,20 +147,20 @@ public final class Db implements AutoCloseable {
   }
 
   /**
-   * Ends the connector's transactions whose clients have been silent for long. A frozen worker
+   * Ends the connector's transactions whose clients have been silent for a time. A frozen worker
    * would keep their locks, and one that was only slow tries again.
    */
-  public void endAbandonedTransactions() {
+  public void endAbandonedTransactions(Duration silence) {
     transact(
         () ->
             update(
                 """
         SELECT pg_terminate_backend(pid) FROM pg_stat_activity JOIN pg_locks USING (pid)
         WHERE usename = current_user AND datname = current_database()
-          AND state LIKE 'idle in transaction%' AND state_change < now() - interval '10 s'
+          AND state LIKE 'idle in transaction%' AND state_change < now() - ? * interval '1 ms'
           AND locktype = 'advisory' AND (classid::bigint << 32 | objid::bigint) = hashtextextended(?, 7)
         """,
-                requireNonNull(badge)));
+                silence.toMillis(), requireNonNull(badge)));
   }
 
   /** Starts a transaction for work on whole tables, which takes as long as it takes. */

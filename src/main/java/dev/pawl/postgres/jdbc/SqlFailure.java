@@ -3,6 +3,7 @@ package dev.pawl.postgres.jdbc;
 import dev.pawl.model.TableName;
 import dev.pawl.target.TargetException;
 import java.sql.SQLException;
+import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
@@ -30,6 +31,9 @@ public final class SqlFailure extends TargetException {
 
   /** Data errors, constraints, and an entry too large for an index or a page. */
   private static final Pattern OF_A_VALUE = Pattern.compile("2[23]...|54000");
+
+  /** Where another row could make a difference: a foreign key, or a unique or excluded value. */
+  public static final List<String> BETWEEN_ROWS = List.of("23503", "23001", "23505", "23P01");
 
   /** The errors whose own words name objects and limits, and never quote a row. */
   private static final Pattern QUOTES_NO_VALUE =
@@ -107,6 +111,7 @@ public final class SqlFailure extends TargetException {
   }
 
   /** A deadlock counts too. */
+  @Override
   public boolean isLockTimeout() {
     return state.equals("55P03") || state.equals("40P01");
   }
@@ -129,9 +134,8 @@ public final class SqlFailure extends TargetException {
     return server != null && "RelationGetBufferForTuple".equals(server.getRoutine());
   }
 
-  /** Whether another row could make a difference: a foreign key, or a unique or excluded value. */
   public boolean isBetweenRows() {
-    return Set.of("23503", "23001", "23505", "23P01").contains(state);
+    return BETWEEN_ROWS.contains(state);
   }
 
   /** Whether this is a duplicate in a table's primary key, under the name PostgreSQL gives one. */

@@ -37,7 +37,6 @@ public record LedgerRepair(Ledger ledger, UnaryOperator<String> content, String 
   }
 
   private static String rowsAt(Table table, @Nullable ReadPoint point, String live) {
-
     return "(SELECT *, 1 AS _pawl_weight FROM ("
         + live
         + ") AS live"

@@ -11,6 +11,7 @@ import dev.pawl.model.Stop;
 import dev.pawl.model.StopCode;
 import dev.pawl.model.TableName;
 import dev.pawl.plan.KeyPlan;
+import dev.pawl.plan.RefusalPolicy;
 import dev.pawl.plan.TableWrite;
 import dev.pawl.postgres.jdbc.ArrayRows;
 import dev.pawl.postgres.jdbc.Db;
@@ -84,10 +85,19 @@ public final class RowScreen {
     rows = table.state.lacksKey() ? ofEntries() : ofKeys();
   }
 
-  public static Stop refusedRow(TableName table, String why) {
+  /** A refusal that is {@code betweenRows} may yet be lifted by a record of another partition. */
+  public static Stop refusedRow(TableName table, String why, boolean betweenRows) {
+    String problem = table + " refused the row (" + why + ")";
+    if (betweenRows) {
+      return new Stop(
+              StopCode.UNSTORABLE_VALUE,
+              problem + ", and no other partition has brought a change that lets it in",
+              "set transaction.topic, so that related rows are written together; or fix the target's rows, drop the constraint, or set errors.tolerance=all")
+          .awaitingOtherPartitions();
+    }
     return new Stop(
         StopCode.UNSTORABLE_VALUE,
-        table + " refused the row (" + why + ")",
+        problem,
         "relax the constraint and restart the task, or fix the row at the source and skip this record or set errors.tolerance=all");
   }
 
@@ -95,8 +105,10 @@ public final class RowScreen {
    * Each check sees only the rows that have passed those before it, so that its casts are safe.
    *
    * @param isAlone whether no other table is written, whose new rows a trigger might look at
+   * @param expectsConflicts whether rows are likely to stand in each other's way
    */
-  public IdentityHashMap<DecodedRecord, Stop> refusals(boolean isAlone) {
+  public IdentityHashMap<DecodedRecord, Stop> refusals(
+      RefusalPolicy policy, boolean isAlone, boolean expectsConflicts) {
     Stream.concat(
             table.columns.stream()
                 .filter(column -> !column.type().equals(ColumnType.TEXT))
@@ -117,8 +129,9 @@ public final class RowScreen {
               mirror.oid(),
               mirror.oid())
           .forEach(this::check);
-    } else if (isAlone) {
-      new TrialWrite(db, storage, refusals).run(write);
+    }
+    if (isAlone && (expectsConflicts || mirror.hasTriggers())) {
+      new TrialWrite(db, storage, policy, refusals).run(write, expectsConflicts);
     }
     return refusals;
   }
@@ -155,7 +168,7 @@ public final class RowScreen {
                 column.sql(), column.attribute().definition(), values(complete, column)));
     refuse(
         complete,
-        refusedRow(table.name, constraint.description()),
+        refusedRow(table.name, constraint.description(), false),
         "SELECT _pawl_place FROM (%s) m WHERE NOT (%s)"
             .formatted(typed.sql(), constraint.condition()),
         typed.parameters());

@@ -9,6 +9,7 @@ import java.util.List;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Makes a {@link RowSource} of the versions that some keys get. */
@@ -76,10 +77,10 @@ public final class UnnestEncoder {
     return asValues(history ? table.columns : table.storage.columnsInVersions());
   }
 
-  /** Every column's value, with {@code deleted} for a row that goes. */
-  RowSource asChanges() {
-    rows.add("deleted", "boolean", item -> !item.step().version().isLive());
-    return asValues(table.columns);
+  /** Adds a column of the caller's own, with a value for each item. */
+  UnnestEncoder with(String name, String type, Stream<?> values) {
+    rows.addTexts(name, type, values.map(Object::toString).toArray(String[]::new));
+    return this;
   }
 
   public RowSource asValues(List<Column> columns) {

@@ -104,7 +104,6 @@ public enum VersionColumn {
   static Version decode(
       ResultSet result, int first, TableSchema table, @Nullable String @Nullable [] row)
       throws SQLException {
-
     Position highest = Position.read(result.getBytes(SEEN.placeFrom(first)));
     byte[] mark = result.getBytes(MARK.placeFrom(first));
     return new Version(

@@ -110,7 +110,6 @@ public final class VersionWriter {
 
   /** Stores the last version of keys that have none yet, where no history is kept. */
   public static void newVersions(Db db, Table table, List<KeyPlan> keys) {
-
     String into =
         "%s (%s, %s)"
             .formatted(
