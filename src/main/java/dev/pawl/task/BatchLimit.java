@@ -41,12 +41,16 @@ final class BatchLimit {
    * decided the rest in vain, and so would the batch after it.
    */
   void advanced(long records, boolean stalledAgain) {
-    stalls = stalledAgain ? stalls + 1 : window < configured ? stalls : 0;
+    stalls = stalledAgain ? stalls + 1 : isNarrowed() ? stalls : 0;
     long wanted =
         stalledAgain && stalls >= STALLS_TO_NARROW
             ? Math.max(MIN_WINDOW, 3 * records)
             : 3L * window;
     window = (int) Math.min(configured, wanted);
+  }
+
+  boolean isNarrowed() {
+    return window < configured;
   }
 
   /** Notes how many records are being written, or 0 once they are. */

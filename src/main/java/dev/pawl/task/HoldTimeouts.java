@@ -58,6 +58,11 @@ final class HoldTimeouts {
     this.context = context;
   }
 
+  /** Has the next review come at once. */
+  void hurry() {
+    retryAt = 0;
+  }
+
   boolean isSettled(DecodedRecord record) {
     return !settledOffset.isEmpty()
         && (record.offset() == settledOffset.getOrDefault(record.partition(), -1L)
@@ -191,6 +196,6 @@ final class HoldTimeouts {
       settledTime.put(own, alone ? endOffsets.readAt() : endOffsets.readAt() - grace);
     }
     // The next record in line need not wait for a timer as well.
-    retryAt = 0;
+    hurry();
   }
 }

@@ -261,6 +261,10 @@ final class WriterSession implements AutoCloseable {
     hasCommitted = true;
     limit.writing(0);
     limit.advanced(transaction.metrics().applied(), transaction.hasStalledAgain());
+    if (limit.isNarrowed()) {
+      // Small batches are quick to try, and the timer would take longer than the work.
+      holds.hurry();
+    }
     announce(transaction.metrics().rejections());
     if (transaction.metrics().hadReads() || sweeps.isWaiting()) {
       sweeps.review();
