@@ -1,13 +1,9 @@
 package dev.pawl.postgres;
 
-import static java.util.Objects.requireNonNull;
-
 import dev.pawl.checkpoint.Checkpoint;
 import dev.pawl.checkpoint.CheckpointProgress;
-import dev.pawl.checkpoint.PlacedChange;
 import dev.pawl.json.Json;
 import dev.pawl.model.DecodedRecord;
-import dev.pawl.model.OrStop;
 import dev.pawl.model.Partition;
 import dev.pawl.model.Stop;
 import dev.pawl.model.StopException;
@@ -19,6 +15,7 @@ import dev.pawl.plan.TableChange;
 import dev.pawl.plan.TableWrite;
 import dev.pawl.plan.ValueRead;
 import dev.pawl.plan.VersionRead;
+import dev.pawl.postgres.ddl.OpenTables;
 import dev.pawl.postgres.ddl.TableAlterer;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.jdbc.SqlFailure;
@@ -38,7 +35,6 @@ import dev.pawl.postgres.table.Table;
 import dev.pawl.postgres.table.ValueReader;
 import dev.pawl.postgres.table.VersionReader;
 import dev.pawl.schema.TableSchema;
-import dev.pawl.source.Operation;
 import dev.pawl.source.Position;
 import dev.pawl.target.TableStore;
 import dev.pawl.target.WriteConflictException;
@@ -53,7 +49,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
-import java.util.function.LongFunction;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
@@ -70,8 +65,7 @@ final class PostgresTableStore implements TableStore {
   private final PostgresTarget target;
   private final PendingRows pending;
   private final DestinationFinder destinations;
-  private final TableAlterer alterer;
-  private final TableCache cache = new TableCache();
+  private final OpenTables tables;
 
   /** The tables in which the last lookup of many keys found none, as in a first snapshot. */
   private final Set<TableName> filling = new HashSet<>();
@@ -88,20 +82,21 @@ final class PostgresTableStore implements TableStore {
   /** The lowest position of the whole source transactions that it has, if it has any. */
   private @Nullable Position wholeFrom;
 
-  /** These belong to one attempt. */
-  private final Map<TableName, Table> open = new HashMap<>();
-
-  private final Set<TableName> justMade = new HashSet<>();
-  private Map<String, String> types = Map.of();
+  /** It belongs to one attempt. */
   private SqlErrorTranslator errors = new SqlErrorTranslator();
 
   PostgresTableStore(Db db, PostgresTarget target) {
     this.db = db;
     connector = target.connector();
     this.target = target;
-    alterer = new TableAlterer(db, connector, target.history(), target.asReplica());
     destinations = new DestinationFinder(db, connector, target.subscription().naming());
     pending = new PendingRows(db, target.refusals(), this::withPendingRows);
+    tables =
+        new OpenTables(
+            db,
+            connector,
+            new TableAlterer(db, connector, target.history(), target.asReplica()),
+            pending);
   }
 
   PendingRows pendingRows() {
@@ -111,9 +106,7 @@ final class PostgresTableStore implements TableStore {
   /** Where tables pause, one that cannot be written must not keep the others' rows waiting. */
   private List<Table> withPendingRows(List<TableName> names) {
     try {
-      return cache.get(db, names, alterer::isAligned).stream()
-          .map(TableCache.Cached::table)
-          .toList();
+      return tables.load(names);
     } catch (StopException e) {
       if (!target.pauses()) {
         throw e;
@@ -156,7 +149,7 @@ final class PostgresTableStore implements TableStore {
   }
 
   private <T> T attemptOnce(Supplier<T> work, Predicate<T> keep) {
-    open.clear();
+    tables.close();
     errors = new SqlErrorTranslator();
     try {
       return db.inSavepoint(
@@ -178,130 +171,17 @@ final class PostgresTableStore implements TableStore {
 
   @Override
   public Map<TableName, TableSchema> open(Set<TableName> names, Set<TableName> alone) {
-    boolean toChange = !open.isEmpty();
-    if (toChange) {
-      // Going back gives up the shared locks. Two tasks that kept theirs would deadlock.
-      db.backToSavepoint();
-    }
-    justMade.clear();
-    TableRegistry.queueLocks(db, names, alone);
-    types = toChange ? baseTypes() : Map.of();
-    Map<TableName, TableSchema> schemas = new HashMap<>();
-    for (TableCache.Cached cached : cache.get(db, List.copyOf(names), alterer::isAligned)) {
-      open.put(cached.table().name, cached.table());
-      schemas.put(
-          cached.table().name, toChange ? cached.schema().withTypes(types) : cached.schema());
-    }
-    return schemas;
-  }
-
-  /** They are read for each change of columns, since an extension can be added at any time. */
-  private Map<String, String> baseTypes() {
-    Map<String, String> spellings = new HashMap<>();
-    db.each(
-        "SELECT typname, format_type(oid, NULL) FROM pg_type WHERE typtype IN ('b', 'm') AND typcategory <> 'A' AND has_schema_privilege(typnamespace, 'USAGE')",
-        row -> spellings.put(row.getString(1), row.getString(2)));
-    return spellings;
+    return tables.open(names, alone);
   }
 
   @Override
   public List<TableChange.Result> alter(List<TableChange> changes) {
-    List<TableChange.Result> results = new ArrayList<>();
-    List<TableName> fresh =
-        changes.stream().filter(this::isNew).map(change -> change.plan().table()).toList();
-    for (TableChange change : changes) {
-      try {
-        results.add(alterPastPendingChecks(change));
-      } catch (StopException e) {
-        results.add(new TableChange.Result(OrStop.stopped(e.stop()), List.of()));
-      }
-    }
-    List<Table> made = fresh.stream().map(this::table).filter(Table::isBuilt).toList();
-    cache.keep(db, made);
-    made.forEach(table -> justMade.add(table.name));
-    return results;
-  }
-
-  /**
-   * PostgreSQL alters no table that has deferred checks pending. Nor did the source, so they pass
-   * by now.
-   */
-  private TableChange.Result alterPastPendingChecks(TableChange change) {
-    Supplier<TableChange.Result> work =
-        () ->
-            db.inSavepoint(
-                () -> isNew(change) ? alter(change) : db.withDefaultPlanner(() -> alter(change)));
-    try {
-      return work.get();
-    } catch (SqlFailure e) {
-      if (!e.isObjectInUse()) {
-        throw e;
-      }
-      db.update("SET CONSTRAINTS ALL IMMEDIATE");
-      return work.get();
-    }
-  }
-
-  /** Such a table has no rows for any statement to go through. */
-  private boolean isNew(TableChange change) {
-    Table table = table(change.plan().table());
-    return table.id == 0 && !table.state.mirror();
-  }
-
-  private TableChange.Result alter(TableChange change) {
-    if (table(change.plan().table()).pending != null) {
-      // Another task's drain takes no lock of the table's own.
-      pending.lock();
-    }
-    Table table =
-        recordingHistory(id -> alterer.apply(table(change.plan().table()), change.plan(), id));
-    open.put(table.name, table);
-    cache.forget(table.name);
-    PlacedChange cause = change.cause();
-    return new TableChange.Result(
-        OrStop.of(table.schema.withTypes(types)),
-        table.isBuilt() && cause.op() != Operation.TRUNCATE
-            ? EarlyNullTable.take(db, connector, table.topics, cause.change().key().shape())
-            : List.of());
+    return tables.alter(changes);
   }
 
   @Override
   public void switchHistory(Collection<String> topics) {
-    List<TableName> names =
-        TableRegistry.withHistory(db, connector, topics, !alterer.keepsHistory());
-    TableRegistry.lockAlone(db, names);
-    for (TableName name : names) {
-      try {
-        db.inSavepoint(
-            () ->
-                recordingHistory(
-                    id ->
-                        db.withDefaultPlanner(
-                            () -> alterer.align(Table.load(db, name).requireSound(), id))));
-      } catch (StopException e) {
-        // Where tables pause, the table's next record brings the same stop.
-        if (!target.pauses()) {
-          throw e;
-        }
-      }
-    }
-  }
-
-  /** Runs a change that may start a table's history, which is a batch of its own. */
-  private Table recordingHistory(LongFunction<TableAlterer.Altered> change) {
-    long id = alterer.keepsHistory() ? AuditLog.nextId(db) : 0;
-    TableAlterer.Altered altered = change.apply(id);
-    if (!altered.seeded().isNothing()) {
-      AuditLog.record(
-          db,
-          id,
-          connector,
-          "history",
-          altered.seeded(),
-          null,
-          "history of " + altered.table().name + " starts from its current rows");
-    }
-    return altered.table();
+    tables.switchHistory(topics, target.pauses());
   }
 
   @Override
@@ -312,7 +192,9 @@ final class PostgresTableStore implements TableStore {
             .filter(read -> !table(read.table()).state.lacksKey() && !assumesNew(read))
             .toList();
     Iterator<VersionRead.Result> results =
-        new VersionReader(db, target.repairs()).read(looked, this::table, justMade).iterator();
+        new VersionReader(db, target.repairs())
+            .read(looked, this::table, tables.justMade())
+            .iterator();
     Map<TableName, VersionRead.Result> found = new HashMap<>();
     looked.forEach(read -> found.put(read.table(), noteIfFilling(read, results.next())));
     return reads.stream()
@@ -402,7 +284,7 @@ final class PostgresTableStore implements TableStore {
   }
 
   private Table table(TableName name) {
-    return requireNonNull(open.get(name));
+    return tables.table(name);
   }
 
   @Override

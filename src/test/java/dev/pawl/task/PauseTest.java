@@ -85,4 +85,24 @@ class PauseTest extends ScriptedTest {
     assertThat(task.rows("child")).containsExactly("1|9");
     assertThat(pausedTables()).isEmpty();
   }
+
+  @Test
+  void newTablesAreMadeAlthoughOneOfTheSameBatchCannotBe() {
+    target.run("CREATE TABLE second__versions (id int)");
+    task.with("history.enabled", "true");
+    for (String name : List.of("first", "second", "third")) {
+      task.add(name, new Events(name, "id", Events.INT, "v", Events.TEXT).create(1, 1, name));
+    }
+
+    task.drain();
+
+    assertThat(target.rows("TABLE first UNION ALL TABLE third"))
+        .containsExactly("1|first", "1|third");
+    assertThat(task.status().pauses())
+        .singleElement()
+        .asString()
+        .startsWith("public.second")
+        .contains("a relation that Pawl did not make");
+    assertThat(target.count("third__history")).isOne();
+  }
 }

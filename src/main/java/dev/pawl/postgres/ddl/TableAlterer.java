@@ -22,11 +22,16 @@ import dev.pawl.postgres.table.SourceScope;
 import dev.pawl.postgres.table.Table;
 import dev.pawl.schema.SchemaChange;
 import dev.pawl.schema.SchemaPlan;
+import dev.pawl.schema.TableSchema;
 import dev.pawl.schema.TableState;
 import dev.pawl.source.Position;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -90,6 +95,27 @@ public record TableAlterer(
    * batch}.
    */
   public Altered apply(Table table, SchemaPlan plan, long batch) {
+    return apply(Map.of(table, plan), batch).get(0);
+  }
+
+  /** As for one table, in the order of the map. Each step reads them all back at once. */
+  public List<Altered> apply(Map<Table, SchemaPlan> plans, long batch) {
+    List<TableDdl> begun = new ArrayList<>();
+    Map<TableName, TableSchema.Registration> saved = new LinkedHashMap<>();
+    plans.forEach(
+        (table, plan) -> {
+          begun.add(changeColumns(table, plan));
+          saved.put(table.name, table.register(db, connector, plan.topics(), plan.state()));
+        });
+    List<Table> changed = Table.load(db, saved);
+    return align(
+        IntStream.range(0, changed.size())
+            .mapToObj(i -> begun.get(i).reloaded(changed.get(i)))
+            .toList(),
+        batch);
+  }
+
+  private TableDdl changeColumns(Table table, SchemaPlan plan) {
     if (table.id == 0) {
       TableRegistry.requireFreeName(db, table.name);
     }
@@ -100,42 +126,65 @@ public record TableAlterer(
         && !plan.state().mirror()
         && connector != null) {
       UnappliedTable.lostBefore(db, connector, plan.topics())
-          .filter(
-              millis ->
-                  DoubtTable.note(db, table.name).stream()
-                      .noneMatch(noted -> noted.doubt() == Doubt.MISSED_CHANGES))
-          .ifPresent(
-              millis ->
-                  DoubtTable.raise(
-                      db,
-                      table.name,
-                      Doubt.MISSED_CHANGES
-                          .about("records before the table's first were lost or skipped")
-                          .sentBefore(millis)));
+          .ifPresent(millis -> doubtStart(table.name, millis));
     }
-    Table changed = table.registered(db, connector, plan.topics(), plan.state());
-    return changed.isBuilt()
-        ? align(ddl.reloaded(changed), changed, batch)
-        : new Altered(changed, HistoryCounts.NONE);
+    return ddl;
+  }
+
+  private void doubtStart(TableName name, long millis) {
+    if (DoubtTable.note(db, name).stream()
+        .noneMatch(noted -> noted.doubt() == Doubt.MISSED_CHANGES)) {
+      DoubtTable.raise(
+          db,
+          name,
+          Doubt.MISSED_CHANGES
+              .about("records before the table's first were lost or skipped")
+              .sentBefore(millis));
+    }
   }
 
   public Altered align(Table table, long batch) {
-    return align(new TableDdl(db, table), table, batch);
+    return align(List.of(new TableDdl(db, table)), batch).get(0);
   }
 
-  private Altered align(TableDdl ddl, Table table, long batch) {
-    ddl.align();
-    boolean starts = keepsHistory && !hasHistoryAsWanted(table);
-    HistoryCounts seeded = starts ? HistoryTable.start(db, table, batch) : HistoryCounts.NONE;
-    TableState state = table.state.withSettings(keepsHistory, table.history != null, asReplica);
-    Table aligned = state.equals(table.state) ? table.reloaded(db) : table.withState(db, state);
-    if (needsPendingTable(aligned)) {
-      PendingTable.create(db, aligned);
-      aligned = aligned.reloaded(db);
+  private List<Altered> align(List<TableDdl> tables, long batch) {
+    Map<TableName, HistoryCounts> seeded = new HashMap<>();
+    Map<TableName, TableSchema.Registration> saved = new LinkedHashMap<>();
+    for (TableDdl ddl : tables) {
+      Table table = ddl.table();
+      TableState state = table.state;
+      if (table.isBuilt()) {
+        ddl.align();
+        if (keepsHistory && !hasHistoryAsWanted(table)) {
+          seeded.put(table.name, HistoryTable.start(db, table, batch));
+        }
+        state = state.withSettings(keepsHistory, table.history != null, asReplica);
+      }
+      saved.put(
+          table.name,
+          state.equals(table.state)
+              ? table.schema.registration()
+              : table.register(db, table.connector, table.topics, state));
     }
-    missingIndexes(aligned).forEach(index -> db.update("CREATE INDEX ON " + index));
-    SourceScope.missingIndex(aligned).ifPresent(index -> indexIfAllowed(table.name, index));
-    return new Altered(aligned, seeded);
+    return Table.load(db, saved).stream()
+        .map(
+            table ->
+                new Altered(
+                    table.isBuilt() ? withHelpers(table) : table,
+                    seeded.getOrDefault(table.name, HistoryCounts.NONE)))
+        .toList();
+  }
+
+  /** Adds the table of waiting rows and the indexes, where they are needed. */
+  private Table withHelpers(Table table) {
+    Table complete = table;
+    if (needsPendingTable(table)) {
+      PendingTable.create(db, table);
+      complete = table.reloaded(db);
+    }
+    missingIndexes(complete).forEach(index -> db.update("CREATE INDEX ON " + index));
+    SourceScope.missingIndex(complete).ifPresent(index -> indexIfAllowed(table.name, index));
+    return complete;
   }
 
   /**

@@ -45,6 +45,10 @@ public final class TableDdl {
     this.table = table;
   }
 
+  Table table() {
+    return table;
+  }
+
   /** Goes on with the table as it is after the statements so far. */
   public TableDdl reloaded(Table changed) {
     TableDdl next = new TableDdl(db, changed);

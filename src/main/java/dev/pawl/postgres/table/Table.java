@@ -67,6 +67,13 @@ public final class Table {
     return load(db, names, () -> TableRegistry.read(db, names));
   }
 
+  /**
+   * Reads tables whose states are known. A state grows with its source tables, and is slow to read.
+   */
+  public static List<Table> load(Db db, Map<TableName, TableSchema.Registration> known) {
+    return load(db, List.copyOf(known.keySet()), () -> List.copyOf(known.values()));
+  }
+
   private static List<Table> load(
       Db db, List<TableName> names, Supplier<List<TableSchema.Registration>> registrations) {
     // Planned freely, the catalog queries take thirty times as long.
@@ -130,22 +137,19 @@ public final class Table {
 
   /** Stores another state, and returns the table as it then is. */
   public Table withState(Db db, TableState next) {
-    return registered(db, connector, topics, next);
+    return load(db, Map.of(name, register(db, connector, topics, next))).get(0);
   }
 
-  /** As {@link #withState}, for a table that may be new, or have another owner or more topics. */
-  public Table registered(Db db, @Nullable String owner, Set<String> fedBy, TableState next) {
+  /** Stores the state of a table that may be new, or have another owner or more topics. */
+  public TableSchema.Registration register(
+      Db db, @Nullable String owner, Set<String> fedBy, TableState next) {
     int saved = TableRegistry.save(db, name, owner, fedBy, next).orElse(id);
-    return reloaded(db, new TableSchema.Registration(saved, owner, fedBy, next));
+    return new TableSchema.Registration(saved, owner, fedBy, next);
   }
 
-  /** The table after DDL. Its state is not read again, since that grows with its source tables. */
+  /** The table after DDL. */
   public Table reloaded(Db db) {
-    return reloaded(db, schema.registration());
-  }
-
-  private Table reloaded(Db db, TableSchema.Registration registration) {
-    return load(db, List.of(name), () -> List.of(registration)).get(0);
+    return load(db, Map.of(name, schema.registration())).get(0);
   }
 
   /** Forgets the key, shapes and floor of a table whose versions were dropped. History stays. */

@@ -1,4 +1,4 @@
-package dev.pawl.postgres;
+package dev.pawl.postgres.ddl;
 
 import static java.util.Objects.requireNonNull;
 
