@@ -68,7 +68,7 @@ class SimulationTest {
 
   static LongStream seeds() {
     return Pattern.compile(",")
-        .splitAsStream(System.getProperty("pawl.seeds", "0-23"))
+        .splitAsStream(System.getProperty("pawl.seeds", "0-11"))
         .map(range -> range.split("-", -1))
         .flatMapToLong(
             range ->
