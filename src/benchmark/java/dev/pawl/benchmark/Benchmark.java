@@ -379,6 +379,8 @@ public final class Benchmark {
             live.apply("Total") >> 20,
             live.apply("org.postgresql.core.CachedQuery"));
       }
+      // Each delete has a null value behind it, so there are more records than changes.
+      sink.awaitCaughtUp(Duration.ofMinutes(5));
     }
     Contender.PAWL.requireEqual(backlog, target);
   }
