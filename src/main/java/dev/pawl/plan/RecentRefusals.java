@@ -8,7 +8,6 @@ import java.util.Set;
 
 /** Which tables have lately refused a row, and so are worth asking before they are written. */
 public final class RecentRefusals {
-
   private final Set<TableName> refusing = new HashSet<>();
 
   /** These count for one batch, since rows that conflict one by one may yet go in together. */

@@ -48,14 +48,12 @@ final class SqlErrorTranslator {
             : failure instanceof StopException stopped
                 && stopped.stop().code() == StopCode.UNSTORABLE_VALUE
                 && stopped.stop().awaits() == Stop.Awaits.NOTHING;
-
     boolean isConflict = failure instanceof SqlFailure refusal && refusal.isBetweenRows();
     writes.forEach(
         (table, write) -> {
           if (isAboutOneRow) {
             recent.noteBadValue(table.name);
           } else if (isConflict && writes.size() == 1 && table.foreignKeys.isEmpty()) {
-
             recent.noteConflict(table.name);
           }
         });

@@ -82,6 +82,14 @@ public final class Db implements AutoCloseable {
   private static final String PLAN_BY_KEY = PLAN.formatted("'off'", "'force_generic_plan'");
   private static final String DEFAULT_PLAN = PLAN.formatted("NULL", "NULL");
 
+  private static final String END_ABANDONED =
+      """
+      SELECT pg_terminate_backend(pid) FROM pg_stat_activity JOIN pg_locks USING (pid)
+      WHERE usename = current_user AND datname = current_database()
+        AND state LIKE 'idle in transaction%' AND state_change < now() - ? * interval '1 ms'
+        AND locktype = 'advisory' AND (classid::bigint << 32 | objid::bigint) = hashtextextended(?, 7)
+      """;
+
   private final Link link;
   private final Pipeline pipeline;
   private volatile long backend;
@@ -151,16 +159,7 @@ public final class Db implements AutoCloseable {
    * would keep their locks, and one that was only slow tries again.
    */
   public void endAbandonedTransactions(Duration silence) {
-    transact(
-        () ->
-            update(
-                """
-        SELECT pg_terminate_backend(pid) FROM pg_stat_activity JOIN pg_locks USING (pid)
-        WHERE usename = current_user AND datname = current_database()
-          AND state LIKE 'idle in transaction%' AND state_change < now() - ? * interval '1 ms'
-          AND locktype = 'advisory' AND (classid::bigint << 32 | objid::bigint) = hashtextextended(?, 7)
-        """,
-                silence.toMillis(), requireNonNull(badge)));
+    transact(() -> update(END_ABANDONED, silence.toMillis(), requireNonNull(badge)));
   }
 
   /** Starts a transaction for work on whole tables, which takes as long as it takes. */
