@@ -1,5 +1,7 @@
 package dev.pawl.cli;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import dev.pawl.model.InputException;
 import dev.pawl.model.TableName;
 import dev.pawl.postgres.jdbc.Db;
@@ -8,8 +10,11 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.Callable;
+import java.util.stream.Stream;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
@@ -85,7 +90,9 @@ final class PlanCommand implements Callable<Integer> {
                   schemas,
                   tables.stream().map(TableName::parse).toList()));
     }
-    setup.files().forEach(this::write);
+    List<String> kept = new ArrayList<>();
+    setup.files().forEach((file, text) -> write(out.resolve(file), text).ifPresent(kept::add));
+    Sections.print("Earlier files", kept);
     Sections.print("Chosen", setup.choices());
     Sections.print("What the wire cannot carry", setup.losses());
     Sections.print("To do first", setup.obstacles());
@@ -102,16 +109,32 @@ final class PlanCommand implements Callable<Integer> {
     return setup.obstacles().isEmpty() ? 0 : 1;
   }
 
-  private void write(String file, String text) {
+  /** The user may have edited a file that is there. Returns where that went, if it differs. */
+  private Optional<String> write(Path file, String text) {
     try {
-      Files.writeString(Files.createDirectories(out).resolve(file), text);
+      Files.createDirectories(out);
+      Optional<String> kept = Optional.empty();
+      if (Files.exists(file) && !Arrays.equals(Files.readAllBytes(file), text.getBytes(UTF_8))) {
+        kept =
+            Optional.of(
+                file
+                    + " has changed. The earlier one is now "
+                    + Files.move(file, freeName(file))
+                    + ".");
+      }
+      Files.writeString(file, text);
+      return kept;
     } catch (IOException e) {
       throw new InputException(
-          "cannot write "
-              + out.resolve(file)
-              + " ("
-              + e
-              + "). Give --out a folder that you can write to");
+          "cannot write " + file + " (" + e + "). Give --out a folder that you can write to");
     }
+  }
+
+  private static Path freeName(Path file) {
+    return Stream.iterate(1, number -> number + 1)
+        .map(number -> Path.of(file + "." + number))
+        .filter(name -> !Files.exists(name))
+        .findFirst()
+        .orElseThrow();
   }
 }

@@ -13,7 +13,9 @@ import dev.pawl.stack.Postgres;
 import dev.pawl.stack.Unchecked;
 import dev.pawl.stack.Wait;
 import dev.pawl.stack.Worker;
+import java.io.IOException;
 import java.io.StringReader;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.sql.Connection;
 import java.util.ArrayList;
@@ -22,6 +24,7 @@ import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.awaitility.core.ConditionTimeoutException;
 import org.junit.jupiter.api.AfterEach;
@@ -367,27 +370,35 @@ class WholeDatabaseIT {
   }
 
   @Test
-  void planSaysWhatMustBeDoneByHand() {
+  void planSaysWhatMustBeDoneByHandAndKeepsEditedFiles() throws IOException {
     Postgres plain =
         Postgres.start(HOME, Map.of("wal_level", "replica", "max_replication_slots", "0"));
     Database database = plain.newDatabase();
     database.run(
         "CREATE ROLE reader LOGIN; CREATE TABLE t (id int PRIMARY KEY, at timetz, spans interval[], twice int GENERATED ALWAYS AS (2 * id) VIRTUAL); CREATE SCHEMA pawl AUTHORIZATION reader; GRANT CREATE ON SCHEMA public TO reader");
-    Cli plan =
-        Cli.run(
-            database,
-            "plan",
-            "--user",
-            "reader",
-            "--source-url",
-            database.url() + "?user=reader&password=hidden",
-            "--bootstrap-servers",
-            "kafka:9092",
-            "--name",
-            "shop",
-            "--out",
-            Parts.scratch("plan").toString());
+    folder = Parts.scratch("plan");
+    Files.writeString(folder.resolve("sink.json"), "my settings");
+    Supplier<Cli> planning =
+        () ->
+            Cli.run(
+                database,
+                "plan",
+                "--user",
+                "reader",
+                "--source-url",
+                database.url() + "?user=reader&password=hidden",
+                "--bootstrap-servers",
+                "kafka:9092",
+                "--name",
+                "shop",
+                "--out",
+                folder.toString());
+    Cli plan = planning.get();
     assertThat(plan.exit()).isOne();
+    assertThat(plan.out()).contains("The earlier one is now " + folder.resolve("sink.json.1"));
+    assertThat(planning.get().out()).doesNotContain("The earlier one");
+    assertThat(planned("sink.json")).contains("PawlSinkConnector");
+    assertThat(planned("sink.json.1")).isEqualTo("my settings");
     assertThat(plan.out())
         .contains(
             "wal_level is replica",
