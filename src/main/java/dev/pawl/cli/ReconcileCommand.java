@@ -49,6 +49,6 @@ final class ReconcileCommand implements Callable<Integer> {
     throw new InputException(
         "rows of the last snapshot of "
             + table.text
-            + " may still be on their way. Let the connector catch up, and try again");
+            + " may still be on their way. Let the connector catch up and try again, or take a new snapshot if that one has failed");
   }
 }

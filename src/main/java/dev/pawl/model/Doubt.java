@@ -38,6 +38,9 @@ public enum Doubt {
   NEVER_SENT(
       "the source has rows, and no record of this table has come",
       "change one of its rows at the source and run `pawl repair`, or take a snapshot of it; if it is not to be replicated, leave it out of topics.regex"),
+  RESTARTED_SNAPSHOT(
+      "its first snapshot seems to have been started again, and the second attempt lacks rows that the first one read",
+      "if the second was not filtered, run `pawl reconcile`; otherwise run `pawl accept --table`"),
   AMBIGUOUS_REPEAT(
       "equal rows came from one place in the source's log, and the records do not show whether one is a repeat",
       "set provide.transaction.metadata=true at the source; then " + Stop.REPAIR_OR_SNAPSHOT),
@@ -68,7 +71,8 @@ public enum Doubt {
           FAILOVER,
           HIDDEN_VALUE,
           DIFFERS_FROM_SOURCE,
-          NEVER_SENT);
+          NEVER_SENT,
+          RESTARTED_SNAPSHOT);
 
   /**
    * A doubt with what showed it. A snapshot is later if it is above the position and was sent from

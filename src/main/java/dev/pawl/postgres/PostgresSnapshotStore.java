@@ -12,6 +12,7 @@ import dev.pawl.postgres.jdbc.SqlFailure;
 import dev.pawl.postgres.keyless.Ledger;
 import dev.pawl.postgres.keyless.SnapshotSwitch;
 import dev.pawl.postgres.meta.AuditLog;
+import dev.pawl.postgres.meta.CheckpointTable;
 import dev.pawl.postgres.meta.HistoryCounts;
 import dev.pawl.postgres.meta.SnapshotTable;
 import dev.pawl.postgres.meta.TableRegistry;
@@ -23,7 +24,6 @@ import dev.pawl.postgres.table.SourceScope;
 import dev.pawl.postgres.table.Table;
 import dev.pawl.postgres.table.VersionColumn;
 import dev.pawl.schema.TableState;
-import dev.pawl.source.Position;
 import dev.pawl.sweep.SweepMark;
 import dev.pawl.sweep.SweepPolicy;
 import dev.pawl.sweep.TableSnapshot;
@@ -147,6 +147,7 @@ public record PostgresSnapshotStore(Db db, String connector, PendingRows pending
     done.forEach(sweep -> SnapshotTable.tickOff(db, sweep.snapshot(), sweep.everyMissingKey()));
     return db.withDefaultPlanner(
         () -> {
+          done.forEach(new DeadAttempts(db, connector)::doubtUncertain);
           new PostgresDoubtStore(db, connector)
               .afterSnapshots(done.stream().map(SweepPolicy.Sweep::snapshot).toList());
           return blocked;
@@ -240,7 +241,11 @@ public record PostgresSnapshotStore(Db db, String connector, PendingRows pending
               "name a table that `pawl status` lists under a connector"));
     }
     PostgresSnapshotStore sweeps = new PostgresSnapshotStore(db, connector);
-    List<TableSnapshot> last = new SweepPolicy(sweeps.read(), true).lastComplete(name);
+    SweepPolicy policy = new SweepPolicy(sweeps.read(), true);
+    if (policy.isArriving(name, CheckpointTable.read(db, connector))) {
+      return Optional.empty();
+    }
+    List<TableSnapshot> last = policy.lastComplete(name);
     if (last.isEmpty() && isOrderedByOffset(db, found)) {
       throw new StopException(
           new Stop(
@@ -356,36 +361,17 @@ public record PostgresSnapshotStore(Db db, String connector, PendingRows pending
 
   private HistoryCounts deleteDeadAttempts(Table table, SweepPolicy.Sweep sweep, long batch) {
     HistoryCounts counts = HistoryCounts.NONE;
-    for (SweepPolicy.DeadAttempt attempt : sweep.deadAttempts()) {
-      if (!wasFollowedByStreaming(attempt)) {
-        Position position = attempt.position();
-        counts =
-            counts.plus(
-                markDeleted(
-                    table,
-                    sweep.snapshot(),
-                    batch,
-                    VersionColumn.HIGHEST + " BETWEEN ? AND ?",
-                    position.bytes(),
-                    position.withOrdinal(Long.MAX_VALUE).bytes()));
-      }
+    for (SweepPolicy.DeadAttempt attempt : new DeadAttempts(db, connector).certain(sweep)) {
+      counts =
+          counts.plus(
+              markDeleted(
+                  table,
+                  sweep.snapshot(),
+                  batch,
+                  DeadAttempts.IS_ITS_READ,
+                  DeadAttempts.bounds(attempt)));
     }
     return counts;
-  }
-
-  /** Changes that overtook an attempt on other partitions came too early to be noted with it. */
-  private boolean wasFollowedByStreaming(SweepPolicy.DeadAttempt attempt) {
-    return TableRegistry.built(db, connector).stream()
-        .anyMatch(
-            name ->
-                db.exists(
-                    "SELECT FROM %1$s v WHERE %2$s > ? AND %2$s < ? AND _pawl_time < ?"
-                        .formatted(
-                            Identifiers.qualified(name, Identifiers.VERSIONS),
-                            VersionColumn.LAST_STREAMED),
-                    attempt.position().bytes(),
-                    attempt.retry().position().bytes(),
-                    attempt.retry().olderThan()));
   }
 
   private static BulkDelete.@Nullable Logged logged(

@@ -18,20 +18,28 @@ import java.util.TreeMap;
  * @param reconcile whether the user has declared that no snapshot is filtered
  */
 public record SweepPolicy(List<TableSnapshot> snapshots, boolean reconcile) {
-  /** A start-up snapshot that did not end, and the one that was taken next. */
-  public record DeadAttempt(Position position, TableSnapshot retry) {}
+  /**
+   * A start-up snapshot whose end has not come, and the one that was taken next.
+   *
+   * @param isCertain false if it may have ended in a topic that is not read, with a filtered
+   *     snapshot after it
+   */
+  public record DeadAttempt(Position position, TableSnapshot retry, boolean isCertain) {}
 
   /**
    * What to do once every read of a snapshot is in.
    *
    * @param everyMissingKey whether every key that the snapshot lacks goes
-   * @param deadAttempts otherwise, those whose keys go unless they were read again
+   * @param deadAttempts otherwise, those whose keys go, or are in doubt, unless they were read
+   *     again
    */
   public record Sweep(
       TableSnapshot snapshot, boolean everyMissingKey, List<DeadAttempt> deadAttempts) {
     /** Whether it may remove keys, as opposed to just ticking the snapshot off. */
     public boolean isDue() {
-      return everyMissingKey || !deadAttempts.isEmpty() || snapshot.keyless();
+      return everyMissingKey
+          || deadAttempts.stream().anyMatch(DeadAttempt::isCertain)
+          || snapshot.keyless();
     }
   }
 
@@ -71,15 +79,25 @@ public record SweepPolicy(List<TableSnapshot> snapshots, boolean reconcile) {
     Map<String, TableSnapshot> latest = new HashMap<>();
     snapshots.forEach(snapshot -> latest.put(snapshot.log(), snapshot));
     return latest.values().stream()
+        .anyMatch(snapshot -> !snapshot.finished() && !isOvertaken(snapshot, checkpoints));
+  }
+
+  /** As {@link #isSnapshotUnderWay}, for the part of a snapshot that one target gets. */
+  public boolean isArriving(TableName table, Map<Partition, Checkpoint> checkpoints) {
+    return snapshots.stream()
         .anyMatch(
             snapshot ->
-                !snapshot.finished()
-                    && checkpoints.values().stream()
-                        .noneMatch(
-                            checkpoint ->
-                                snapshot
-                                    .position()
-                                    .isBelow(checkpoint.reached().position().withOrdinal(0))));
+                snapshot.table().equals(table)
+                    && !snapshot.complete()
+                    && !isOvertaken(snapshot, checkpoints));
+  }
+
+  private static boolean isOvertaken(
+      TableSnapshot snapshot, Map<Partition, Checkpoint> checkpoints) {
+    return checkpoints.values().stream()
+        .anyMatch(
+            checkpoint ->
+                snapshot.position().isBelow(checkpoint.reached().position().withOrdinal(0)));
   }
 
   /**
@@ -97,10 +115,12 @@ public record SweepPolicy(List<TableSnapshot> snapshots, boolean reconcile) {
         .filter(
             earlier ->
                 earlier.startUp()
-                    && !earlier.mayHaveEnded()
+                    && !earlier.finished()
                     && earlier.isOfSameTable(snapshot)
                     && earlier.position().isBelow(snapshot.position()))
-        .map(attempt -> new DeadAttempt(attempt.position(), retryOf(attempt)))
+        .map(
+            attempt ->
+                new DeadAttempt(attempt.position(), retryOf(attempt), !attempt.mayHaveEnded()))
         .filter(attempt -> !streamedBeforeRetry(attempt))
         .toList();
   }

@@ -1,0 +1,100 @@
+package dev.pawl.postgres;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.pawl.model.TableName;
+import dev.pawl.postgres.jdbc.Db;
+import dev.pawl.postgres.meta.HistoryCounts;
+import dev.pawl.simulation.ScriptedTest;
+import dev.pawl.stack.Events.Event;
+import java.util.List;
+import java.util.Optional;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** Snapshots that follow one another, where MySQL's records do not say what kind each is. */
+class SweepTest extends ScriptedTest {
+  private static final String END_OF_TABLE = "last_in_data_collection";
+
+  private Event read(long position, String marker, int id) {
+    return t.read(position, marker, id, "v").fromMySql();
+  }
+
+  private List<String> doubts() {
+    return target.rows("SELECT reason FROM pawl.doubts");
+  }
+
+  private Optional<Long> reconcile() {
+    try (Db db = Db.connect(target.address(), false, 60)) {
+      return db.inTransaction(
+              () -> PostgresSnapshotStore.reconcile(db, TableName.parse("t"), "operator"))
+          .map(HistoryCounts::deactivated);
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void aRowThatOnlyADeadAttemptReadIsADoubtUntilAReconcile(boolean mirror) {
+    if (mirror) {
+      target.run("CREATE TABLE t (id int PRIMARY KEY, v text)");
+    }
+    task.apply(read(5, "first", 1), read(5, "true", 2), read(5, END_OF_TABLE, 3));
+    task.apply(read(9, "first", 1), read(9, END_OF_TABLE, 3));
+    assertThat(task.rows("t")).containsExactly("1|v", "2|v", "3|v");
+    assertThat(doubts()).containsExactly("restarted_snapshot");
+
+    assertThat(reconcile()).contains(1L);
+    task.assertReplayChangesNothing();
+    assertThat(task.rows("t")).containsExactly("1|v", "3|v");
+    assertThat(doubts()).isEmpty();
+  }
+
+  @Test
+  void aConnectorThatReconcilesNeedsNoDoubt() {
+    task.with("snapshot.reconcile", "true").apply(read(5, "first", 1), read(5, END_OF_TABLE, 2));
+    task.apply(read(9, END_OF_TABLE, 1));
+    assertThat(task.rows("t")).containsExactly("1|v");
+    assertThat(doubts()).isEmpty();
+  }
+
+  @Test
+  void aSecondAttemptThatHasEveryRowIsNoDoubtThoughOneComesLate() {
+    task.add(1, read(5, "first", 1)).apply(read(5, END_OF_TABLE, 2));
+    task.add(0, read(9, END_OF_TABLE, 2)).pass(5_000);
+    task.add(1, read(9, "first", 1)).drain();
+    assertThat(task.rows("t")).containsExactly("1|v", "2|v");
+    assertThat(doubts()).isEmpty();
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void aSnapshotThatEndedOrWasFollowedByChangesMayHaveAFilteredOneAfterIt(boolean ended) {
+    task.apply(read(5, "first", 1), read(5, ended ? "last" : END_OF_TABLE, 2));
+    if (!ended) {
+      task.apply(t.update(7, 1, "new").fromMySql());
+    }
+    task.apply(read(9, "last", 1));
+    assertThat(task.rows("t")).containsExactly("1|v", "2|v");
+    assertThat(doubts()).isEmpty();
+  }
+
+  @Test
+  void aReconcileWaitsForASnapshotThatIsArriving() {
+    task.apply(read(5, "first", 1), read(5, "true", 2), read(5, "last", 3));
+    task.apply(read(9, "first", 1));
+    assertThat(reconcile()).isEmpty();
+
+    task.apply(read(9, "last", 3));
+    assertThat(reconcile()).contains(1L);
+    assertThat(task.rows("t")).containsExactly("1|v", "3|v");
+  }
+
+  @Test
+  void aReconcileDoesNotWaitForASnapshotThatWasGivenUp() {
+    task.apply(read(5, "first", 1), read(5, "last", 2));
+    task.apply(read(9, "first", 1), t.create(11, 3, "v").fromMySql());
+    assertThat(reconcile()).contains(0L);
+    assertThat(task.rows("t")).hasSize(3);
+  }
+}
