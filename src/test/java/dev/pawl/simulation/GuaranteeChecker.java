@@ -8,6 +8,7 @@ import dev.pawl.model.TableName;
 import dev.pawl.ops.Verifier;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.jdbc.SqlFailure;
+import dev.pawl.postgres.meta.DoubtTable;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -231,6 +232,17 @@ final class GuaranteeChecker {
     for (String table : List.of(SourceModel.ACCOUNT, SourceModel.PAYMENT, KeylessModel.TABLE)) {
       if (exists(table + "__versions")) {
         assertThat(new Verifier(db, new TableName("public", table)).faults()).allMatch(explained);
+      }
+    }
+    db.rollback();
+  }
+
+  /** For histories whose only loss is one that the records show. */
+  void checkEqualOrInDoubt() {
+    assertThat(check()).isTrue();
+    for (String table : SourceModel.TABLES) {
+      if (DoubtTable.of(db, new TableName("public", table)).isEmpty()) {
+        assertThat(shown.get(table)).as("9: %s, in no doubt", table).isEqualTo(model.rows(table));
       }
     }
     db.rollback();

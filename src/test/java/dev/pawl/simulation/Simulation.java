@@ -270,11 +270,12 @@ final class Simulation implements AutoCloseable {
 
   private void finish() {
     catchUp();
-    boolean rejected = checkRejections();
-    if (rejected
-        || lostRecords
-        || workload.sentBadRecord
-        || workload.wasRestored
+    boolean lostChanges =
+        checkRejections() || lostRecords || workload.sentBadRecord || workload.wasRestored;
+    if (!lostChanges && !workload.lostSlot) {
+      checker.checkEqualOrInDoubt();
+    }
+    if (lostChanges
         || (workload.hasFailedOver && has(Feature.KEYLESS))
         || (workload.changedUnseen && !has(Feature.RECONCILE))) {
       workload.touchEverything();

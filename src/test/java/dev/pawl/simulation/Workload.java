@@ -31,6 +31,7 @@ final class Workload {
   boolean sentBadRecord;
 
   boolean changedUnseen;
+  boolean lostSlot;
   boolean wasRestored;
   boolean hasGrown;
   boolean hasFailedOver;
@@ -71,9 +72,7 @@ final class Workload {
     while (chance(Feature.BROKEN_SNAPSHOTS, 2)) {
       int rows = random.nextInt(model.state().size());
       snapshot(true, rows);
-      // Only PostgreSQL's attempt is swept from a table that it has read to the end, which is a
-      // stated
-      // limit.
+      // Only PostgreSQL's attempt is swept from a table that it has read to the end.
       changedUnseen |=
           !Collections.disjoint(features, Feature.SOURCES)
               && rows >= model.rows(SourceModel.ACCOUNT).size();
@@ -134,6 +133,7 @@ final class Workload {
     hadLaterSnapshot = true;
     if (chance(Feature.LOST_SLOT, 2)) {
       changedUnseen = true;
+      lostSlot = true;
       changeUnseen(5);
       snapshot(true, Integer.MAX_VALUE);
     } else if (!wasRestored && random.nextInt(3) == 0) {
