@@ -3,6 +3,7 @@ package dev.pawl.postgres;
 import static java.util.Objects.requireNonNull;
 
 import dev.pawl.catalog.Identifiers;
+import dev.pawl.model.Doubt;
 import dev.pawl.model.Stop;
 import dev.pawl.model.StopCode;
 import dev.pawl.model.StopException;
@@ -13,6 +14,7 @@ import dev.pawl.postgres.keyless.Ledger;
 import dev.pawl.postgres.keyless.SnapshotSwitch;
 import dev.pawl.postgres.meta.AuditLog;
 import dev.pawl.postgres.meta.CheckpointTable;
+import dev.pawl.postgres.meta.DoubtTable;
 import dev.pawl.postgres.meta.HistoryCounts;
 import dev.pawl.postgres.meta.SnapshotTable;
 import dev.pawl.postgres.meta.TableRegistry;
@@ -321,6 +323,9 @@ public record PostgresSnapshotStore(Db db, String connector, PendingRows pending
           .to(snapshot, isWhole, pending, table.state.history() ? batch : null);
     }
 
+    if (snapshot.inCommitOrder() && hasNewerKeysBelow(table, snapshot)) {
+      DoubtTable.raise(db, table.name, Doubt.CHANGED_LOG.seen());
+    }
     byte[] position = snapshot.position().bytes();
     return markDeleted(
         table,
@@ -330,6 +335,16 @@ public record PostgresSnapshotStore(Db db, String connector, PendingRows pending
         position,
         position,
         snapshot.began());
+  }
+
+  private boolean hasNewerKeysBelow(Table table, TableSnapshot snapshot) {
+    return db.exists(
+        "SELECT FROM %1$s v WHERE NOT _pawl_deleted AND _pawl_time >= ? AND %2$s >= ? AND %2$s < ? AND %3$s"
+            .formatted(
+                table.sql(Identifiers.VERSIONS), VersionColumn.HIGHEST, scope(table, snapshot)),
+        snapshot.sweepsUntil(),
+        snapshot.position().startOfLog().bytes(),
+        snapshot.position().bytes());
   }
 
   /**
@@ -349,7 +364,7 @@ public record PostgresSnapshotStore(Db db, String connector, PendingRows pending
         Stream.concat(
                 Stream.of(itsValues),
                 Stream.of(
-                    snapshot.olderThan(),
+                    snapshot.sweepsUntil(),
                     snapshot.position().startOfLog().bytes(),
                     snapshot.began() == 0 ? Long.MAX_VALUE : snapshot.began()))
             .toArray();

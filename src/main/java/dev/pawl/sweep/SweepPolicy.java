@@ -4,6 +4,7 @@ import dev.pawl.checkpoint.Checkpoint;
 import dev.pawl.model.Partition;
 import dev.pawl.model.TableName;
 import dev.pawl.source.Position;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -65,11 +66,15 @@ public record SweepPolicy(List<TableSnapshot> snapshots, boolean reconcile) {
         .toList();
   }
 
-  /** The last complete snapshot of each of a target's source tables. */
+  /**
+   * The last complete snapshot of each of a target's source tables. Time goes first, because the
+   * snapshot of a restored source lies below the earlier ones.
+   */
   public List<TableSnapshot> lastComplete(TableName table) {
     Map<Integer, TableSnapshot> bySource = new TreeMap<>();
     snapshots.stream()
         .filter(snapshot -> snapshot.table().equals(table) && snapshot.complete())
+        .sorted(Comparator.comparingLong(TableSnapshot::began))
         .forEach(snapshot -> bySource.put(snapshot.source(), snapshot));
     return List.copyOf(bySource.values());
   }

@@ -4,6 +4,7 @@ import dev.pawl.checkpoint.Checkpoint;
 import dev.pawl.model.Partition;
 import dev.pawl.model.TableName;
 import dev.pawl.source.Position;
+import dev.pawl.source.SourceTime;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -37,6 +38,9 @@ public record TableSnapshot(
     boolean lacksReads,
     int endedOn,
     Set<String> topics) {
+  /** Oracle gives a snapshot the time of its SCN, which is good to three seconds. */
+  private static final long SLACK = 10 * SourceTime.SECOND;
+
   /**
    * How far one of a table's partitions has been applied.
    *
@@ -70,5 +74,13 @@ public record TableSnapshot(
   /** The time from which a change is newer than the snapshot even though it lies below it. */
   public long olderThan() {
     return inCommitOrder || began == 0 ? Long.MAX_VALUE : began;
+  }
+
+  /**
+   * The time from which a key's version is safe from its sweep. In commit order, only the log of a
+   * restored source has such versions below it.
+   */
+  public long sweepsUntil() {
+    return inCommitOrder && began != 0 ? began + SLACK : olderThan();
   }
 }

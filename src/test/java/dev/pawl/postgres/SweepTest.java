@@ -79,6 +79,22 @@ class SweepTest extends ScriptedTest {
     assertThat(doubts()).isEmpty();
   }
 
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void aSnapshotFromBeforeARestoreSweepsNoneOfTheNextOnesRows(boolean byConnector) {
+    task.with("snapshot.reconcile", Boolean.toString(byConnector))
+        .apply(
+            read(500, "first", 1).at(100),
+            read(500, "last", 2).at(100),
+            read(9, "first", 1).at(200),
+            read(9, "last", 3).at(200));
+    if (!byConnector) {
+      assertThat(reconcile()).contains(1L);
+    }
+    assertThat(task.rows("t")).containsExactly("1|v", "3|v");
+    assertThat(doubts()).isEmpty();
+  }
+
   @Test
   void aReconcileWaitsForASnapshotThatIsArriving() {
     task.apply(read(5, "first", 1), read(5, "true", 2), read(5, "last", 3));

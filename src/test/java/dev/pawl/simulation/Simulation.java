@@ -254,7 +254,8 @@ final class Simulation implements AutoCloseable {
     boolean mayBeUnplaced =
         has(Feature.PRUNES)
             && (lostRecords
-                || (has(Feature.REPEATS) && (workload.hasGrown || has(Feature.KEYLESS))));
+                || (has(Feature.REPEATS)
+                    && (workload.hasGrown || has(Feature.KEYLESS) || has(Feature.PARTITIONED))));
     return fault ->
         (workload.hadLaterSnapshot && fault.contains("_snapshot: "))
             || (workload.hasFailedOver && fault.contains("failover: "))

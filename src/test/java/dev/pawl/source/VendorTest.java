@@ -232,6 +232,17 @@ class VendorTest extends ScriptedTest {
   }
 
   @Test
+  void aSweepTakesOracleRowsThatAreNewerAndBelowItForARestore() {
+    task.with("snapshot.reconcile", "true")
+        .apply(
+            oracleRead(50, "last", 1, "a"),
+            t.create(1, 2, "of the new log")
+                .under(VendorRecords.oracle("t", 20, 19, 1, 1L, 200 * SECOND)));
+    assertThat(task.rows("t")).containsExactly("1|a", "2|of the new log");
+    assertThat(task.faults("t")).singleElement().asString().contains("changed_log");
+  }
+
+  @Test
   void anOracleTruncateHoldsOnEveryPartition() {
     task.add(1, oracle(t.create(1, 2, "after"), 30, 3, 1L)).drain();
     task.apply(oracle(t.create(1, 1, "before"), 10, 1, 1L), oracle(t.truncate(1), 20, 2, 1L));
