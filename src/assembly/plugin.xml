@@ -33,10 +33,7 @@
     </file>
     <file><source>README.md</source></file>
     <file><source>CHANGELOG.md</source></file>
-    <file>
-      <source>LICENSE</source>
-      <outputDirectory>doc</outputDirectory>
-    </file>
+    <file><source>LICENSE</source></file>
   </files>
   <fileSets>
     <fileSet>
@@ -49,11 +46,11 @@
     </fileSet>
     <fileSet>
       <directory>connector-config</directory>
-      <outputDirectory>etc</outputDirectory>
+      <outputDirectory>connector-config</outputDirectory>
     </fileSet>
     <fileSet>
       <directory>monitoring</directory>
-      <outputDirectory>etc/monitoring</outputDirectory>
+      <outputDirectory>monitoring</outputDirectory>
     </fileSet>
   </fileSets>
 </assembly>

@@ -13,7 +13,7 @@ mutant() {
   shift 3
   [[ $name == *"$only"* ]] || return 0
   rm -rf "$copy/src"
-  cp -R "$project"/{pom.xml,LICENSE,src,connector-config} "$copy"
+  cp -R "$project"/{pom.xml,LICENSE,*.md,src,connector-config} "$copy"
   while [ $# -gt 0 ]; do
     local file=src/main/java/dev/pawl/$1
     sed "$2" "$project/$file" > "$copy/$file"

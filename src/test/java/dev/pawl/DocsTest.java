@@ -116,27 +116,10 @@ class DocsTest {
 
   @Test
   void everyLinkLeadsSomewhere() throws IOException {
-    try (Stream<Path> pages = Files.walk(Path.of("docs"))) {
-      for (Path page :
-          Stream.concat(Stream.of(Path.of("README.md"), Path.of("CHANGELOG.md")), pages)
-              .filter(file -> file.toString().endsWith(".md"))
-              .toList()) {
-        Pattern.compile("]\\(([^)#:]*)(?:#([^)]+))?\\)")
-            .matcher(Files.readString(page))
-            .results()
-            .forEach(
-                link -> {
-                  Path linked =
-                      link.group(1).isEmpty()
-                          ? page
-                          : page.toAbsolutePath().resolveSibling(link.group(1));
-                  assertThat(linked).exists();
-                  if (link.group(2) != null) {
-                    assertThat(anchors(linked))
-                        .as(page + ": " + link.group())
-                        .contains(link.group(2));
-                  }
-                });
+    for (Docs.Link link : Docs.links(Path.of("").toAbsolutePath())) {
+      assertThat(link.file()).as(link.toString()).exists();
+      if (link.anchor() != null) {
+        assertThat(anchors(link.file())).as(link.toString()).contains(link.anchor());
       }
     }
   }

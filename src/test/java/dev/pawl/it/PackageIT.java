@@ -26,10 +26,12 @@ class PackageIT extends SinkIT {
     Path home = Parts.pawl();
     assertThat(Worker.JSON.readTree(home.resolve("manifest.json").toFile()).get("version").asText())
         .isEqualTo(home.getFileName().toString().replace("pawl-", ""));
-    assertThat(home.resolve("etc/sink.json"))
+    assertThat(home.resolve("connector-config/sink.json"))
         .hasSameTextualContentAs(Path.of("connector-config", "sink.json"));
-    assertThat(home.resolve("etc/monitoring/alerts.yml")).isNotEmptyFile();
-    assertThat(home.resolve("docs/guides/snapshot.md")).isNotEmptyFile();
+    assertThat(Docs.links(home))
+        .filteredOn(link -> !link.file().startsWith(home.resolve("src")))
+        .isNotEmpty()
+        .allMatch(link -> Files.exists(link.file()));
     String licences = Files.readString(home.resolve("doc/licenses/README.md"));
     List<String> services = new ArrayList<>();
     try (Stream<Path> files = Files.walk(home)) {
