@@ -88,24 +88,31 @@ record RenameDetector(TableSchema table) {
         renames.put(comment.substring(FORMER_NAME.length()), binding.field());
       }
     }
-    // A name that has a column of its own was dropped, not renamed.
+    if (!next.isTyped() || !shape.isTyped()) {
+      return OrStop.of(renames);
+    }
     List<String> before =
         without(shape.names(), next.omitted()).stream()
             .map(name -> renames.getOrDefault(name, name))
-            .filter(
-                name ->
-                    next.binding(name) != null
-                        || !table.stored().containsKey(Identifiers.column(name)))
             .toList();
-    if (next.isTyped() && shape.isTyped()) {
-      OrStop<Map<String, String>> found =
-          ColumnListDiff.renames(
-              before, without(next.fields(), shape.omitted()), addsLast, this::unclearInOlder);
-      if (found.isStopped()) {
-        return found;
-      }
-      renames.putAll(found.value());
+    List<String> after = without(next.fields(), shape.omitted());
+    OrStop<Map<String, String>> found =
+        ColumnListDiff.renames(before, after, addsLast, this::unclearInOlder);
+    if (found.isStopped()) {
+      // Where the order of the names leaves it open, one that has a column of its own was dropped.
+      List<String> undropped =
+          before.stream()
+              .filter(
+                  name ->
+                      next.binding(name) != null
+                          || !table.stored().containsKey(Identifiers.column(name)))
+              .toList();
+      found = ColumnListDiff.renames(undropped, after, addsLast, this::unclearInOlder);
     }
+    if (found.isStopped()) {
+      return found;
+    }
+    renames.putAll(found.value());
     return OrStop.of(renames);
   }
 

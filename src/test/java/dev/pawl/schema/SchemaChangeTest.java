@@ -126,6 +126,17 @@ class SchemaChangeTest extends ScriptedTest {
   }
 
   @Test
+  void anOlderNameFindsItsRenamedColumnThoughTheMirrorHasBoth() {
+    task.with("history.enabled", "false");
+    target.run("CREATE TABLE t (id int PRIMARY KEY, price int, note text)");
+    task.add(1, new Events("t", "id", INT, "cost", INT, "note", TEXT).create(10, 2, 6, "y"))
+        .drain();
+    task.apply(priced.create(1, 1, 5, "x"));
+    assertThat(target.rows("SELECT id, cost FROM t ORDER BY 1")).containsExactly("1|5", "2|6");
+    task.assertReplayChangesNothing();
+  }
+
+  @Test
   void mySqlCanAddAnywhereSoNoRenameIsGuessed() {
     task.apply(priced.create(1, 1, 5, "x").fromMySql());
     assertThat(
