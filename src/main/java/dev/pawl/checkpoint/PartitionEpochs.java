@@ -31,8 +31,10 @@ public record PartitionEpochs(long[] entered, List<Start> starts) {
     return epochAt(record.offset(), record.time());
   }
 
-  /** A record that was skipped may be from a new log that its partition entered only afterwards. */
-  int epochOfSkipped(DecodedRecord record) {
+  /**
+   * A skipped or rejected record may be from a new log that its partition entered only afterwards.
+   */
+  int epochOfUnapplied(DecodedRecord record) {
     ChangeSource source = record.source();
     return starts.stream()
         .filter(

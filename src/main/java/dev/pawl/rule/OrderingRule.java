@@ -154,7 +154,7 @@ public record OrderingRule(
                   "one key has two different payloads at one source position",
                   "find what altered or doubled the change, skip the wrong record, and send the row again"));
     }
-    if (order < 0 && placed.time() > version.time()) {
+    if (order < 0 && placed.time() > version.time() && !mayHaveBegunLater(version, placed)) {
       return new Verdict.Refused(placed.regressedFrom(version.lastStreamed(), version.time()));
     }
     // A replayed change must not overwrite a newer snapshot read: the changes between them will not
@@ -184,8 +184,21 @@ public record OrderingRule(
             && placed.time() <= version.time());
   }
 
+  /**
+   * Such a change looks like one of a new log if its first copy was skipped or rejected. The key's
+   * own partition would have shown a real step back.
+   */
+  private static boolean mayHaveBegunLater(Version version, PlacedChange placed) {
+    return placed.traits().timesTransactionsByStart()
+        && version.origin() == placed.origin()
+        && placed.time() <= placed.highWater().time();
+  }
+
+  /** A replayed change can be of a new log, and be from before its partition entered that epoch. */
   private Verdict belowTheFloor(PlacedChange placed) {
-    return SourceTime.isClearlyLater(placed.time(), floor.time()) && !placed.isPassedByGtid()
+    return SourceTime.isClearlyLater(placed.time(), floor.time())
+            && !placed.isPassedByGtid()
+            && !placed.isReplay()
         ? new Verdict.Refused(placed.regressedFrom(floor.position(), floor.time()))
         : Verdict.IGNORED;
   }

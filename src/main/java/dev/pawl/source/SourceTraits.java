@@ -61,6 +61,11 @@ public interface SourceTraits {
     return false;
   }
 
+  /** Whether a change's time can be its transaction's start, and so go down for one key. */
+  default boolean timesTransactionsByStart() {
+    return false;
+  }
+
   /** Whether an unchanged large value of some types comes as a plain null. */
   default boolean sendsUnchangedAsNull() {
     return false;

@@ -94,6 +94,11 @@ enum SqlServerDialect implements SourceDialect {
   }
 
   @Override
+  public boolean timesTransactionsByStart() {
+    return true;
+  }
+
+  @Override
   public boolean sendsCascades() {
     return true;
   }

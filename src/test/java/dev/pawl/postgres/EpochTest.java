@@ -69,6 +69,22 @@ class EpochTest extends ScriptedTest {
     assertEndsWith("1|new");
   }
 
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void aQuietPartitionsFirstChangesFromTheNewLogCanBeReplayed(boolean rejected) {
+    target.run("CREATE TABLE t (id int PRIMARY KEY, v varchar(3))");
+    Events other = new Events("u", "id", Events.INT);
+    task.with("errors.tolerance", "all").add("u", other.create(500, 1).at(100)).drain();
+    task.apply(t.truncate(100).at(200), t.create(110, 2, rejected ? "long" : "new").at(210));
+    task.add("u", other.create(120, 2).at(220));
+    assertStepsBack();
+    task.accept();
+    task.drain();
+    target.run("ALTER TABLE t ALTER v TYPE text");
+    task.replay();
+    assertEndsWith(rejected ? "2|long" : "2|new");
+  }
+
   @Test
   void aTruncateOnAQuietPartitionIsNotLost() {
     task.add(0, t.create(500, 1, "old").inBinlog(3).at(100))

@@ -259,6 +259,7 @@ final class Simulation implements AutoCloseable {
     return fault ->
         (workload.hadLaterSnapshot && fault.contains("_snapshot: "))
             || (workload.hasFailedOver && fault.contains("failover: "))
+            || (workload.hasFailedOver && has(Feature.PRUNES) && fault.contains("unknown_key: "))
             || (mayBeUnplaced && fault.contains("pruned_key: "));
   }
 
@@ -435,7 +436,7 @@ final class Simulation implements AutoCloseable {
     assertThat(isExplained(code, message))
         .as("7: nothing that happened explains " + message)
         .isTrue();
-    if (code == StopCode.SOURCE_POSITION_REGRESSED) {
+    if (code == StopCode.SOURCE_POSITION_REGRESSED || code == StopCode.INCOMPLETE_TRANSACTION) {
       accept();
     } else if (code == StopCode.INVALID_TARGET_KEY_OR_STATE || message.contains("23503")) {
       dropForeignKey();
@@ -452,6 +453,8 @@ final class Simulation implements AutoCloseable {
           mayBreakForeignKey()
               && (problem.contains("a truncate would remove rows")
                   || (problem.contains("23503") && has(Feature.WHOLE_TRANSACTIONS)));
+      // A restored source gives its transactions the ids of those that it has lost.
+      case INCOMPLETE_TRANSACTION -> workload.wasRestored;
       case FENCED -> cluster.hadZombies;
       case UNSTORABLE_VALUE ->
           problem.contains("no other partition has brought")

@@ -287,7 +287,8 @@ final class Workload {
     List<SimulatedDebezium.Statement> statements = new ArrayList<>();
     for (String table : SourceModel.TABLES) {
       for (SourceModel.Row row : List.copyOf(model.rows(table).values())) {
-        if (row.big().contains("\0")) {
+        // Only a row that has changed before can show that Oracle was restored.
+        if (row.big().contains("\0") || (wasRestored && features.contains(Feature.ORACLE))) {
           statements.add(plain(model.put(table, row.id(), null, row.account())));
         }
       }

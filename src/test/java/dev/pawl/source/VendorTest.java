@@ -169,6 +169,24 @@ class VendorTest extends ScriptedTest {
     assertEndsWith("1|c", "2|b");
   }
 
+  @ParameterizedTest
+  @ValueSource(strings = {"skipped alone", "skipped within a batch", "rejected"})
+  void aRepeatOfAnUnappliedChangeThatBeganAfterTheNextIsNoRestore(String fate) {
+    Event bad =
+        t.update(1, 1, "bad\0").under(VendorRecords.sqlServer("t", 20, 1, 35 * SECOND, null));
+    task.add(0, sqlServer(t.create(1, 1, "a"), 10, 1));
+    if (fate.equals("skipped alone")) {
+      task.drain();
+    }
+    task.add(0, bad);
+    if (!fate.equals("rejected")) {
+      assertThat(task.stopAfter()).startsWith("unstorable_value");
+      task.skip(0, 2);
+    }
+    task.with("errors.tolerance", "all").apply(sqlServer(t.update(1, 1, "c"), 30, 1), bad);
+    assertThat(task.rows("t")).containsExactly("1|c");
+  }
+
   @Test
   void aRestoredSqlServerStops() {
     task.apply(sqlServer(t.create(1, 1, "a"), 500, 1));
