@@ -61,7 +61,7 @@ public final class CheckpointProgress {
   public void place(DecodedRecord record, boolean settled, List<PlacedChange> into) {
     epochs = checkpoint.epochsAfter(epochs, record);
     int epoch = epochOf(record);
-    placed = pastSkips(placed, record);
+    placed = followsSkip(record) ? placed.afterGap() : placed;
     for (Change change : record.changes()) {
       into.add(
           new PlacedChange(
@@ -81,8 +81,8 @@ public final class CheckpointProgress {
   }
 
   private int epochOf(DecodedRecord record) {
-    return checkpoint.wasSkipped(record.offset()) || isExcused(record)
-        ? epochs.epochOfUnapplied(record)
+    return checkpoint.wasSkipped(record.offset())
+        ? epochs.epochOfSkipped(record)
         : epochs.epochOf(record);
   }
 
@@ -116,14 +116,8 @@ public final class CheckpointProgress {
         : Arrays.binarySearch(checkpoint.erased(), record.offset()) >= 0;
   }
 
-  private HighWaterMark pastSkips(HighWaterMark mark, DecodedRecord record) {
-    if (record.offset() < checkpoint.next()) {
-      return mark;
-    }
-    if (checkpoint.wasSkipped(record.offset())) {
-      return mark.afterGap(record.sentAt());
-    }
-    return checkpoint.wasSkipped(record.offset() - 1) ? mark.afterGap(0) : mark;
+  private boolean followsSkip(DecodedRecord record) {
+    return record.offset() >= checkpoint.next() && checkpoint.wasSkipped(record.offset() - 1);
   }
 
   /** Moves over a record that was applied, or else rejected. */
@@ -134,7 +128,7 @@ public final class CheckpointProgress {
     first = first < 0 ? record.offset() : first;
     next = record.offset() + 1;
     sourceTime = Math.max(sourceTime, record.time());
-    highWater = pastSkips(highWater, record);
+    highWater = followsSkip(record) ? highWater.afterGap() : highWater;
     boolean isAhead = next > checkpoint.resume();
     if (isAhead) {
       deletedKey = record.deletedKey();

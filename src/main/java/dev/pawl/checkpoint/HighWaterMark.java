@@ -104,23 +104,10 @@ public record HighWaterMark(
     return commit.isBelow(order) && sinceOffset < orderOffset;
   }
 
-  /**
-   * The mark after records that were passed over. A repeat of one may be later in time than all
-   * that was applied, and must not look like a new log.
-   *
-   * @param sentAt when the last of them was sent, in milliseconds, or 0
-   */
-  public HighWaterMark afterGap(long sentAt) {
+  /** The mark after records that were passed unread. */
+  public HighWaterMark afterGap() {
     return new HighWaterMark(
-        feed,
-        order,
-        orderOffset,
-        Math.max(time, 1000 * sentAt),
-        0,
-        Position.ZERO,
-        servers,
-        gtids,
-        readUntil);
+        feed, order, orderOffset, time, 0, Position.ZERO, servers, gtids, readUntil);
   }
 
   /** Returns null unless a change shows that the log went back. */

@@ -84,12 +84,7 @@ public final class SkipRecorder {
                 doubtAfterSkip(partition, skipped, nowMillis);
                 String why = "the offsets were moved forward through Connect's REST API";
                 if (from == checkpoint.resume()) {
-                  long sentAt =
-                      skipped.orElse(List.of()).stream()
-                          .mapToLong(DecodedRecord::sentAt)
-                          .max()
-                          .orElse(0);
-                  skip(partition, checkpoint, to, sentAt, why);
+                  skip(partition, checkpoint, to, why);
                 } else {
                   CheckpointTable.set(
                       db,
@@ -150,7 +145,7 @@ public final class SkipRecorder {
           checkpoint.resume(),
           extent.start(),
           lostBefore(partition));
-      skip(partition, checkpoint, extent.start(), 0, "accepted: " + gap);
+      skip(partition, checkpoint, extent.start(), "accepted: " + gap);
     } else {
       restart(partition, checkpoint, extent, "accepted: " + gap);
     }
@@ -164,7 +159,7 @@ public final class SkipRecorder {
             "SELECT coalesce(extract(epoch FROM max(committed_at)), extract(epoch FROM now())) * 1000 FROM pawl.batches WHERE kind = 'accept'"));
   }
 
-  private void skip(Partition partition, Checkpoint checkpoint, long to, long sentAt, String why) {
+  private void skip(Partition partition, Checkpoint checkpoint, long to, String why) {
     long from = checkpoint.resume();
     CheckpointTable.set(
         db,
@@ -176,7 +171,7 @@ public final class SkipRecorder {
         """,
         from,
         to,
-        Json.write(checkpoint.reached().highWater().afterGap(sentAt)),
+        Json.write(checkpoint.reached().highWater().afterGap()),
         to,
         to,
         to);

@@ -1,5 +1,6 @@
 package dev.pawl.schema;
 
+import dev.pawl.catalog.Identifiers;
 import dev.pawl.model.ColumnType;
 import dev.pawl.model.Doubt;
 import dev.pawl.model.RowImage;
@@ -43,15 +44,27 @@ final class ShapeDoubts {
 
   /** For the rows of a shape that turns out to precede a known one. */
   static List<Doubt.Evidence> ofOlder(
-      Shape shape, RecordedShape next, Map<String, String> renames) {
+      TableSchema table, Shape shape, RecordedShape next, Map<String, String> renames) {
     Map<String, Shape.Field> older = new HashMap<>();
     shape
         .fields()
         .forEach(field -> older.put(renames.getOrDefault(field.name(), field.name()), field));
+    // A mirror that was made before a rename has the old name too, which makes that look like a
+    // drop.
+    boolean mayBeRenamed =
+        table.belongsToUser()
+            && older.keySet().stream()
+                .anyMatch(
+                    name ->
+                        next.binding(name) == null
+                            && table.columnOf(name) == null
+                            && table.stored().containsKey(Identifiers.column(name)));
     List<Doubt.Evidence> doubts = new ArrayList<>();
     for (FieldBinding binding : next.bindings()) {
       Shape.Field field = older.get(binding.field());
-      if (field == null && binding.hidesOldRows() && !shape.omitted().contains(binding.field())) {
+      if (field == null
+          && (binding.hidesOldRows() || mayBeRenamed)
+          && !shape.omitted().contains(binding.field())) {
         doubts.add(Doubt.UNFILLED_COLUMN.about(binding.column()));
       } else if (field != null && !binding.differsInFormOnly(field)) {
         ofConversion(binding.column(), Objects.toString(field.type(), null), binding.type())

@@ -181,7 +181,7 @@ public final class ShapeMapper {
     return renames.isStopped()
         ? OrStop.stopped(renames.stop())
         : mapThrough(
-            shape, next, renames.value(), ShapeDoubts.ofOlder(shape, next, renames.value()));
+            shape, next, renames.value(), ShapeDoubts.ofOlder(table, shape, next, renames.value()));
   }
 
   private OrStop<RowMapping> mapThrough(Shape shape, RecordedShape through) {

@@ -137,6 +137,19 @@ class SchemaChangeTest extends ScriptedTest {
   }
 
   @Test
+  void whereThatMayBeADropTheNewColumnIsInDoubt() {
+    task.with("history.enabled", "false");
+    target.run("CREATE TABLE t (id int PRIMARY KEY, price int, note text)");
+    task.add(1, new Events("t", "id", INT, "price", INT, "remark", TEXT).create(10, 2, 6, "y"))
+        .drain();
+    task.apply(priced.create(1, 1, 5, "x"));
+    assertThat(task.faults("t"))
+        .singleElement()
+        .asString()
+        .contains("unfilled_column: column remark");
+  }
+
+  @Test
   void mySqlCanAddAnywhereSoNoRenameIsGuessed() {
     task.apply(priced.create(1, 1, 5, "x").fromMySql());
     assertThat(
