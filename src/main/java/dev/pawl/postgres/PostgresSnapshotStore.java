@@ -224,7 +224,7 @@ public record PostgresSnapshotStore(Db db, String connector, PendingRows pending
               snapshot.source(),
               state
                   .source(snapshot.source())
-                  .withSweep(new SweepMark(snapshot.position(), snapshot.olderThan())));
+                  .withSweep(new SweepMark(snapshot.position(), snapshot.sweepsUntil())));
     }
     TableRegistry.save(db, table.name, table.connector, table.topics, state);
   }
@@ -293,6 +293,7 @@ public record PostgresSnapshotStore(Db db, String connector, PendingRows pending
               "run `pawl reconcile` on the tables that refer to it first, or delete the rows that do"));
     }
     last.forEach(new PostgresDoubtStore(db, connector)::clearSettled);
+    DoubtTable.clear(db, name, List.of(Doubt.RESTARTED_SNAPSHOT));
     HistoryCounts counts = swept.stream().reduce(HistoryCounts.NONE, HistoryCounts::plus);
     AuditLog.record(
         db,

@@ -8,8 +8,10 @@ import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.stream.Stream;
 
 /**
  * Says which keys a connector's snapshots prove to be deleted. No delete event ever comes for a row
@@ -66,14 +68,17 @@ public record SweepPolicy(List<TableSnapshot> snapshots, boolean reconcile) {
         .toList();
   }
 
-  /**
-   * The last complete snapshot of each of a target's source tables. Time goes first, because the
-   * snapshot of a restored source lies below the earlier ones.
-   */
+  /** The last complete snapshot of each of a target's source tables. */
   public List<TableSnapshot> lastComplete(TableName table) {
+    return lastOfEachSource(table, snapshots.stream().filter(TableSnapshot::complete));
+  }
+
+  /** Time goes first, because the snapshot of a restored source lies below the earlier ones. */
+  private static List<TableSnapshot> lastOfEachSource(
+      TableName table, Stream<TableSnapshot> among) {
     Map<Integer, TableSnapshot> bySource = new TreeMap<>();
-    snapshots.stream()
-        .filter(snapshot -> snapshot.table().equals(table) && snapshot.complete())
+    among
+        .filter(snapshot -> snapshot.table().equals(table))
         .sorted(Comparator.comparingLong(TableSnapshot::began))
         .forEach(snapshot -> bySource.put(snapshot.source(), snapshot));
     return List.copyOf(bySource.values());
@@ -89,12 +94,8 @@ public record SweepPolicy(List<TableSnapshot> snapshots, boolean reconcile) {
 
   /** As {@link #isSnapshotUnderWay}, for the part of a snapshot that one target gets. */
   public boolean isArriving(TableName table, Map<Partition, Checkpoint> checkpoints) {
-    return snapshots.stream()
-        .anyMatch(
-            snapshot ->
-                snapshot.table().equals(table)
-                    && !snapshot.complete()
-                    && !isOvertaken(snapshot, checkpoints));
+    return lastOfEachSource(table, snapshots.stream()).stream()
+        .anyMatch(snapshot -> !snapshot.complete() && !isOvertaken(snapshot, checkpoints));
   }
 
   private static boolean isOvertaken(
@@ -123,22 +124,26 @@ public record SweepPolicy(List<TableSnapshot> snapshots, boolean reconcile) {
                     && !earlier.finished()
                     && earlier.isOfSameTable(snapshot)
                     && earlier.position().isBelow(snapshot.position()))
-        .map(
+        .flatMap(
             attempt ->
-                new DeadAttempt(attempt.position(), retryOf(attempt), !attempt.mayHaveEnded()))
+                retryOf(attempt)
+                    .map(
+                        retry ->
+                            new DeadAttempt(attempt.position(), retry, !attempt.mayHaveEnded()))
+                    .stream())
         .filter(attempt -> !streamedBeforeRetry(attempt))
         .toList();
   }
 
-  private TableSnapshot retryOf(TableSnapshot attempt) {
+  /** There is none if the later snapshots are of a source that has replaced this one. */
+  private Optional<TableSnapshot> retryOf(TableSnapshot attempt) {
     return snapshots.stream()
         .filter(
             later ->
                 later.startUp()
                     && later.log().equals(attempt.log())
                     && attempt.position().isBelow(later.position()))
-        .findFirst()
-        .orElseThrow();
+        .findFirst();
   }
 
   /**

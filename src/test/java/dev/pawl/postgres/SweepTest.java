@@ -51,6 +51,32 @@ class SweepTest extends ScriptedTest {
   }
 
   @Test
+  void aReconcileEndsThatDoubtAmongShards() {
+    task.with("table.name.map", ".*:t").with("shard.column", "shard");
+    task.apply(
+        read(5, "first", 1),
+        read(5, END_OF_TABLE, 2),
+        read(5, END_OF_TABLE, 1).source("table", "u"));
+    task.apply(read(9, END_OF_TABLE, 1), read(9, END_OF_TABLE, 1).source("table", "u"));
+    assertThat(doubts()).containsExactly("restarted_snapshot");
+
+    assertThat(reconcile()).contains(1L);
+    assertThat(task.rows("t")).hasSize(2);
+    assertThat(doubts()).isEmpty();
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"true", END_OF_TABLE})
+  void aSnapshotOfAReplacementIsNoSecondAttempt(String marker) {
+    task.apply(read(5, "first", 1), read(5, marker, 2));
+    task.stopOn(read(9, "last", 1).source("name", "other"));
+    task.accept();
+    task.drain();
+    assertThat(task.rows("t")).containsExactly("1|v", "2|v");
+    assertThat(reconcile()).contains(1L);
+  }
+
+  @Test
   void aConnectorThatReconcilesNeedsNoDoubt() {
     task.with("snapshot.reconcile", "true").apply(read(5, "first", 1), read(5, END_OF_TABLE, 2));
     task.apply(read(9, END_OF_TABLE, 1));
@@ -106,11 +132,12 @@ class SweepTest extends ScriptedTest {
     assertThat(task.rows("t")).containsExactly("1|v", "3|v");
   }
 
-  @Test
-  void aReconcileDoesNotWaitForASnapshotThatWasGivenUp() {
-    task.apply(read(5, "first", 1), read(5, "last", 2));
-    task.apply(read(9, "first", 1), t.create(11, 3, "v").fromMySql());
-    assertThat(reconcile()).contains(0L);
-    assertThat(task.rows("t")).hasSize(3);
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void aReconcileDoesNotWaitForASnapshotThatWasGivenUp(boolean wasTakenAgain) {
+    task.apply(read(5, "first", 1), read(5, "last", 2), read(9, "first", 1));
+    task.apply(wasTakenAgain ? read(11, "last", 1) : t.delete(11, 2).fromMySql());
+    assertThat(reconcile()).contains(wasTakenAgain ? 1L : 0L);
+    assertThat(task.rows("t")).containsExactly("1|v");
   }
 }
