@@ -81,8 +81,8 @@ public final class CheckpointProgress {
   }
 
   private int epochOf(DecodedRecord record) {
-    return checkpoint.wasSkipped(record.offset())
-        ? epochs.epochOfSkipped(record)
+    return checkpoint.wasSkipped(record.offset()) || isExcused(record)
+        ? epochs.epochOfUnapplied(record)
         : epochs.epochOf(record);
   }
 

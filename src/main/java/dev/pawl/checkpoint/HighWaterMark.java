@@ -3,6 +3,7 @@ package dev.pawl.checkpoint;
 import static java.util.Objects.requireNonNull;
 
 import dev.pawl.model.Change;
+import dev.pawl.model.DecodedRecord;
 import dev.pawl.source.Feed;
 import dev.pawl.source.Operation;
 import dev.pawl.source.Position;
@@ -60,7 +61,7 @@ public record HighWaterMark(
     }
     Position at = stamp.commitOrder().inEpoch(epoch);
     Feed from = requireNonNull(change.source()).feed();
-    HighWaterMark was = compares(from, epoch) ? this : NONE;
+    HighWaterMark was = feed == null || compares(from, epoch) ? this : NONE;
     long offsetOfOrder = was.order.isBelow(at) ? offset : was.orderOffset;
     if (!change.isStreamed()) {
       // A restarted source can take a snapshot again from an earlier place, which shows nothing.
@@ -102,6 +103,23 @@ public record HighWaterMark(
   /** Whether the partition has gone on to a later commit than one, since an offset. */
   public boolean hasLeft(Position commit, long sinceOffset) {
     return commit.isBelow(order) && sinceOffset < orderOffset;
+  }
+
+  /**
+   * The mark once it knows the times of some records that will be skipped. A repeat of one could
+   * otherwise look like a new log. Those that are of a new log must not hide it.
+   */
+  public HighWaterMark knowingTimesOf(List<DecodedRecord> skipped) {
+    long latest = time;
+    for (DecodedRecord record : skipped) {
+      Change change = record.lastChange();
+      Position at = change == null ? null : change.stamp().commitOrder();
+      if (at != null && !at.inEpoch(order.epoch()).isBelow(order)) {
+        latest = Math.max(latest, record.time());
+      }
+    }
+    return new HighWaterMark(
+        feed, order, orderOffset, latest, second, secondStart, servers, gtids, readUntil);
   }
 
   /** The mark after records that were passed unread. */

@@ -3,6 +3,7 @@ package dev.pawl.postgres;
 import static java.util.Objects.requireNonNull;
 
 import dev.pawl.checkpoint.Checkpoint;
+import dev.pawl.checkpoint.HighWaterMark;
 import dev.pawl.checkpoint.LogRange;
 import dev.pawl.checkpoint.RetainedLog;
 import dev.pawl.json.Json;
@@ -83,16 +84,19 @@ public final class SkipRecorder {
                             db, connector, partition, checkpoint, from, to, nowMillis));
                 doubtAfterSkip(partition, skipped, nowMillis);
                 String why = "the offsets were moved forward through Connect's REST API";
+                HighWaterMark mark =
+                    checkpoint.reached().highWater().knowingTimesOf(skipped.orElse(List.of()));
                 if (from == checkpoint.resume()) {
-                  skip(partition, checkpoint, to, why);
+                  skip(partition, from, to, mark, why);
                 } else {
                   CheckpointTable.set(
                       db,
                       connector,
                       partition,
-                      "skipped = skipped || ARRAY[?, ?]::bigint[]",
+                      "skipped = skipped || ARRAY[?, ?]::bigint[], high_water = ?",
                       from,
-                      to);
+                      to,
+                      Json.write(mark));
                   note("skip", partition, from, to, why);
                   CursorTable.forgive(db, connector);
                 }
@@ -145,7 +149,12 @@ public final class SkipRecorder {
           checkpoint.resume(),
           extent.start(),
           lostBefore(partition));
-      skip(partition, checkpoint, extent.start(), "accepted: " + gap);
+      skip(
+          partition,
+          checkpoint.resume(),
+          extent.start(),
+          checkpoint.reached().highWater(),
+          "accepted: " + gap);
     } else {
       restart(partition, checkpoint, extent, "accepted: " + gap);
     }
@@ -159,8 +168,7 @@ public final class SkipRecorder {
             "SELECT coalesce(extract(epoch FROM max(committed_at)), extract(epoch FROM now())) * 1000 FROM pawl.batches WHERE kind = 'accept'"));
   }
 
-  private void skip(Partition partition, Checkpoint checkpoint, long to, String why) {
-    long from = checkpoint.resume();
+  private void skip(Partition partition, long from, long to, HighWaterMark mark, String why) {
     CheckpointTable.set(
         db,
         connector,
@@ -171,7 +179,7 @@ public final class SkipRecorder {
         """,
         from,
         to,
-        Json.write(checkpoint.reached().highWater().afterGap()),
+        Json.write(mark.afterGap()),
         to,
         to,
         to);

@@ -174,6 +174,7 @@ class VendorTest extends ScriptedTest {
   void aRepeatOfAnUnappliedChangeThatBeganAfterTheNextIsNoRestore(String fate) {
     Event bad =
         t.update(1, 1, "bad\0").under(VendorRecords.sqlServer("t", 20, 1, 35 * SECOND, null));
+    task.add(1, sqlServer(t.create(1, 2, "b"), 5, 1)).drain();
     task.add(0, sqlServer(t.create(1, 1, "a"), 10, 1));
     if (fate.equals("skipped alone")) {
       task.drain();
@@ -184,7 +185,17 @@ class VendorTest extends ScriptedTest {
       task.skip(0, 2);
     }
     task.with("errors.tolerance", "all").apply(sqlServer(t.update(1, 1, "c"), 30, 1), bad);
-    assertThat(task.rows("t")).containsExactly("1|c");
+    assertThat(task.rows("t")).containsExactly("1|c", "2|b");
+  }
+
+  @Test
+  void aSkipOfANewLogsFirstRecordDoesNotHideTheRestore() {
+    BiFunction<Event, Long, Event> restored =
+        (event, commit) -> event.under(VendorRecords.sqlServer("t", commit, 1, 900 * SECOND, null));
+    task.apply(sqlServer(t.create(1, 1, "a"), 500, 1));
+    task.add(0, restored.apply(t.create(1, 2, "b"), 100L)).skip(0, 2);
+    assertThat(task.stopAfter(restored.apply(t.update(1, 1, "c"), 110L)))
+        .startsWith("source_position_regressed");
   }
 
   @Test
