@@ -70,10 +70,13 @@ public record ReadPoint(
             || (txId != 0 && txId - nextTx < 0 && !openTxs.contains(txId)));
   }
 
-  /** Whether the read is newer than one of Debezium's. An idle source has both at one position. */
+  /**
+   * Whether the read is newer than one of Debezium's. An idle source has both at one position, and
+   * a restored one has its later snapshots below.
+   */
   public boolean followsRead(Position at, long readAt) {
     int order = at.withOrdinal(0).compareTo(position);
-    return order < 0 || (order == 0 && readAt <= time);
+    return order <= 0 && readAt <= time + (order < 0 ? COMMIT_DISORDER : 0);
   }
 
   /** Whether the log had come as far as a position. */

@@ -27,6 +27,15 @@ class PositionTest {
   }
 
   @Test
+  void aRepairCoversNoSnapshotThatLiesBelowItAndIsClearlyLater() {
+    long hour = 3_600_000_000L;
+    ReadPoint repair = ReadPoint.onPrimary(0, 900, hour, "5:5:");
+    Position below = Position.of(0, 500, 500, 2);
+    assertThat(repair.followsRead(below, hour + 1_000)).isTrue();
+    assertThat(repair.followsRead(below, 2 * hour)).isFalse();
+  }
+
+  @Test
   void aPositionInAGigabyteOfLogTakesThirteenBytes() {
     assertThat(Position.of(0, 1L << 30, 1L << 30, 2).bytes()).hasSize(13);
   }
