@@ -324,7 +324,7 @@ public record PostgresSnapshotStore(Db db, String connector, PendingRows pending
           .to(snapshot, isWhole, pending, table.state.history() ? batch : null);
     }
 
-    if (snapshot.inCommitOrder() && hasNewerKeysBelow(table, snapshot)) {
+    if (snapshot.inCommitOrder() && hasNewerKeysBelow(table, snapshot) && isLast(snapshot)) {
       DoubtTable.raise(db, table.name, Doubt.CHANGED_LOG.seen());
     }
     byte[] position = snapshot.position().bytes();
@@ -336,6 +336,15 @@ public record PostgresSnapshotStore(Db db, String connector, PendingRows pending
         position,
         position,
         snapshot.began());
+  }
+
+  private boolean isLast(TableSnapshot snapshot) {
+    return new SweepPolicy(read(), true)
+        .lastComplete(snapshot.table()).stream()
+            .anyMatch(
+                last ->
+                    last.source() == snapshot.source()
+                        && last.position().equals(snapshot.position()));
   }
 
   private boolean hasNewerKeysBelow(Table table, TableSnapshot snapshot) {

@@ -26,7 +26,7 @@ record NotePruner(Db db, Pages pages, boolean dryRun) {
           SELECT s.*, connector, bool_or(ends_snapshot) OVER (PARTITION BY connector, log, position) AS finished,
             bool_or(drained AND ends_table) OVER later AS replaced, bool_or(reconciled) OVER later AS swept
           FROM pawl.snapshots s JOIN pawl.tables ON id = table_id
-          WINDOW later AS (PARTITION BY table_id, source ORDER BY position ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING)) AS parts
+          WINDOW later AS (PARTITION BY table_id, source ORDER BY began, position ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING)) AS parts
         GROUP BY connector, log, position
         HAVING bool_and(table_id = ANY (?) AND NOT baseline AND (replaced AND finished AND drained OR swept) IS true))
       """;

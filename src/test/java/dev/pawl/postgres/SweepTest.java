@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.pawl.model.TableName;
 import dev.pawl.postgres.jdbc.Db;
 import dev.pawl.postgres.meta.HistoryCounts;
+import dev.pawl.prune.Pruner;
 import dev.pawl.simulation.ScriptedTest;
 import dev.pawl.stack.Events.Event;
 import java.util.List;
@@ -119,6 +120,26 @@ class SweepTest extends ScriptedTest {
     }
     assertThat(task.rows("t")).containsExactly("1|v", "3|v");
     assertThat(doubts()).isEmpty();
+  }
+
+  @Test
+  void suchASnapshotRaisesNoDoubtWhenItsTurnComesLast() {
+    task.apply(
+        read(500, "last", 1).at(100), read(9, "first", 1).at(200), read(9, "last", 3).at(200));
+    assertThat(reconcile()).contains(0L);
+    task.with("snapshot.reconcile", "true").drain();
+    assertThat(task.rows("t")).containsExactly("1|v", "3|v");
+    assertThat(doubts()).isEmpty();
+  }
+
+  @Test
+  void aPruneKeepsTheNoteOfTheSnapshotAfterTheRestore() {
+    task.apply(read(500, "last", 1).at(100), read(9, "last", 1).at(200));
+    try (Db db = Db.connect(target.address(), false, 60)) {
+      new Pruner(db, new Pruner.Options("operator", null, true, null, false), task.pace(true))
+          .prune(List.of(TableName.parse("t")), line -> {});
+    }
+    assertThat(target.rows("SELECT began / 1000000 FROM pawl.snapshots")).containsExactly("200");
   }
 
   @Test
