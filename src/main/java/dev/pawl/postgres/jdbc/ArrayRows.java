@@ -41,6 +41,16 @@ public final class ArrayRows<T> {
     return add(name, sentAs, type, array);
   }
 
+  /** As {@link #add}, for a column that is mostly null throughout. It must not be the only one. */
+  public ArrayRows<T> addSparse(String name, String type, Function<T, @Nullable Object> value) {
+    if (rows.stream().anyMatch(row -> value.apply(row) != null)) {
+      return add(name, type, value);
+    }
+    names.add(name);
+    selected.add("NULL::" + type + " AS " + name);
+    return this;
+  }
+
   /** Adds a column whose values are in their text form. */
   public ArrayRows<T> addTexts(String name, String type, @Nullable String[] texts) {
     return add(name, "text", type, texts);

@@ -17,14 +17,19 @@ record KeyProbe(Table table) {
             Identifiers.join(table.key, Column::staged));
   }
 
-  /** The cast has no length, or a key that is too long would be cut and find another's row. */
   String join(String relation, String alias) {
-    return "LEFT JOIN LATERAL (SELECT * FROM %1$s %2$s WHERE %3$s OFFSET 0) %2$s ON true"
+    return join("*", relation, alias);
+  }
+
+  /** The cast has no length, or a key that is too long would be cut and find another's row. */
+  String join(String columns, String relation, String alias) {
+    return "LEFT JOIN LATERAL (SELECT %4$s FROM %1$s %2$s WHERE %3$s OFFSET 0) %2$s ON true"
         .formatted(
             relation,
             alias,
             table.keyEquals(
-                alias, column -> "s." + column.staged() + "::" + column.type().unlimited()));
+                alias, column -> "s." + column.staged() + "::" + column.type().unlimited()),
+            columns);
   }
 
   List<Object> parameters(List<@Nullable String[]> keys) {

@@ -67,7 +67,8 @@ public final class UnnestEncoder {
     rows.add(
         "writer", "xid", item -> item.key().tuple() == null ? null : item.key().tuple().writer());
     for (VersionColumn column : VersionColumn.SUPPLIED) {
-      rows.add(column.staged(), column.type(), item -> column.encode(table.schema, item.step()));
+      rows.addSparse(
+          column.staged(), column.type(), item -> column.encode(table.schema, item.step()));
     }
     if (history) {
       rows.add("is_last", "boolean", Item::last);

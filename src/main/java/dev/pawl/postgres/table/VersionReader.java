@@ -104,7 +104,7 @@ public record VersionReader(Db db, boolean expectsEdits) {
                 lookup.read().doubtfulColumns().stream().map(table.columns::get).toList()),
             VERSION_COLUMNS,
             probe.keys(),
-            probe.join("(SELECT ctid, xmin, * FROM " + table.sql(Identifiers.VERSIONS) + ")", "v"),
+            probe.join("ctid, xmin, *", table.sql(Identifiers.VERSIONS), "v"),
             storage.joinValues(relation -> probe.join(relation, storage.alias())),
             place);
   }
