@@ -235,7 +235,7 @@ final class Simulation implements AutoCloseable {
       }
       String cut = Instant.ofEpochMilli(clock.millis() - random.nextInt(20_000)).toString();
       new Pruner(own, new Pruner.Options("operator", cut, true, null, false), pace)
-          .prune(own.inTransaction(() -> TableRegistry.all(own)), trace::add);
+          .prune(own.inTransaction(() -> TableRegistry.all(own)), this::traceUnlessOfNotes);
     } catch (InputException keptLocked) {
       trace.add(keptLocked.getMessage());
     } catch (SqlFailure e) {
@@ -244,6 +244,13 @@ final class Simulation implements AutoCloseable {
       }
     }
     afterCommit();
+  }
+
+  /** How many audit rows go depends on the server's own watermark, which no seed repeats. */
+  private void traceUnlessOfNotes(String line) {
+    if (!line.startsWith("schema pawl:")) {
+      trace.add(line);
+    }
   }
 
   /**
