@@ -57,7 +57,7 @@ harness='verify -Dtest=PositionTest -Dit.groups=long -Dit.test=FaultsIT#inBatche
 violated='violations after|each change once|(unseen_change_behind|target_ahead_of)_checkpoint'
 
 mutant 'harness, no version guard' "$harness" "$violated" \
-  rule/OrderingRule.java 's/return (order > 0 && /return (/'
+  rule/OrderingRule.java 's/return (order > 0 /return (order > Integer.MIN_VALUE /'
 
 mutant 'harness, no fence' "$harness" "$violated" \
   task/CheckpointOwnership.java 's/Checkpoint checkpoint = stored.get(partitionBuffer.partition());/Checkpoint checkpoint = stored.isEmpty() ? null : partitionBuffer.checkpoint();/' \
