@@ -100,13 +100,7 @@ record RenameDetector(TableSchema table) {
         ColumnListDiff.renames(before, after, addsLast, this::unclearInOlder);
     if (found.isStopped()) {
       // Where the order of the names leaves it open, one that has a column of its own was dropped.
-      List<String> undropped =
-          before.stream()
-              .filter(
-                  name ->
-                      next.binding(name) != null
-                          || !table.stored().containsKey(Identifiers.column(name)))
-              .toList();
+      List<String> undropped = before.stream().filter(name -> !hasOwnColumn(name, next)).toList();
       found = ColumnListDiff.renames(undropped, after, addsLast, this::unclearInOlder);
     }
     if (found.isStopped()) {
@@ -114,6 +108,11 @@ record RenameDetector(TableSchema table) {
     }
     renames.putAll(found.value());
     return OrStop.of(renames);
+  }
+
+  /** Whether the table has a column for a name that a later shape lacks. */
+  boolean hasOwnColumn(String name, RecordedShape next) {
+    return next.binding(name) == null && table.stored().containsKey(Identifiers.column(name));
   }
 
   private static List<String> without(List<String> names, List<String> others) {

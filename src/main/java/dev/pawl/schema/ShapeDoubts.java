@@ -1,6 +1,5 @@
 package dev.pawl.schema;
 
-import dev.pawl.catalog.Identifiers;
 import dev.pawl.model.ColumnType;
 import dev.pawl.model.Doubt;
 import dev.pawl.model.RowImage;
@@ -49,16 +48,13 @@ final class ShapeDoubts {
     shape
         .fields()
         .forEach(field -> older.put(renames.getOrDefault(field.name(), field.name()), field));
-    // A mirror that was made before a rename has the old name too, which makes that look like a
-    // drop.
+    RenameDetector detector = new RenameDetector(table);
+    // A mirror from before a rename has the old name too, which makes that look like a drop.
     boolean mayBeRenamed =
         table.belongsToUser()
             && older.keySet().stream()
                 .anyMatch(
-                    name ->
-                        next.binding(name) == null
-                            && table.columnOf(name) == null
-                            && table.stored().containsKey(Identifiers.column(name)));
+                    name -> detector.hasOwnColumn(name, next) && table.columnOf(name) == null);
     List<Doubt.Evidence> doubts = new ArrayList<>();
     for (FieldBinding binding : next.bindings()) {
       Shape.Field field = older.get(binding.field());

@@ -125,24 +125,24 @@ class SchemaChangeTest extends ScriptedTest {
     assertThat(target.value("SELECT remark FROM t WHERE id = 1")).isEqualTo(remark);
   }
 
-  @Test
-  void anOlderNameFindsItsRenamedColumnThoughTheMirrorHasBoth() {
+  /** The mirror has the older names, and meets a record with newer ones first. */
+  private void fillOlderMirrorFrom(Events newer) {
     task.with("history.enabled", "false");
     target.run("CREATE TABLE t (id int PRIMARY KEY, price int, note text)");
-    task.add(1, new Events("t", "id", INT, "cost", INT, "note", TEXT).create(10, 2, 6, "y"))
-        .drain();
+    task.add(1, newer.create(10, 2, 6, "y")).drain();
     task.apply(priced.create(1, 1, 5, "x"));
+  }
+
+  @Test
+  void anOlderNameFindsItsRenamedColumnThoughTheMirrorHasBoth() {
+    fillOlderMirrorFrom(new Events("t", "id", INT, "cost", INT, "note", TEXT));
     assertThat(target.rows("SELECT id, cost FROM t ORDER BY 1")).containsExactly("1|5", "2|6");
     task.assertReplayChangesNothing();
   }
 
   @Test
   void whereThatMayBeADropTheNewColumnIsInDoubt() {
-    task.with("history.enabled", "false");
-    target.run("CREATE TABLE t (id int PRIMARY KEY, price int, note text)");
-    task.add(1, new Events("t", "id", INT, "price", INT, "remark", TEXT).create(10, 2, 6, "y"))
-        .drain();
-    task.apply(priced.create(1, 1, 5, "x"));
+    fillOlderMirrorFrom(new Events("t", "id", INT, "price", INT, "remark", TEXT));
     assertThat(task.faults("t"))
         .singleElement()
         .asString()
